@@ -1,0 +1,25 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# A variant is config/base.config plus config/VARIANT.config. See
+# docs/building.md for the environment of a recipe.
+set -eu
+
+export KBUILD_BUILD_TIMESTAMP='Thu Jan  1 00:00:00 UTC 1970'
+export KBUILD_BUILD_USER=nqlab KBUILD_BUILD_HOST=nqlab KBUILD_BUILD_VERSION=1
+export KBUILD_OUTPUT="$WORK/obj-$VARIANT"
+
+mkdir -p "$KBUILD_OUTPUT"
+wanted=$KBUILD_OUTPUT/wanted.config
+cat "$RECIPE/config/base.config" "$RECIPE/config/$VARIANT.config" >"$wanted"
+make -C "$SRC" KCONFIG_ALLCONFIG="$wanted" allnoconfig
+
+# Kconfig silently drops an option whose dependencies are not met.
+if grep '^CONFIG_' "$wanted" | grep -vxFf "$KBUILD_OUTPUT/.config"; then
+	echo "error: the options above did not hold" >&2
+	exit 1
+fi
+
+make -C "$SRC" -j "$JOBS" vmlinux
+cp "$KBUILD_OUTPUT/vmlinux" "$OUT"
+cp "$KBUILD_OUTPUT/.config" "$OUT/config"

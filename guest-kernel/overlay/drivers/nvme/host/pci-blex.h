@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The NVMe PCI driver under blex. Part of pci.c, whose structures are private.
+ *
+ * The driver makes pairs of an SQ and a CQ as it always does, only as many as
+ * the controller has CQs. SQs beyond those have no CQ of their own and borrow
+ * that of a pair with an interrupt. For 8 SQs, 4 CQs and one poll queue:
+ *
+ *	SQ  1  2  3  4     5  6  7  8
+ *	CQ  1  2  3  4     1  1  2  3
+ *	             poll
+ *
+ * A shared CQ is no deeper than any other, as MQES limits both kinds of queue.
+ * When it is full, the controller holds completions back until there is room.
+ */
+
+static int adapter_alloc_sq(struct nvme_dev *dev, u16 qid, struct nvme_queue *nvmeq);
+static int nvme_alloc_queue(struct nvme_dev *dev, int qid, int depth);
+static void nvme_init_queue(struct nvme_queue *nvmeq, u16 qid);
+static int nvme_setup_io_queues_trylock(struct nvme_dev *dev);
+static unsigned long db_bar_size(struct nvme_dev *dev, unsigned int nr_io_queues);
+
+/* The queue whose CQ takes the completions of @sq. */
+static inline struct nvme_queue *nvme_cq_of(struct nvme_queue *sq)
+{
+	return sq->cq_owner ?: sq;
+}
+
+/* The queue that @cqe answers, or NULL if that is not one of @cq's. */
+static inline struct nvme_queue *nvme_sq_of(struct nvme_queue *cq,
+					    struct nvme_completion *cqe)
+{
+	struct nvme_dev *dev = cq->dev;
+	u16 qid;
+
+	if (!blex_enabled())
+		return cq;
+
+	qid = le16_to_cpu(READ_ONCE(cqe->sq_id));
+	if (qid == cq->qid)
+		return cq;
+	if (qid > dev->tagset.nr_hw_queues || dev->queues[qid].cq_owner != cq)
+		return NULL;
+	return &dev->queues[qid];
+}
+
+/*
+ * A managed interrupt is shut down with the last CPU of its mask, while other
+ * CPUs go on submitting to its queues. An unmanaged one moves instead.
+ */
+static int nvme_blex_setup_irqs(struct nvme_dev *dev, unsigned int nr_vectors,
+				unsigned int flags)
+{
+	int ret = pci_alloc_irq_vectors(to_pci_dev(dev->dev), 1, nr_vectors,
+					flags & ~PCI_IRQ_AFFINITY);
+
+	dev->io_queues[HCTX_TYPE_DEFAULT] = max(ret - 1, 1);
+	return ret;
+}
+
+/* Returns a negative errno, or a positive status if the controller refuses. */
+static int nvme_blex_create_sq(struct nvme_dev *dev, u16 qid, struct nvme_queue *cq)
+{
+	struct nvme_queue *nvmeq = &dev->queues[qid];
+	int ret;
+
+	ret = nvme_alloc_queue(dev, qid, dev->q_depth);
+	if (ret)
+		return ret;
+
+	nvmeq->cq_owner = cq;
+	clear_bit(NVMEQ_POLLED, &nvmeq->flags);
+	ret = adapter_alloc_sq(dev, qid, nvmeq);
+	if (ret)
+		return ret;
+
+	ret = nvme_setup_io_queues_trylock(dev);
+	if (ret)
+		return ret;
+	nvme_init_queue(nvmeq, qid);
+	set_bit(NVMEQ_ENABLED, &nvmeq->flags);
+	mutex_unlock(&dev->shutdown_lock);
+	return 0;
+}
+
+/* The pairs are up. Add the controller's other SQs, as far as it lets us. */
+static int nvme_blex_add_sqs(struct nvme_dev *dev)
+{
+	unsigned int nr_cqs = dev->io_queues[HCTX_TYPE_DEFAULT];
+	unsigned int first = dev->online_queues;
+	unsigned int last, qid;
+	u32 allocated;
+	int ret;
+
+	ret = nvme_get_features(&dev->ctrl, NVME_FEAT_NUM_QUEUES, 0, NULL, 0, &allocated);
+	if (ret)
+		return min(ret, 0);
+
+	last = min((allocated & 0xffff) + 1, dev->nr_allocated_queues - 1);
+	if (db_bar_size(dev, last) > dev->bar_mapped_size)
+		return 0;
+
+	for (qid = first; qid <= last && !ret; qid++) {
+		unsigned int cqid = 1 + (qid - first) * nr_cqs / (last + 1 - first);
+
+		ret = nvme_blex_create_sq(dev, qid, &dev->queues[cqid]);
+	}
+	return min(ret, 0);
+}
+
+static void nvme_blex_map_queues(struct nvme_dev *dev, struct blk_mq_tag_set *set)
+{
+	unsigned int nr_sqs = min(set->nr_hw_queues, dev->online_queues - 1);
+	u8 cq_of[BLEX_MAX_QUEUES];
+	unsigned int i, offset = 0;
+
+	/* Polled I/O and elevators use the static map: a queue for each CPU. */
+	for (i = 0; i < set->nr_maps; offset += dev->io_queues[i++]) {
+		set->map[i].nr_queues = min(dev->io_queues[i], num_possible_cpus());
+		set->map[i].queue_offset = offset;
+		if (dev->io_queues[i])
+			blk_mq_map_queues(&set->map[i]);
+	}
+
+	for (i = 0; i < nr_sqs; i++) {
+		struct nvme_queue *cq = nvme_cq_of(&dev->queues[i + 1]);
+
+		cq_of[i] = test_bit(NVMEQ_POLLED, &cq->flags) ? BLEX_UNROUTED : cq->qid - 1;
+	}
+	blex_set_layout(set->blex, cq_of, nr_sqs);
+}

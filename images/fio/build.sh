@@ -1,0 +1,20 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# A static fio: Debian's loads some sixty libraries, which takes seconds under
+# emulation. Optional features are off so that the host cannot change the result.
+set -eu
+
+options="--build-static --disable-native --disable-lex --disable-numa
+	--disable-rdma --disable-rados --disable-rbd --disable-http --disable-gfapi
+	--disable-pmem --disable-libnfs --disable-libzbc --disable-xnvme
+	--disable-libblkio --disable-dfs --disable-tcmalloc --disable-isal"
+
+cd "$SRC"
+if [ "$(cat "$WORK/configured" 2>/dev/null)" != "$options" ]; then
+	# shellcheck disable=SC2086 # a list of words
+	./configure $options
+	echo "$options" >"$WORK/configured"
+fi
+make -j "$JOBS" fio
+strip --remove-section=.note.gnu.build-id -o "$OUT/fio" fio

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The guest's init: run one job, tell the host how it ended, and power off.
+ *
+ * The host supplies a tar archive on the second NVDIMM. It holds the job, a
+ * shell script, and the user's files. The job's output and our reports leave
+ * through virtio ports. Nothing here waits for the host, so nothing here depends
+ * on its speed. This is C because each program that a script would start costs
+ * a tenth of a second under emulation.
+ */
+#define _GNU_SOURCE
+#include <err.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PAYLOAD	"/dev/pmem1"
+#define JOB	"/run/nqlab/job"
+
+enum { PORT_STDOUT = 1, PORT_STDERR, PORT_REPORT };
+
+/* If init exits the kernel panics, and the host shows the console. */
+#define must(call) ({				\
+	int ret_ = (call);			\
+	if (ret_ < 0)				\
+		err(1, "%s", #call);		\
+	ret_;					\
+})
+
+static void mount_at(const char *path, const char *type, const char *options)
+{
+	mkdir(path, 0755);
+	if (mount(type, path, type, 0, options))
+		err(1, "cannot mount %s", path);
+}
+
+/* The image is read-only. Put memory on top of it, and move in. */
+static void set_up_root(void)
+{
+	mount_at("/run", "tmpfs", "size=90%");
+	mkdir("/run/upper", 0755);
+	mkdir("/run/work", 0755);
+	mount_at("/run/root", "overlay", "lowerdir=/,upperdir=/run/upper,workdir=/run/work");
+	must(chdir("/run/root"));
+	must(mount(".", "/", NULL, MS_MOVE, NULL));
+	must(chroot("."));
+
+	mount_at("/dev", "devtmpfs", NULL);
+	mount_at("/dev/pts", "devpts", NULL);
+	mount_at("/dev/shm", "tmpfs", NULL);
+	mount_at("/proc", "proc", NULL);
+	mount_at("/sys", "sysfs", NULL);
+	mount_at("/sys/fs/cgroup", "cgroup2", NULL);
+	mount_at("/sys/kernel/config", "configfs", NULL);
+	mount_at("/sys/kernel/debug", "debugfs", NULL);
+	mount_at("/sys/kernel/tracing", "tracefs", NULL);
+	mkdir("/mnt", 0755);
+	must(symlink("/proc/self/mounts", "/etc/mtab"));
+	must(symlink("/proc/self/fd", "/dev/fd"));
+	must(symlink("fd/0", "/dev/stdin"));
+	must(symlink("fd/1", "/dev/stdout"));
+	must(symlink("fd/2", "/dev/stderr"));
+}
+
+/* Ports appear a moment after their driver has probed. */
+static int open_port(int number)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/dev/vport0p%d", number);
+	for (int tries = 0; tries < 1000 && access(path, F_OK); tries++)
+		usleep(1000);
+	return must(open(path, O_WRONLY | O_CLOEXEC));
+}
+
+/* Pass on what is in the pipe now. No pipe holds more than the buffer. */
+static void relay(int pipe, int port)
+{
+	static char buffer[1 << 20];
+	int size;
+
+	must(ioctl(pipe, FIONREAD, &size));
+	if (size)
+		size = must(read(pipe, buffer, sizeof(buffer)));
+	for (int sent = 0; sent < size;)
+		sent += must(write(port, buffer + sent, size - sent));
+}
+
+/* A port can be open only once, so the job gets pipes: /dev/stderr then works. */
+static pid_t start_job(int out, int errors, const sigset_t *blocked)
+{
+	pid_t pid = must(fork());
+
+	if (pid)
+		return pid;
+
+	sigprocmask(SIG_UNBLOCK, blocked, NULL);
+	setsid();
+	dup2(must(open("/dev/null", O_RDONLY | O_CLOEXEC)), STDIN_FILENO);
+	dup2(out, STDOUT_FILENO);
+	dup2(errors, STDERR_FILENO);
+	must(chdir("/root"));
+	execl("/bin/sh", "sh", JOB, NULL);
+	err(127, "/bin/sh");
+}
+
+/* Returns the job's exit status as a shell would, or -1 if it ran out of time. */
+static int run_job(unsigned int timeout_s)
+{
+	int ports[2] = { open_port(PORT_STDOUT), open_port(PORT_STDERR) };
+	struct pollfd fds[3] = { [0 ... 2].events = POLLIN };
+	struct signalfd_siginfo info;
+	int pipes[2][2], status;
+	sigset_t signals;
+	pid_t job, ended;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGALRM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	fds[2].fd = must(signalfd(-1, &signals, SFD_CLOEXEC));
+	for (int i = 0; i < 2; i++) {
+		must(pipe2(pipes[i], O_CLOEXEC));
+		fds[i].fd = pipes[i][0];
+	}
+	job = start_job(pipes[0][1], pipes[1][1], &signals);
+	alarm(timeout_s);
+
+	for (;;) {
+		must(poll(fds, 3, -1));
+		for (int i = 0; i < 2; i++)
+			relay(fds[i].fd, ports[i]);
+		if (!fds[2].revents)
+			continue;
+
+		must(read(fds[2].fd, &info, sizeof(info)));
+		if (info.ssi_signo == SIGALRM)
+			return -1;
+		do {
+			ended = waitpid(-1, &status, WNOHANG);
+		} while (ended > 0 && ended != job);
+		if (ended == job)
+			break;
+	}
+	for (int i = 0; i < 2; i++)
+		relay(fds[i].fd, ports[i]);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+static void unpack_payload(void)
+{
+	int status;
+
+	if (!must(fork())) {
+		execlp("tar", "tar", "-xf", PAYLOAD, "--keep-directory-symlink", NULL);
+		err(127, "tar");
+	}
+	must(wait(&status));
+	if (status)
+		errx(1, "cannot unpack the files for the guest");
+}
+
+/* The argument is the job's time limit in seconds, or 0 for none. */
+int main(int argc, char **argv)
+{
+	const struct rlimit files = { 65536, 65536 };
+	int report, status;
+
+	set_up_root();
+	must(sethostname("nqlab", 5));
+	must(setrlimit(RLIMIT_NOFILE, &files));
+	setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", 1);
+	setenv("HOME", "/root", 1);
+	unpack_payload();
+
+	report = open_port(PORT_REPORT);
+	status = run_job(atoi(argv[argc - 1]));
+	if (status < 0) {
+		/* Show where the blocked tasks are. */
+		must(write(must(open("/proc/sysrq-trigger", O_WRONLY)), "w", 1));
+		dprintf(report, "timeout\n");
+		return 1;
+	}
+	dprintf(report, "%d\n", status);
+	return reboot(RB_POWER_OFF);
+}

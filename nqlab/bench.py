@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the timing model and virtual time cost the host, per guest I/O.
+
+Each job does a fixed number of I/Os, with both and with neither. The same job
+with next to no I/Os is subtracted, which takes out booting and fio's set-up.
+Host time is noisy, so runs are interleaved and the median of each is used.
+"""
+
+import resource
+import statistics
+
+from nqlab import tables
+from nqlab.build import ensure_all
+from nqlab.measure import fio_report, tenant_results
+from nqlab.progress import activity
+from nqlab.run import run_tenants, tenants_job
+from nqlab.scenario import load_scenario
+from nqlab.vm.boot import prepare
+from nqlab.vm.machine import Clock
+from nqlab.vm.scratch import scratch_folder
+
+# The I/Os of each thread of hol's tenants. The last is about what hol itself does.
+JOBS = {
+    "L alone": {"L": 15000},
+    "T alone": {"T": 1500},
+    "L and T": {"L": 1400, "T": 1400},
+}
+
+# At least a tenant's depth, so that the short run touches all its buffers too.
+FEW_IOS = 32
+
+
+def _cpu_and_ios(ios: dict[str, int], clock: Clock) -> tuple[float, int]:
+    settings = ["warmup=0", "duration=10min"]
+    for name in "L", "T":
+        key = f"tenants.{name}"
+        settings += [f"{key}.fio.time_based=0", f"{key}.fio.number_ios={ios.get(name, 1)}"]
+        settings += [] if name in ios else [f"{key}.count=0"]
+    scenario = load_scenario("hol", settings)
+    job = tenants_job(scenario, outlast_window=False)
+
+    with scratch_folder() as folder:
+        machine = prepare(scenario, ensure_all(), job, folder, clock)
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        output = run_tenants(machine, job)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = sum(tenant.ios for tenant in tenant_results(scenario, fio_report(output)).values())
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done
+
+
+def _microseconds_per_io(ios: dict[str, int], clock: Clock) -> float:
+    long_cpu, long_ios = _cpu_and_ios(ios, clock)
+    short_cpu, short_ios = _cpu_and_ios(dict.fromkeys(ios, FEW_IOS), clock)
+    return (long_cpu - short_cpu) / (long_ios - short_ios) * 1e6
+
+
+def bench(rounds: int) -> None:
+    ensure_all()
+    table = tables.new_table(["job"], ["nqlab", "stock", "ratio"])
+    for name, ios in JOBS.items():
+        costs: dict[Clock, list[float]] = {Clock.VIRTUAL: [], Clock.HOST: []}
+        with activity(f"Timing {name}") as report:
+            for number in range(rounds):
+                for clock, samples in costs.items():
+                    report(f"round {number + 1} of {rounds}")
+                    samples.append(_microseconds_per_io(ios, clock))
+        ours, stock = map(statistics.median, costs.values())
+        table.add_row(name, f"{ours:.0f} µs", f"{stock:.0f} µs", f"{ours / stock:.2f}")
+    tables.show("Host CPU time per guest I/O\n", table)

@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Opens a patch series as git commits on the upstream source, and writes it back."""
+
+import subprocess
+from pathlib import Path
+
+from nqlab.build import sources
+from nqlab.build.recipe import Recipe, digest_of, files_under, sha256_of
+from nqlab.build.steps import staged
+from nqlab.build.store import working_on
+from nqlab.errors import BuildError, InputError
+
+BASE_TAG = "upstream"
+IDENTITY = ["-c", "user.name=nqlab", "-c", "user.email=nqlab@invalid", "-c", "commit.gpgSign=false"]
+
+
+def _git(tree: Path, *arguments: str | Path) -> str:
+    done = subprocess.run(["git", *arguments], cwd=tree, capture_output=True, text=True)
+    if done.returncode:
+        raise BuildError(f"git failed in {tree}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def _series_id(recipe: Recipe) -> str:
+    return digest_of(f"{patch.name} {sha256_of(patch)}" for patch in recipe.patches)
+
+
+def _opened_from(tree: Path) -> Path:
+    return tree / ".git" / "nqlab-series"
+
+
+def open_series(recipe: Recipe, tree: Path) -> None:
+    """Make `tree` a repository with a commit for each patch and links to the overlay."""
+    if not recipe.source:
+        raise InputError(f"{recipe.name} has no patches")
+    if tree.exists():
+        raise InputError(f"{tree} is already open; remove it to start again from the patches")
+    with working_on(recipe) as steps, staged(tree) as partial:
+        sources.unpack(sources.tarball(recipe.source, steps), partial, steps)
+        _git(partial, "init", "--quiet")
+        _git(partial, "config", "gc.auto", "0")
+        add = ["git", "-c", "core.compression=0", "add", "--force", "."]
+        steps.run("Importing the source into git", add, cwd=partial)
+        _git(partial, *IDENTITY, "commit", "--quiet", "--message", "Upstream source")
+        _git(partial, "update-ref", f"refs/tags/{BASE_TAG}", "HEAD")
+        names = [file.relative_to(recipe.overlay) for file in files_under(recipe.overlay)]
+        for name in names:
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            (partial / name).symlink_to(recipe.overlay / name)
+        (partial / ".git/info").mkdir(exist_ok=True)
+        (partial / ".git/info/exclude").write_text("".join(f"/{name}\n" for name in names))
+        _opened_from(partial).write_text(_series_id(recipe))
+    # A patch that does not apply leaves git am waiting in the tree, to be mended there.
+    if recipe.patches:
+        _git(tree, *IDENTITY, "am", "--reject", *recipe.patches)
+
+
+def save_series(recipe: Recipe, tree: Path) -> list[Path]:
+    """Replace the recipe's patches with the commits in `tree`."""
+    if not _opened_from(tree).exists():
+        raise InputError(f"{tree} is not open; run 'nqlab patches open {recipe.name}'")
+    if _opened_from(tree).read_text() != _series_id(recipe):
+        raise InputError(f"the patches of {recipe.name} have changed since {tree} was opened")
+    if any((tree / ".git").glob("rebase-*")):
+        raise InputError(f"{tree} is in the middle of git am or git rebase; finish that first")
+    if changes := _git(tree, "status", "--short"):
+        raise InputError(
+            f"{tree} has changes that would be left out. Commit edits to upstream's files, "
+            f"and move new files to {recipe.overlay}:\n{changes}"
+        )
+    stable = ["--zero-commit", "--no-signature", "--no-numbered", "--abbrev=12"]
+    written = _git(tree, "format-patch", *stable, "-o", ".git/patches", BASE_TAG).splitlines()
+    folder = recipe.folder / "patches"
+    folder.mkdir(exist_ok=True)
+    saved = [folder / Path(name).name for name in written]
+    for name, patch in zip(written, saved, strict=True):
+        patch.write_bytes((tree / name).read_bytes())
+    for stale in set(recipe.patches) - set(saved):
+        stale.unlink()
+    _opened_from(tree).write_text(_series_id(recipe))
+    return saved

@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Logged build commands, and folders that appear whole or not at all."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from nqlab.errors import BuildError
+from nqlab.progress import activity
+
+LOG_TAIL_LINES = 30
+LOG_TAIL_WIDTH = 240  # a link command runs to 30 kB
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Runs the steps of one build, under its lock and into its log."""
+
+    log: Path
+    lock: int
+
+    def run(
+        self,
+        title: str,
+        command: Sequence[str | Path],
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        quiet: bool = False,
+    ) -> None:
+        tail: deque[str] = deque(maxlen=LOG_TAIL_LINES)
+        with (
+            self.log.open("a", buffering=1) as log,
+            activity(title, quiet) as report,
+            subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+                pass_fds=[self.lock],
+                process_group=0,
+                umask=0o022,
+            ) as process,
+        ):
+            assert process.stdout
+            log.write(f"$ {shlex.join(map(str, command))}\n")
+            try:
+                for line in process.stdout:
+                    log.write(line)
+                    tail.append(line if len(line) <= LOG_TAIL_WIDTH else line[:LOG_TAIL_WIDTH] + "...\n")
+                    report(" ".join(line.split()))
+            except BaseException:
+                os.killpg(process.pid, signal.SIGTERM)
+                raise
+        if process.returncode:
+            raise BuildError(f"{title} failed:\n\n{''.join(tail)}\nThe whole log is {self.log}")
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder that becomes `folder` if the block succeeds. Needs a lock."""
+    partial = folder.with_name(folder.name + ".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Head-of-line blocking and its cure, in one table."""
+
+from pathlib import Path
+
+from nqlab import tables
+from nqlab.run import run_scenario
+from nqlab.scenario import STACKS, load_scenario
+
+HOW_QUEUES_ARE_CHOSEN = {
+    "vanilla": "by CPU (stock Linux)",
+    "split-rw": "by CPU, reads apart",
+    "dare-base": "by priority, in turn",
+}
+
+INTRODUCTION = """
+Urgent tenants (L) read 4 KiB at a time, while bulk tenants (T) keep one NVMe
+drive busy with 128 KiB writes. Only the guest's choice of queue differs.
+"""
+
+EXPLANATION = f"""
+Where L shares a queue with T, it waits behind all that T has queued there.
+split-rw helps only because T writes. To see it fail, try
+  nqlab run hol --set stack=split-rw --set tenants.T.fio.rw=randread
+{tables.MODELLED} Every run gives these same figures."""
+
+
+def demo(out: Path) -> None:
+    results = {
+        stack: run_scenario(load_scenario("hol", [f"stack={stack}"]), out / stack)
+        for stack in STACKS
+    }
+    stock = results["vanilla"].tenants["L"].latency_us.mean
+    table = tables.new_table(
+        ["stack", "queue chosen"], ["queues", "L latency", "speed-up", "T throughput"]
+    )
+    for stack, result in results.items():
+        mean = result.tenants["L"].latency_us.mean
+        table.add_row(
+            stack,
+            HOW_QUEUES_ARE_CHOSEN[stack],
+            str(tables.queues_in_use(result)),
+            tables.latency_text(mean),
+            f"{stock / mean:.1f}×" if stock and mean else "-",
+            tables.throughput_text(result.tenants["T"].bytes_per_s),
+        )
+    tables.show(INTRODUCTION, table, EXPLANATION)

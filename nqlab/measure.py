@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""From fio's output and the meter's two samples to a result."""
+
+import json
+from fractions import Fraction
+from typing import Any
+
+from nqlab.build import Build
+from nqlab.errors import GuestError
+from nqlab.fio import PERCENTILES
+from nqlab.result import BuildIdentity, Latency, QueueResult, Result, TenantResult
+from nqlab.scenario import Scenario
+from nqlab.scenario.units import SECOND, US
+
+CONTROLLER = "/machine/peripheral/nvme0"
+
+
+def fio_report(output: str) -> dict[str, Any]:
+    """The JSON in fio's output, which may follow some notes."""
+    try:
+        report: dict[str, Any] = json.loads(output[("\n" + output).index("\n{") :])
+    except ValueError:
+        raise GuestError(f"fio gave no report:\n{output[-2000:]}") from None
+    return report
+
+
+def latency(stats: dict[str, Any]) -> Latency:
+    """From fio's lat_ns. A percentile needs one sample's worth of the tail beyond it."""
+    samples = stats["N"]
+    values = {key: stats[key] if samples else None for key in ("mean", "max")}
+    for percentile in PERCENTILES:
+        values[f"p{percentile}"] = None
+        if samples * (100 - Fraction(percentile)) >= 100:
+            # fio gives the middle of a histogram bucket, which may lie past every sample.
+            middle = stats["percentile"][f"{float(percentile):f}"]
+            values[f"p{percentile}"] = min(max(middle, stats["min"]), stats["max"])
+    return Latency.model_validate({k: v and round(v / US, 3) for k, v in values.items()})
+
+
+def tenant_results(scenario: Scenario, report: dict[str, Any]) -> dict[str, TenantResult]:
+    groups = {job["jobname"].rpartition(".")[0]: job for job in report["jobs"]}
+    results = {}
+    for name in scenario.tenants:
+        group = groups.get(name, {})
+        if group.get("error"):
+            raise GuestError(f"tenant {name} failed with error {group['error']}")
+        totals = group.get("mixed", {"total_ios": 0, "io_bytes": 0, "lat_ns": {"N": 0}})
+        results[name] = TenantResult(
+            ios=totals["total_ios"],
+            iops=round(totals["total_ios"] * SECOND / scenario.duration, 3),
+            bytes_per_s=round(totals["io_bytes"] * SECOND / scenario.duration, 3),
+            latency_us=latency(totals["lat_ns"]),
+        )
+    return results
+
+
+def queue_result(first: dict[str, Any], last: dict[str, Any]) -> QueueResult:
+    return QueueResult(
+        sq=last["sq"],
+        cq=last["cq"],
+        **{key: last[key] - first[key] for key in ("reads", "writes", "others", "bytes")},
+        stage_ns={k: ns - first["stage-ns"][k] for k, ns in sorted(last["stage-ns"].items())},
+    )
+
+
+def measure(scenario: Scenario, build: Build, report: dict[str, Any], meter: str) -> Result:
+    samples = [json.loads(line) for line in meter.splitlines()]
+    if len(samples) != 2:
+        raise GuestError(f"the meter took {len(samples)} samples, where 2 were due")
+    first, last = samples
+    queues = map(queue_result, first[CONTROLLER]["queues"], last[CONTROLLER]["queues"])
+    return Result(
+        scenario=scenario.model_dump(mode="json"),
+        build=BuildIdentity(
+            emulator=build.qemu.sha256,
+            kernel=build.kernel.sha256,
+            image=build.image.sha256,
+            sources=[part.source for part in (build.qemu, build.kernel, build.fio) if part.source],
+        ),
+        tenants=tenant_results(scenario, report),
+        queues=[queue for queue in queues if queue.cq],
+        guest_instructions=last["/vtime"]["instructions"] - first["/vtime"]["instructions"],
+    )

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""result.json: what a run measured, and nothing about the host."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nqlab.errors import InputError
+
+RESULT_FILE = "result.json"
+
+
+class Latency(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
+    mean: float | None
+    p50: float | None
+    p99: float | None
+    p99_9: float | None = Field(alias="p99.9")
+    max: float | None
+
+
+class TenantResult(BaseModel):
+    ios: int
+    iops: float
+    bytes_per_s: float
+    latency_us: Latency
+
+
+class QueueResult(BaseModel):
+    sq: int
+    cq: int
+    reads: int
+    writes: int
+    others: int
+    bytes: int
+    stage_ns: dict[str, int]
+    """Summed over the commands."""
+
+    @property
+    def commands(self) -> int:
+        return self.reads + self.writes + self.others
+
+
+class BuildIdentity(BaseModel):
+    emulator: str
+    kernel: str
+    image: str
+    sources: list[str]
+
+
+class Result(BaseModel):
+    format: Literal[1] = 1
+    modelled: Literal[True] = True
+    scenario: dict[str, Any]
+    """Kept as it was written, so that a result outlives changes to the scenario's rules."""
+    build: BuildIdentity
+    tenants: dict[str, TenantResult]
+    queues: list[QueueResult]
+    guest_instructions: int
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=2, by_alias=True) + "\n"
+
+
+def load_result(path: Path) -> Result:
+    """From a run's folder, or from its result.json."""
+    file = path / RESULT_FILE if path.is_dir() else path
+    try:
+        return Result.model_validate_json(file.read_bytes())
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise InputError(f"{file}: not a result that we can read: {key} {first['msg']}") from None

@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""From a file, its profile and --set to a scenario, or to a message that says what is wrong."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from nqlab.errors import InputError
+from nqlab.paths import CONFIGS
+from nqlab.scenario.model import Scenario
+from nqlab.scenario.table import KeyProblem, suggest
+from nqlab.scenario.units import MIB
+
+DEFAULT_PROFILE = "pm1735"
+MAX_FILE_SIZE = MIB
+
+
+def shipped(kind: str) -> dict[str, Path]:
+    return {file.stem: file for file in sorted((CONFIGS / f"{kind}s").glob("*.toml"))}
+
+
+def find(kind: str, name: str, folder: Path) -> Path:
+    """The file `name` in `folder`, or else the shipped scenario or device of that name."""
+    file = folder / name
+    if file.exists() and not file.is_dir():
+        return file
+    if name in shipped(kind):
+        return shipped(kind)[name]
+    raise InputError(f"{name}: no such file or shipped {kind}; {suggest(name, shipped(kind))}")
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_FILE_SIZE + 1)
+        if len(text) > MAX_FILE_SIZE:
+            raise InputError(f"{file}: larger than the limit of 1 MiB")
+        return tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise InputError(f"{file}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{file}: not valid TOML: {error}") from None
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+
+
+def _assign(node: Any, path: list[str], value: Any) -> None:
+    key, *rest = path
+    if isinstance(node, list) and not key.isdecimal():
+        for table in node:
+            _assign(table, path, value)
+        return
+    if isinstance(node, list) and int(key) >= len(node):
+        raise ValueError(f"entries are counted from 0, and the last is {len(node) - 1}")
+    if not isinstance(node, list | dict):
+        raise ValueError(f"{node!r} is a value, and has no key {key}")
+    slot: Any = int(key) if isinstance(node, list) else key
+    if not rest:
+        node[slot] = value
+    else:
+        _assign(node.setdefault(key, {}) if isinstance(node, dict) else node[slot], rest, value)
+
+
+def apply_setting(document: dict[str, Any], setting: str) -> str:
+    """Apply KEY=VALUE, and return KEY. What is not a TOML value is taken as text."""
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not equals or not all(key.split(".")):
+        raise InputError(f"--set {setting}: write KEY=VALUE, as in --set tenants.T.count=8")
+    try:
+        (value,) = tomllib.loads(f"value = {text}").values()
+    except ValueError:
+        value = text
+    path, tenants = key.split("."), document.get("tenants")
+    try:
+        # A misspelt name would quietly add a tenant.
+        if len(path) > 2 and path[0] == "tenants" and tenants and path[1] not in tenants:
+            raise ValueError(
+                f"there is no tenant {path[1]}; {suggest(path[1], tenants)} "
+                f"(to add one, first --set 'tenants.{path[1]}={{}}')"
+            )
+        _assign(document, path, value)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"--set {key}: {error}") from None
+    return key
+
+
+def _with_profile(device: dict[str, Any], profile: Path) -> dict[str, Any]:
+    merged = read_toml(profile) | device | {"profile": profile.stem}
+    sqs = merged.get("submission_queues")
+    cqs = merged.setdefault("completion_queues", sqs)
+    if "completion_queues" not in device and isinstance(sqs, int) and isinstance(cqs, int):
+        merged["completion_queues"] = min(sqs, cqs)
+    return merged
+
+
+def _explain(error: ErrorDetails) -> tuple[str, str]:
+    """The dotted key that is wrong, and what would be right."""
+    path = [str(part) for part in error["loc"]]
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, KeyProblem):
+        path.append(cause.key)
+    if cause:
+        return ".".join(path), str(cause)
+    if error["type"] == "missing":
+        return ".".join(path), "is not set"
+    problem = {
+        "model_type": "must be a table",
+        "dict_type": "must be a table",
+        "int_type": "must be a whole number, without quotes",
+        "list_type": "must be a list" + (": write [[namespaces]]" * (path == ["namespaces"])),
+    }.get(error["type"], error["msg"].replace("Input should", "must"))
+    return ".".join(path), f"{problem}; got {error['input']!r}"
+
+
+def load_scenario(name: str | Path | None = None, settings: Sequence[str] = ()) -> Scenario:
+    """Load a file or a shipped scenario, or the defaults, and apply KEY=VALUE settings."""
+    file = None if name is None else find("scenario", str(name), Path())
+    origin = str(file or "the default scenario")
+    document = read_toml(file) if file else {}
+    document.setdefault("namespaces", [{}])
+    keys_set = [apply_setting(document, setting) for setting in settings]
+
+    profile, own_keys = None, document.setdefault("device", {})
+    if isinstance(own_keys, dict):
+        folder = file.parent if file and "device.profile" not in keys_set else Path()
+        try:
+            profile = find("device", str(own_keys.get("profile", DEFAULT_PROFILE)), folder)
+        except InputError as error:
+            raise InputError(f"{origin}: device.profile: {error}") from None
+        document["device"] = _with_profile(own_keys, profile)
+
+    def describe(error: ErrorDetails) -> str:
+        key, problem = _explain(error)
+        table, _, field = key.partition(".")
+        if any(f"{key}.".startswith(f"{key_set}.") for key_set in keys_set):
+            return f"{origin}: --set {key}: {problem}"
+        if profile and table == "device" and field not in own_keys:
+            return f"{origin}: {key} (from {profile}): {problem}"
+        return f"{origin}: {key}: {problem}"
+
+    try:
+        scenario = Scenario.model_validate(document)
+    except ValidationError as invalid:
+        raise InputError("\n".join(map(describe, invalid.errors()))) from None
+    scenario._origin = origin
+    return scenario

@@ -1,0 +1,199 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The keys of a scenario, their defaults, and which combinations make sense."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Field, PrivateAttr, field_validator, model_validator
+
+from nqlab.scenario.device import Device
+from nqlab.scenario.table import KeyProblem, Table, written
+from nqlab.scenario.units import GIB, KIB, MIB, MS, SECOND, SIZE, TIB, TIME, Quantity
+
+MAX_CPUS = 64
+MAX_NAMESPACES = 128
+MAX_JOBS = 1024
+HOUR = 3600 * SECOND
+
+Stack = Literal["vanilla", "split-rw", "dare-base"]
+STACKS: tuple[Stack, ...] = get_args(Stack)
+
+Mips = Annotated[int, Field(ge=10, le=100_000)]
+FioValue = str | int | float | bool
+
+# Options with which a tenant's figures would no longer be what the result says they are.
+_MEASURING = "nqlab needs it for measuring"
+RESERVED_FIO_OPTIONS = {
+    "name": "the tenant's name is used",
+    "ramp_time": "use the scenario's warmup",
+    "stonewall": "tenants run side by side",
+    "wait_for": "tenants run side by side",
+    "wait_for_previous": "tenants run side by side",
+} | dict.fromkeys(
+    (
+        *("clocksource", "disable_clat", "disable_lat", "group_reporting", "gtod_cpu"),
+        *("gtod_reduce", "lat_percentiles", "new_group", "percentile_list", "stats"),
+        "unified_rw_reporting",
+    ),
+    _MEASURING,
+)
+
+
+class Machine(Table):
+    cpus: int = Field(4, ge=1, le=MAX_CPUS)
+    memory: Annotated[int, Quantity(SIZE, 256 * MIB, 256 * GIB, MIB)] = written("1GiB")
+    mips: list[Mips] = Field([4000], min_length=1)
+    """Million instructions a second: one speed for all vCPUs, or one for each."""
+    quantum: int = Field(8000, ge=100, le=1_000_000)
+    """Instructions that a vCPU runs before the next has its turn."""
+    kernel_args: str = Field("", max_length=1024)
+    """Added to the kernel's command line."""
+
+    @field_validator("mips", mode="before")
+    @classmethod
+    def _one_speed(cls, given: Any) -> Any:
+        return given if isinstance(given, list) else [given]
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if len(self.mips) not in (1, self.cpus):
+            raise KeyProblem("mips", f"must be one speed, or one for each of {self.cpus} vCPUs")
+        if not self.kernel_args.isprintable() or "--" in self.kernel_args.split():
+            raise KeyProblem("kernel_args", 'must be one line, without "--"')
+        return self
+
+
+class Namespace(Table):
+    count: int = Field(1, ge=1, le=MAX_NAMESPACES)
+    size: Annotated[int, Quantity(SIZE, MIB, 8 * TIB, 4 * KIB)] = written("8GiB")
+    block_size: Literal[512, 4096] = 512
+    data: Literal["keep", "discard"] = "keep"
+    """`keep` stores every byte; with `discard` only the timing is real, and reads give zeros."""
+
+    @field_validator("block_size", mode="before")
+    @classmethod
+    def _with_unit(cls, given: Any) -> int:
+        return SIZE.parse(given)
+
+
+class Tenant(Table):
+    count: int = Field(1, ge=0, le=MAX_JOBS)
+    """Threads, spread evenly over `cpus` and `namespaces`."""
+    ionice: Literal["realtime", "best-effort", "idle"] = "best-effort"
+    cpus: list[int] = []
+    """Numbered from 0. By default, all."""
+    namespaces: list[int] = []
+    """Numbered from 1. By default, all."""
+    fio: dict[str, FioValue] = {}
+    """Options for fio."""
+
+    @field_validator("fio", mode="before")
+    @classmethod
+    def _stay_text(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for key, value in given.items():
+            if not re.fullmatch(r"\w+", key, re.ASCII):
+                raise KeyProblem(key, "fio's options are made of letters, digits and _")
+            if key in RESERVED_FIO_OPTIONS:
+                raise KeyProblem(key, f"cannot be set: {RESERVED_FIO_OPTIONS[key]}")
+            if not isinstance(value, FioValue):
+                raise KeyProblem(key, f"must be text, a number, true or false; got {value!r}")
+            if re.search(r"[;#$\0-\x1f]|^\s*$", str(value)):
+                raise KeyProblem(key, "must be one line without ; # or $, which fio would interpret")
+        defaults = {"ioengine": "libaio", "direct": 1, "rw": "randread", "bs": "4k", "iodepth": 1}
+        for key, alias in ("rw", "readwrite"), ("bs", "blocksize"), ("direct", "buffered"):
+            if alias in given:
+                del defaults[key]
+        return defaults | given
+
+    @property
+    def verifies(self) -> bool:
+        return str(self.fio.get("verify", 0)) not in ("0", "False")
+
+    @property
+    def request_size(self) -> int | None:
+        """None unless it is a single size."""
+        with suppress(ValueError):
+            return SIZE.parse(re.sub("(?i)(?<=[kmg])b$", "", str(self.fio.get("bs"))))
+        return None
+
+
+class Scenario(Table):
+    stack: Stack = "dare-base"
+    duration: Annotated[int, Quantity(TIME, MS, HOUR)] = written("1s")
+    """Guest time that is measured."""
+    warmup: Annotated[int, Quantity(TIME, 0, HOUR)] = written("100ms")
+    """Guest time for which tenants run before that."""
+    timeout: Annotated[int, Quantity(TIME, SECOND, 1000 * HOUR, SECOND)] = written("5min")
+    """Guest time after which a command, or a run that is past its duration, has hung."""
+    seed: int = Field(1, ge=0, lt=2**63)
+    machine: Machine = Field(default_factory=Machine)
+    device: Device
+    namespaces: list[Namespace] = Field(default_factory=lambda: [Namespace()], min_length=1)
+    tenants: dict[str, Tenant] = {}
+
+    _origin: str = PrivateAttr("scenario")
+
+    @property
+    def origin(self) -> str:
+        """The file that it came from, for messages."""
+        return self._origin
+
+    def each_namespace(self) -> Iterator[Namespace]:
+        """In the order of their ids."""
+        return (kind for kind in self.namespaces for _ in range(kind.count))
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if (total := sum(kind.count for kind in self.namespaces)) > MAX_NAMESPACES:
+            raise KeyProblem("namespaces", f"must add up to {MAX_NAMESPACES} or fewer; got {total}")
+        if (total := sum(tenant.count for tenant in self.tenants.values())) > MAX_JOBS:
+            raise KeyProblem("tenants", f"counts must add up to {MAX_JOBS} or fewer; got {total}")
+        if self.stack == "split-rw" and self.device.completion_queues < 2:
+            raise KeyProblem("stack", "split-rw needs device.completion_queues of 2 or more")
+        for name, tenant in self.tenants.items():
+            self._check_tenant(name, tenant)
+        buffers = sum(
+            tenant.count * (tenant.request_size or 0) * depth
+            for tenant in self.tenants.values()
+            if isinstance(depth := tenant.fio["iodepth"], int)
+        )
+        if buffers > self.machine.memory:
+            raise KeyProblem(
+                "machine.memory",
+                f"must be more than the tenants' buffers (count × iodepth × bs), "
+                f"which are {SIZE.format(buffers)}",
+            )
+        return self
+
+    def _check_tenant(self, name: str, tenant: Tenant) -> None:
+        key = f"tenants.{name}"
+        if not re.fullmatch(r"\w[\w-]{0,31}", name, re.ASCII):
+            raise KeyProblem(key, "a tenant's name is up to 32 of A-Z, a-z, 0-9, _ and -")
+
+        namespaces = dict(enumerate(self.each_namespace(), start=1))
+        for field, valid in ("cpus", range(self.machine.cpus)), ("namespaces", namespaces):
+            numbers = getattr(tenant, field) or list(valid)
+            setattr(tenant, field, numbers)
+            if wrong := [number for number in numbers if number not in valid]:
+                raise KeyProblem(
+                    f"{key}.{field}", f"must be between {min(valid)} and {max(valid)}; got {wrong[0]}"
+                )
+
+        size = tenant.request_size
+        for nsid in tenant.namespaces:
+            namespace = namespaces[nsid]
+            if tenant.verifies and namespace.data == "discard":
+                raise KeyProblem(
+                    f"{key}.fio.verify", f'needs data = "keep", but namespace {nsid} discards'
+                )
+            if size and tenant.fio.get("direct") == 1 and size % namespace.block_size:
+                raise KeyProblem(
+                    f"{key}.fio.bs",
+                    f"must be a multiple of namespace {nsid}'s block_size, {namespace.block_size}",
+                )
+            if size and size > namespace.size:
+                raise KeyProblem(f"{key}.fio.bs", f"must be at most the size of namespace {nsid}")

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Results as tables for the terminal."""
+
+from collections.abc import Mapping
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from nqlab.result import Result
+
+MODELLED = "Modelled, in guest time."
+
+
+def latency_text(microseconds: float | None) -> str:
+    if microseconds is None:
+        return "-"
+    return f"{microseconds:.1f} µs" if microseconds < 1000 else f"{microseconds / 1000:.2f} ms"
+
+
+def throughput_text(bytes_per_s: float) -> str:
+    return f"{bytes_per_s / 1e6:,.{0 if bytes_per_s >= 1e8 else 1}f} MB/s"
+
+
+def queues_in_use(result: Result) -> int:
+    return sum(1 for queue in result.queues if queue.commands)
+
+
+def new_table(names: list[str], figures: list[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for heading in names:
+        table.add_column(heading, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def show(*parts: Table | str) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    for part in parts:
+        console.print(part)
+
+
+def show_results(results: Mapping[str, Result]) -> None:
+    """A row for each tenant of each result."""
+    names = ["run", "tenant"] if len(results) > 1 else ["tenant"]
+    table = new_table(names, ["IOPS", "throughput", "mean", "p50", "p99", "p99.9", "max"])
+    for label, result in results.items():
+        for name, tenant in result.tenants.items():
+            table.add_row(
+                *[label, name][-len(names) :],
+                f"{tenant.iops:,.0f}",
+                throughput_text(tenant.bytes_per_s),
+                *map(latency_text, tenant.latency_us.model_dump().values()),
+            )
+    show(table, f"\n{MODELLED} A - stands where there are too few samples.")

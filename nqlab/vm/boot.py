@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Boot a guest, let it do one job, and judge how it ended."""
+
+import os
+from pathlib import Path
+
+from nqlab.build import Build
+from nqlab.errors import GuestError
+from nqlab.progress import say
+from nqlab.scenario import Scenario
+from nqlab.scenario.units import TIME
+from nqlab.vm import console
+from nqlab.vm.job import Job
+from nqlab.vm.machine import CONSOLE, PAYLOAD, PORTS, REPORT, Clock, Machine, describe
+from nqlab.vm.process import EMULATOR_LOG, Watcher, run_emulator
+
+
+def prepare(
+    scenario: Scenario,
+    build: Build,
+    job: Job,
+    folder: Path,
+    clock: Clock = Clock.VIRTUAL,
+    terminal: bool = False,
+) -> Machine:
+    """Describe the VM, and put the files that it needs in `folder`."""
+    machine = describe(scenario, build, folder, clock, job.time_limit, terminal)
+    job.write_archive(folder / PAYLOAD)
+    for name in PORTS:
+        (folder / name).touch()
+    for disk in machine.disks:
+        if disk.image:
+            disk.image.touch()
+            os.truncate(disk.image, disk.size)
+    return machine
+
+
+def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
+    """Return the job's exit status. Anything else that goes wrong is a GuestError."""
+    run_emulator(machine, job.time_limit, watcher)
+
+    log = (machine.folder / CONSOLE).read_text(errors="replace")
+    report = (machine.folder / REPORT).read_text(errors="replace").strip()
+    trouble = console.trouble(log)
+    if report == "timeout":
+        raise GuestError(
+            f"the guest hung: its job was still running after {TIME.format(job.time_limit)} of "
+            f"guest time (the scenario's timeout sets this)\n"
+            + (trouble or "").partition("Kernel panic")[0].rpartition("\n")[0]
+        )
+    if trouble:
+        raise GuestError(f"the guest's kernel crashed, warned or hung:\n{trouble}")
+    if not report.isdecimal():
+        emulator = (machine.folder / EMULATOR_LOG).read_text(errors="replace")
+        raise GuestError(
+            f"the guest stopped before its job had ended:\n{console.last_lines(log + emulator)}"
+        )
+    for notice in console.notices(log):
+        say(notice)
+    return int(report)

@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The description of a VM, apart from how any launcher spells it."""
+
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from nqlab.build import Build
+from nqlab.scenario import Device, Scenario
+from nqlab.scenario.units import KIB, MB, SECOND
+
+Properties = dict[str, str | int | bool]
+
+# The files of a VM's folder. The ports are in the order that the guest's init expects.
+PORTS = STDOUT, STDERR, REPORT = "stdout", "stderr", "report"
+CONSOLE, METER, PAYLOAD = "console.log", "meter.jsonl", "payload.tar"
+
+KERNEL_ARGS = (
+    "console=ttyS0 root=/dev/pmem0 rootfstype=erofs rootwait",
+    # The clocks' rates are known, and calibrating them means spinning.
+    "tsc=reliable tsc_early_khz=1000000 lpj=4000000 cpu_init_udelay=0 no_timer_check",
+    # Whatever goes wrong ends the VM at once, with its cause on the console.
+    "panic=-1 oops=panic panic_on_warn=1 unknown_nmi_panic softlockup_panic=1",
+    "sysctl.kernel.hung_task_panic=1 sysctl.kernel.panic_on_rcu_stall=1",
+    "sysctl.fs.aio-max-nr=1048576",
+)
+
+
+class Clock(Enum):
+    VIRTUAL = "virtual"
+    """Reproducible: idle time is skipped."""
+    PACED = "paced"
+    """For people: idle time passes by the wall clock."""
+    HOST = "host"
+    """Stock QEMU, with no virtual time and no timing model. The benchmark's baseline."""
+
+
+@dataclass(frozen=True)
+class Disk:
+    nsid: int
+    size: int
+    block_size: int
+    image: Path | None
+    """None if the data is discarded."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    build: Build
+    folder: Path
+    cpus: int
+    memory: int
+    mips: list[int]
+    quantum: int
+    seed: int
+    clock: Clock
+    kernel_args: str
+    controller: Properties
+    disks: list[Disk]
+    terminal: bool
+    """Whether the guest's hvc0 is our standard input and output."""
+
+
+def timing_properties(device: Device) -> Properties:
+    values = {
+        "arbitration-burst": device.arbitration_burst,
+        "command-slots": device.command_slots,
+        "commands-per-queue": device.commands_per_queue,
+        "buffer-size": device.buffer_size,
+        "fetch-ns": device.fetch_time,
+        "fetch-per-4k-ns": device.fetch_time_per_4k,
+        "read-firmware-ns": device.read_firmware_time,
+        "write-firmware-ns": device.write_firmware_time,
+        "link-mb-per-s": device.link_bandwidth // MB,
+        "channels": device.channels,
+        "dies-per-channel": device.dies_per_channel,
+        "channel-mb-per-s": device.channel_bandwidth // MB,
+        "page-size": device.page_size,
+        "page-read-ns": device.page_read_time,
+        "page-program-ns": device.page_program_time,
+    }
+    return {"timing": True} | {f"timing.{name}": value for name, value in values.items()}
+
+
+def controller_properties(device: Device, clock: Clock) -> Properties:
+    properties: Properties = {
+        "serial": "nqlab",
+        "max_ioqpairs": device.submission_queues,
+        "max_iocqs": device.completion_queues,
+        "msix_qsize": device.completion_queues + 1,
+        "mqes": device.queue_depth - 1,
+        "mdts": (device.max_transfer // (4 * KIB)).bit_length() - 1,
+        "dbcs": False,
+    }
+    return properties if clock is Clock.HOST else properties | timing_properties(device)
+
+
+def stack_args(scenario: Scenario) -> str:
+    if scenario.stack == "split-rw":
+        writers = min(scenario.machine.cpus, scenario.device.completion_queues // 2)
+        return f"nvme.write_queues={writers}"
+    return f"blex.stack={scenario.stack}"
+
+
+def describe(
+    scenario: Scenario, build: Build, folder: Path, clock: Clock, time_limit: int, terminal: bool
+) -> Machine:
+    """`time_limit` is the guest time that the job may take, or 0 for any."""
+    machine = scenario.machine
+    for_init = f"-- {-(-time_limit // SECOND)}"
+    return Machine(
+        build=build,
+        folder=folder,
+        cpus=machine.cpus,
+        memory=machine.memory,
+        mips=machine.mips,
+        quantum=machine.quantum,
+        seed=scenario.seed,
+        clock=clock,
+        kernel_args=" ".join([*KERNEL_ARGS, stack_args(scenario), machine.kernel_args, for_init]),
+        controller=controller_properties(scenario.device, clock),
+        disks=[
+            Disk(nsid, ns.size, ns.block_size, folder / f"ns{nsid}" if ns.data == "keep" else None)
+            for nsid, ns in enumerate(scenario.each_namespace(), start=1)
+        ],
+        terminal=terminal,
+    )

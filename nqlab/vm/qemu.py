@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A machine as a QEMU command line. Paths go in JSON, where a comma is only a comma."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from nqlab.scenario.units import MIB
+from nqlab.vm.machine import CONSOLE, METER, PAYLOAD, PORTS, Clock, Disk, Machine
+
+# Every device that is left out is one that the guest need not probe.
+BOARD = "q35,nvdimm=on,graphics=off,hpet=off,i8042=off,sata=off,smbus=off,smm=off,usb=off"
+
+# x86-64-v2. Wider vectors are slower to emulate, and would count as one instruction.
+CPU = "Nehalem,+arat,+rdrand,+rdtscp"
+
+# Of translated code. It bounds the emulator's memory; a run needs about half.
+CODE_CACHE_MIB = 192
+
+Option = tuple[str, str]
+
+
+def _json(option: str, **fields: object) -> Option:
+    return option, json.dumps(fields, separators=(",", ":"))
+
+
+def _file_chardev(machine: Machine, name: str) -> Option:
+    path = str(machine.folder / name).replace(",", ",,")
+    return "-chardev", f"file,id={name},path={path}"
+
+
+def _mapped_files(machine: Machine) -> list[Path]:
+    return [machine.build.image.folder / "root.img", machine.folder / PAYLOAD]
+
+
+def _board(machine: Machine) -> Iterator[Option]:
+    mapped = _mapped_files(machine)
+    most = machine.memory + sum(file.stat().st_size for file in mapped)
+    yield "-machine", BOARD
+    yield "-accel", f"tcg,thread=single,tb-size={CODE_CACHE_MIB}"
+    yield "-cpu", CPU
+    yield "-global", "apic.vapic=off"
+    yield "-smp", str(machine.cpus)
+    yield "-m", f"{machine.memory // MIB}M,slots={len(mapped)},maxmem={most // MIB}M"
+    yield "-L", str(machine.build.qemu.folder / "firmware")
+    yield "-kernel", str(machine.build.kernel.folder / "vmlinux")
+    yield "-append", machine.kernel_args
+    for number, file in enumerate(mapped):
+        backend = {"qom-type": "memory-backend-file", "mem-path": str(file), "rom": "off"}
+        size = file.stat().st_size
+        yield _json("-object", **backend, id=f"pmem{number}", size=size, readonly=True)
+        yield _json("-device", driver="nvdimm", memdev=f"pmem{number}")
+
+
+def _time(machine: Machine) -> Iterator[Option]:
+    yield "-seed", str(machine.seed)
+    yield "-rtc", "base=2025-01-01T00:00:00,clock=vm"
+    if machine.clock is not Clock.HOST:
+        mips = ":".join(map(str, machine.mips))
+        sleep = "on" if machine.clock is Clock.PACED else "off"
+        yield "-icount", f"mips={mips},quantum={machine.quantum},sleep={sleep}"
+
+
+def _ports(machine: Machine) -> Iterator[Option]:
+    for name in CONSOLE, METER, *PORTS:
+        yield _file_chardev(machine, name)
+    yield _json("-device", driver="isa-serial", chardev=CONSOLE)
+    yield _json("-device", driver="isa-meter", chardev=METER)
+    # An ioeventfd would hand the guest's writes to the main loop.
+    yield _json(
+        "-device", driver="virtio-serial-pci", ioeventfd=False, max_ports=len(PORTS) + 1, vectors=2
+    )
+    for number, name in enumerate(PORTS, start=1):
+        yield _json("-device", driver="virtserialport", chardev=name, nr=number)
+    if machine.terminal:
+        yield "-chardev", "stdio,id=terminal,signal=off"
+        yield _json("-device", driver="virtconsole", chardev="terminal", nr=0)
+
+
+def _namespace(disk: Disk) -> Iterator[Option]:
+    node = {"node-name": f"ns{disk.nsid}", "discard": "unmap"}
+    if disk.image:
+        cache = {"no-flush": True}  # the model times a flush, and the file ends with the VM
+        yield _json("-blockdev", **node, driver="file", filename=str(disk.image), cache=cache)
+    else:
+        yield _json("-blockdev", **node, driver="null-co", size=disk.size, **{"read-zeroes": True})
+    yield _json(
+        "-device",
+        driver="nvme-ns",
+        drive=f"ns{disk.nsid}",
+        nsid=disk.nsid,
+        shared=False,
+        logical_block_size=disk.block_size,
+        physical_block_size=disk.block_size,
+    )
+
+
+def command_line(machine: Machine) -> list[str]:
+    options = [
+        ("-display", "none"),
+        *_board(machine),
+        *_time(machine),
+        *_ports(machine),
+        _json("-device", driver="nvme", id="nvme0", **machine.controller),
+        *(option for disk in machine.disks for option in _namespace(disk)),
+    ]
+    return [
+        str(machine.build.qemu.folder / "qemu-system-x86_64"),
+        *("-nodefaults", "-no-user-config", "-no-reboot"),
+        *(word for option in options for word in option),
+    ]

@@ -1,0 +1,45 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Variants: "lab" is the emulator and its firmware; "tests" is our unit tests
+# and qtests. See docs/building.md for the environment of a recipe.
+set -eu
+
+cp -u "$RECIPE/devices.mak" "$SRC/configs/devices/x86_64-softmmu/nqlab.mak"
+
+options="--target-list=x86_64-softmmu --prefix=/usr
+	--without-default-features --without-default-devices
+	--with-devices-x86_64=nqlab --enable-tcg --enable-trace-backends=log
+	--disable-download --disable-install-blobs --disable-docs --disable-fdt
+	--disable-debug-info --disable-qom-cast-debug --disable-werror"
+
+if [ "$(cat "$WORK/configured" 2>/dev/null)" != "$options" ]; then
+	rm -rf "$WORK/obj" "$WORK/python"
+	# Debian strips the wheels that configure would install from.
+	"$PYTHON" -m venv "$WORK/python"
+	"$WORK/python/bin/pip" install meson==1.5.0 pycotap==1.3.1
+	mkdir "$WORK/obj"
+	cd "$WORK/obj"
+	# shellcheck disable=SC2086 # a list of words
+	../src/configure --python="$WORK/python/bin/python" $options
+	echo "$options" >"$WORK/configured"
+fi
+cd "$WORK/obj"
+
+case $VARIANT in
+lab)
+	ninja -j "$JOBS" qemu-system-x86_64
+	cp qemu-system-x86_64 "$OUT"
+	mkdir "$OUT/firmware"
+	cp "$PACKAGES/usr/share/seabios/bios-256k.bin" \
+		"$PACKAGES/usr/share/qemu/kvmvapic.bin" \
+		"$PACKAGES/usr/share/qemu/linuxboot_dma.bin" \
+		"$PACKAGES/usr/share/qemu/pvh.bin" "$OUT/firmware"
+	;;
+tests)
+	tests=$(sed -n "s,^executable(.\([a-z-]*\).*,tests/lab/\1,p" \
+		"$SRC/tests/lab/meson.build")
+	# shellcheck disable=SC2086 # a list of words
+	ninja -j "$JOBS" $tests && cp $tests "$OUT"
+	;;
+esac

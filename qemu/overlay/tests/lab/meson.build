@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+executable('test-vtime-clock', 'test-vtime-clock.c', genh,
+           dependencies: qemuutil)
+executable('test-ssd', 'test-ssd.c', 'ssd-bench.c', nvme_ssd_sources, genh,
+           dependencies: qemuutil)
+executable('nvme-timing-test', 'nvme-timing-test.c', 'nvme-host.c',
+           dependencies: [qemuutil, qos])

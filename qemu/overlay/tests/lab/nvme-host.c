@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A small NVMe host for qtests: it drives the queues itself, and polls
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/units.h"
+#include "qobject/qdict.h"
+#include "qobject/qlist.h"
+#include "../qtest/libqos/malloc-pc.h"
+#include "../qtest/libqos/pci-pc.h"
+#include "nvme-host.h"
+
+#define DOORBELLS 0x1000
+#define ADMIN_QUEUE_SIZE 8
+
+/* Enabled, with entries of 64 and 16 bytes. */
+#define CC_ENABLED (1 | 6 << CC_IOSQES_SHIFT | 4 << CC_IOCQES_SHIFT)
+
+static uint64_t new_queue(Host *h, HostQueue *q, uint16_t size, size_t entry)
+{
+    *q = (HostQueue) {
+        .addr = guest_alloc(&h->alloc, size * entry),
+        .size = size,
+    };
+    qtest_memset(h->qts, q->addr, 0, size * entry);
+    return q->addr;
+}
+
+static void advance(HostQueue *q)
+{
+    if (++q->index == q->size) {
+        q->index = 0;
+        q->wrapped = !q->wrapped;
+    }
+}
+
+void host_reset(Host *h)
+{
+    qpci_io_writel(h->dev, h->bar, NVME_REG_CC, 0);
+    qpci_io_writel(h->dev, h->bar, NVME_REG_AQA,
+                   (ADMIN_QUEUE_SIZE - 1) * 0x10001);
+    qpci_io_writeq(h->dev, h->bar, NVME_REG_ASQ,
+                   new_queue(h, h->sq, ADMIN_QUEUE_SIZE, sizeof(NvmeCmd)));
+    qpci_io_writeq(h->dev, h->bar, NVME_REG_ACQ,
+                   new_queue(h, h->cq, ADMIN_QUEUE_SIZE, sizeof(NvmeCqe)));
+    qpci_io_writel(h->dev, h->bar, NVME_REG_CC, CC_ENABLED);
+    g_assert_cmphex(qpci_io_readl(h->dev, h->bar, NVME_REG_CSTS), ==,
+                    NVME_CSTS_READY);
+}
+
+Host *host_new(const char *properties)
+{
+    Host *h = g_new0(Host, 1);
+    g_autofree char *bios = NULL;
+    int fd = g_file_open_tmp(NULL, &bios, NULL);
+
+    /* No instruction runs, so any firmware will do. */
+    g_assert_no_errno(ftruncate(fd, 64 * KiB));
+    h->qts = qtest_initf("-machine q35 -nodefaults -bios '%s' "
+                         "-global apic.vapic=off "
+                         "-blockdev null-co,node-name=disk,read-zeroes=on "
+                         "-device nvme,id=nvme0,addr=4,serial=test,%s "
+                         "-device nvme-ns,drive=disk", bios, properties);
+    unlink(bios);
+    close(fd);
+
+    pc_alloc_init(&h->alloc, h->qts, ALLOC_NO_FLAGS);
+    h->data = guest_alloc(&h->alloc, 4 * KiB);
+    h->bus = qpci_new_pc(h->qts, &h->alloc);
+    h->dev = qpci_device_find(h->bus, QPCI_DEVFN(4, 0));
+    qpci_device_enable(h->dev);
+    h->bar = qpci_iomap(h->dev, 0, NULL);
+    host_reset(h);
+    return h;
+}
+
+void host_free(Host *h)
+{
+    g_free(h->dev);
+    qpci_free_pc(h->bus);
+    alloc_destroy(&h->alloc);
+    qtest_quit(h->qts);
+    g_free(h);
+}
+
+void host_sq_doorbell(Host *h, uint16_t sqid, uint32_t value)
+{
+    qpci_io_writel(h->dev, h->bar, DOORBELLS + 8 * sqid, value);
+}
+
+void host_cq_doorbell(Host *h, uint16_t cqid, uint32_t value)
+{
+    qpci_io_writel(h->dev, h->bar, DOORBELLS + 8 * cqid + 4, value);
+}
+
+void host_submit(Host *h, uint16_t sqid, NvmeCmd cmd)
+{
+    HostQueue *sq = &h->sq[sqid];
+
+    qtest_memwrite(h->qts, sq->addr + sq->index * sizeof(cmd), &cmd,
+                   sizeof(cmd));
+    advance(sq);
+    host_sq_doorbell(h, sqid, sq->index);
+}
+
+bool host_reap(Host *h, uint16_t cqid, NvmeCqe *cqe)
+{
+    HostQueue *cq = &h->cq[cqid];
+
+    qtest_memread(h->qts, cq->addr + cq->index * sizeof(*cqe), cqe,
+                  sizeof(*cqe));
+    if ((cqe->status & 1) == cq->wrapped) {
+        return false;
+    }
+    cqe->status >>= 1;
+    advance(cq);
+    return true;
+}
+
+NvmeCqe host_wait(Host *h, uint16_t cqid)
+{
+    NvmeCqe cqe;
+
+    for (int steps = 0; !host_reap(h, cqid, &cqe); steps++) {
+        g_assert_cmpint(steps, <, 10000);
+        qtest_clock_step(h->qts, 1000);
+    }
+    host_cq_doorbell(h, cqid, h->cq[cqid].index);
+    return cqe;
+}
+
+static NvmeCqe admin(Host *h, uint8_t opcode, uint64_t prp, uint32_t cdw10,
+                     uint32_t cdw11)
+{
+    host_submit(h, 0, (NvmeCmd) { .opcode = opcode, .dptr.prp1 = prp,
+                                  .cdw10 = cdw10, .cdw11 = cdw11 });
+    return host_wait(h, 0);
+}
+
+NvmeCqe host_admin(Host *h, uint8_t opcode, uint32_t cdw10, uint32_t cdw11)
+{
+    return admin(h, opcode, h->data, cdw10, cdw11);
+}
+
+uint16_t host_create_cq(Host *h, uint16_t cqid, uint16_t size)
+{
+    return admin(h, NVME_ADM_CMD_CREATE_CQ,
+                 new_queue(h, &h->cq[cqid], size, sizeof(NvmeCqe)),
+                 (size - 1) << 16 | cqid, NVME_CQ_PC).status;
+}
+
+uint16_t host_create_sq(Host *h, uint16_t sqid, uint16_t cqid, uint16_t size)
+{
+    return admin(h, NVME_ADM_CMD_CREATE_SQ,
+                 new_queue(h, &h->sq[sqid], size, sizeof(NvmeCmd)),
+                 (size - 1) << 16 | sqid, cqid << 16 | NVME_SQ_PC).status;
+}
+
+int64_t host_counter(Host *h, uint16_t sqid, const char *name)
+{
+    g_autoptr(QDict) counters = qtest_qmp_assert_success_ref(h->qts,
+        "{'execute': 'qom-get', 'arguments':"
+        " {'path': '/machine/peripheral/nvme0', 'property': 'counters'}}");
+    const QListEntry *entry = qlist_first(qdict_get_qlist(counters, "queues"));
+    QDict *queue;
+
+    while (--sqid) {
+        entry = qlist_next(entry);
+    }
+    queue = qobject_to(QDict, qlist_entry_obj(entry));
+    if (!qdict_haskey(queue, name)) {
+        queue = qdict_get_qdict(queue, "stage-ns");
+    }
+    return qdict_get_int(queue, name);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A host for the SSD model in unit tests: queues of commands, and a clock
+ */
+
+#ifndef TESTS_LAB_SSD_BENCH_H
+#define TESTS_LAB_SSD_BENCH_H
+
+#include "hw/nvme/ssd/ssd.h"
+
+typedef struct Io {
+    uint16_t sq;
+    SsdOpcode opcode;
+    SsdExtent extent;
+    bool fua;
+
+    int64_t submitted;
+    int64_t fetched;    /* -1 until it is */
+    int64_t completed;  /* likewise */
+    int64_t stage_ns[SSD_STAGES];
+} Io;
+
+typedef struct Bench {
+    Ssd *ssd;
+    int64_t now;
+    GQueue sqs[SSD_MAX_QUEUES + 1];
+    GPtrArray *ios;
+    GString *fetch_order;   /* the SQ ids, as in "1 2 1 " */
+} Bench;
+
+/* The defaults of the device's properties. */
+SsdConfig bench_config(void);
+
+Bench *bench_new(const SsdConfig *config);
+void bench_free(Bench *b);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bench, bench_free)
+
+Io *bench_submit(Bench *b, uint16_t sq, SsdOpcode opcode, uint64_t offset,
+                 uint64_t bytes);
+
+/* With SSD_NEVER, until the drive is idle. */
+void bench_run(Bench *b, int64_t until);
+
+#endif
