@@ -80,7 +80,8 @@ def reporting(status: int | None = None) -> Iterator[None]:
         raise typer.Exit(128 + signal.SIGPIPE) from None
     except (NqlabError, OSError) as error:
         say(f"nqlab: {error}")
-        raise typer.Exit(status or getattr(error, "status", NqlabError.status)) from None
+        own = error.status if isinstance(error, NqlabError) else NqlabError.status
+        raise typer.Exit(status or own) from None
 
 
 @app.command()

@@ -128,6 +128,6 @@ def check_options(scenario: Scenario, fio: Path) -> None:
                 errors="replace",
             )
         if parsed.returncode:
-            blamed = [key for key in options if re.search(rf"\b{key}\b", parsed.stdout)]
+            blamed = [key for key in options if re.search(rf"\b{key}=", parsed.stdout)]
             key = f"tenants.{name}.fio" + (f".{blamed[0]}" if len(blamed) == 1 else "")
             raise InputError(f"{scenario.origin}: {key}: fio says:\n{parsed.stdout.rstrip()}")

@@ -46,8 +46,7 @@ class Archive:
     def download_source(self, package: str, version: str, into: Path) -> None:
         self.steps.run(
             f"Downloading {package} {version}",
-            ["apt-get", *self.options, "source", "--download-only", "--only-source"]
-            + [f"{package}={version}"],
+            ["apt-get", *self.options, "source", "-d", "--only-source", f"{package}={version}"],
             cwd=into,
         )
 

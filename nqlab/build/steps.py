@@ -56,7 +56,9 @@ class Steps:
             try:
                 for line in process.stdout:
                     log.write(line)
-                    tail.append(line if len(line) <= LOG_TAIL_WIDTH else line[:LOG_TAIL_WIDTH] + "...\n")
+                    tail.append(
+                        line if len(line) <= LOG_TAIL_WIDTH else line[:LOG_TAIL_WIDTH] + "...\n"
+                    )
                     report(" ".join(line.split()))
             except BaseException:
                 os.killpg(process.pid, signal.SIGTERM)

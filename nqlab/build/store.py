@@ -28,7 +28,16 @@ KEPT_BUILDS = 6
 
 # All that a recipe sees of the user's environment: enough to find tools and
 # reach the network. CFLAGS, MAKEFLAGS and the like would escape the cache key.
-PASSED_VARIABLES = ("PATH", "HOME", "TMPDIR", "PIP_", "SSL_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+PASSED_VARIABLES = (
+    "PATH",
+    "HOME",
+    "TMPDIR",
+    "PIP_",
+    "SSL_",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+)
 
 
 @dataclass(frozen=True)
@@ -108,7 +117,9 @@ def _guard_objects(work: Path) -> Iterator[None]:
         marker.unlink()
 
 
-def _build(recipe: Recipe, variant: str, needs: dict[str, Artifact], steps: Steps, out: Path) -> None:
+def _build(
+    recipe: Recipe, variant: str, needs: dict[str, Artifact], steps: Steps, out: Path
+) -> None:
     work = work_folder(recipe)
     steps.log.unlink(missing_ok=True)
     env = {k: v for k, v in os.environ.items() if k.upper().startswith(PASSED_VARIABLES)}

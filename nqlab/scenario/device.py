@@ -22,7 +22,7 @@ class Device(Table):
     """At most `submission_queues`, which it follows unless the scenario sets it."""
     queue_depth: int = Field(1024, ge=2, le=1024)
     """Entries in each queue. One is always left empty."""
-    max_transfer: Annotated[int, Quantity(SIZE, 8 * KIB, 4 * MIB)] = written("512KiB")
+    max_transfer: Annotated[int, Quantity(SIZE, 8 * KIB, 2 * MIB)] = written("512KiB")
     """The largest command; a power of two. The guest splits larger requests."""
     arbitration: Literal["round-robin"] = "round-robin"
     arbitration_burst: Literal[0, 1, 2, 4, 8, 16, 32, 64] = 1

@@ -102,7 +102,9 @@ class Tenant(Table):
             if not isinstance(value, FioValue):
                 raise KeyProblem(key, f"must be text, a number, true or false; got {value!r}")
             if re.search(r"[;#$\0-\x1f]|^\s*$", str(value)):
-                raise KeyProblem(key, "must be one line without ; # or $, which fio would interpret")
+                raise KeyProblem(
+                    key, "must be one line without ; # or $, which fio would interpret"
+                )
         defaults = {"ioengine": "libaio", "direct": 1, "rw": "randread", "bs": "4k", "iodepth": 1}
         for key, alias in ("rw", "readwrite"), ("bs", "blocksize"), ("direct", "buffered"):
             if alias in given:
@@ -180,7 +182,8 @@ class Scenario(Table):
             setattr(tenant, field, numbers)
             if wrong := [number for number in numbers if number not in valid]:
                 raise KeyProblem(
-                    f"{key}.{field}", f"must be between {min(valid)} and {max(valid)}; got {wrong[0]}"
+                    f"{key}.{field}",
+                    f"must be between {min(valid)} and {max(valid)}; got {wrong[0]}",
                 )
 
         size = tenant.request_size

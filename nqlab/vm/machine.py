@@ -79,7 +79,7 @@ def timing_properties(device: Device) -> Properties:
         "page-read-ns": device.page_read_time,
         "page-program-ns": device.page_program_time,
     }
-    return {"timing": True} | {f"timing.{name}": value for name, value in values.items()}
+    return {"timing": True, **{f"timing.{name}": value for name, value in values.items()}}
 
 
 def controller_properties(device: Device, clock: Clock) -> Properties:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The emulator's process: started, watched, and gone when we are."""
 
-import logging
 import signal
 import socket
 import subprocess
@@ -9,55 +8,44 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from qemu.qmp import QMPError
-from qemu.qmp.legacy import QEMUMonitorProtocol
-
 from nqlab.errors import GuestError
 from nqlab.scenario.units import SECOND
 from nqlab.vm.console import last_lines
 from nqlab.vm.machine import Clock, Machine
+from nqlab.vm.monitor import Monitor
 from nqlab.vm.qemu import command_line
 
 EMULATOR_LOG = "qemu.log"
 POLL_S = 0.2
 
-# Host time for which the guest's clock may stand still.
+# Host time for which the guest's clock may stand still, and that a panic may take.
 STALL_S = 120
+PANIC_S = 30
 
 # Guest time for booting and for init's own report of a hang, before we step in.
 GRACE = 150 * SECOND
-
-# A monitor that closes at power-off is no news.
-logging.getLogger("qemu.qmp").addHandler(logging.NullHandler())
-logging.getLogger("qemu.qmp").propagate = False
 
 Watcher = Callable[[int], None]
 """Is called now and then with the guest's time."""
 
 
 def _watch(
-    process: subprocess.Popen[bytes], qmp: QEMUMonitorProtocol, time_limit: int, watcher: Watcher
+    process: subprocess.Popen[bytes], connection: socket.socket, time_limit: int, watcher: Watcher
 ) -> None:
-    now, moved, interrupted = 0, time.monotonic(), False
+    monitor = Monitor(connection, time_limit + GRACE if time_limit else None)
+    monitor.start()
+    interrupted, still, seen = None, 0, 0
     while not _has_ended(process):
-        before = now
-        with suppress(QMPError, TimeoutError, EOFError, OSError):
-            counters = qmp.cmd("qom-get", path="/vtime", property="counters")
-            assert isinstance(counters, dict)
-            now = counters["ns"]
-        watcher(now)
-
-        if now != before:
-            moved = time.monotonic()
-        if time.monotonic() - moved > STALL_S:
+        watcher(monitor.now)
+        now = time.monotonic()
+        # Polls are counted, not seconds: we may have been suspended along with the VM.
+        still, seen = still + 1 if monitor.now == seen else 0, monitor.now
+        if still * POLL_S > STALL_S:
             raise GuestError(f"the guest hung: its clock has stood still for {STALL_S} s")
-        if time_limit and now > time_limit + GRACE:
-            if interrupted and now > time_limit + 2 * GRACE:
+        if time_limit and monitor.interrupt_at is None:
+            interrupted = interrupted or now
+            if now - interrupted > PANIC_S:
                 raise GuestError("the guest hung, and does not answer an NMI")
-            if not interrupted:
-                interrupted = True
-                with suppress(QMPError):
-                    qmp.cmd("inject-nmi")  # the kernel panics, and shows where it was
 
 
 def _has_ended(process: subprocess.Popen[bytes]) -> bool:
@@ -84,15 +72,7 @@ def run_emulator(machine: Machine, time_limit: int, watcher: Watcher) -> None:
         try:
             theirs.close()
             if machine.clock is Clock.VIRTUAL:
-                qmp = QEMUMonitorProtocol(ours)
-                try:
-                    with suppress(QMPError):  # the emulator has failed, and its log says why
-                        qmp.connect()
-                    qmp.settimeout(STALL_S)
-                    _watch(process, qmp, time_limit, watcher)
-                finally:
-                    with suppress(QMPError, EOFError, OSError):
-                        qmp.close()
+                _watch(process, ours.dup(), time_limit, watcher)
             process.wait()
         finally:
             process.terminate()  # lets it put the terminal back

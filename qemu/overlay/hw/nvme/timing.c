@@ -12,6 +12,7 @@
 
 #include "qemu/osdep.h"
 #include "block/aio-wait.h"
+#include "hw/qdev-properties.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 #include "qemu/timer.h"
@@ -209,8 +210,9 @@ void nvme_timing_sq_doorbell(NvmeSQueue *sq)
         timed->submitted = g_new0(int64_t, sq->size);
         timed->cqid = sq->cqid;
     }
-    for (; timed->tail != sq->tail; timed->tail = (timed->tail + 1) % sq->size) {
+    while (timed->tail != sq->tail) {
         timed->submitted[timed->tail] = time;
+        timed->tail = (timed->tail + 1) % sq->size;
     }
     update_sq(t, sq);
 }
@@ -362,6 +364,22 @@ static void get_counters(Object *obj, Visitor *v, const char *name,
     visit_end_struct(v, NULL);
 }
 
+void nvme_timing_add_properties(NvmeCtrl *n)
+{
+    static Property properties[sizeof(SsdConfig) / sizeof(uint32_t)];
+
+    ssd_config_init(&n->timing_config);
+    for (int i = 0; ssd_parameters[i].name; i++) {
+        properties[i] = (Property) {
+            .name = ssd_parameters[i].name,
+            .info = &qdev_prop_uint32,
+            .offset = offsetof(NvmeCtrl, timing_config) +
+                      ssd_parameters[i].offset,
+        };
+        qdev_property_add_static(DEVICE(n), &properties[i]);
+    }
+}
+
 bool nvme_timing_realize(NvmeCtrl *n, Error **errp)
 {
     static const SsdOps ops = { .fetch = fetch, .complete = complete };
@@ -373,10 +391,6 @@ bool nvme_timing_realize(NvmeCtrl *n, Error **errp)
     }
     if (n->params.sriov_max_vfs) {
         error_setg(errp, "the timing model does not support SR-IOV");
-        return false;
-    }
-    if (!n->params.mdts || n->params.mdts > 16) {
-        error_setg(errp, "the timing model needs mdts between 1 and 16");
         return false;
     }
     config->queues = n->params.max_ioqpairs;

@@ -2,8 +2,8 @@
 /*
  * The NVMe controller's hooks into its timing model
  *
- * All but nvme_timing_realize() are for a controller that has a model, that is,
- * one whose n->timing is set.
+ * All but the first two are for a controller that has a model, that is, one
+ * whose n->timing is set.
  */
 
 #ifndef HW_NVME_TIMING_H
@@ -11,13 +11,7 @@
 
 #include "nvme.h"
 
-#define NVME_TIMING_PROPERTY(field, name, fallback, least, most) \
-    DEFINE_PROP_UINT32("timing." name, NvmeCtrl, timing_config.field, fallback),
-
-#define NVME_TIMING_PROPERTIES \
-    SSD_PARAMETERS(NVME_TIMING_PROPERTY) \
-    DEFINE_PROP_BOOL("timing", NvmeCtrl, timing_on, false)
-
+void nvme_timing_add_properties(NvmeCtrl *n);
 bool nvme_timing_realize(NvmeCtrl *n, Error **errp);
 void nvme_timing_unrealize(NvmeCtrl *n);
 void nvme_timing_reset(NvmeCtrl *n);

@@ -7,7 +7,7 @@
 #include "qemu/timer.h"
 #include "nvme-host.h"
 
-/* A read takes 1 us to fetch and then 100 us, and so completes in that order. */
+/* A read takes 1 us to fetch and 100 us more, so reads complete in order. */
 #define SIMPLE "timing=on,timing.fetch-ns=1000,timing.fetch-per-4k-ns=0," \
     "timing.read-firmware-ns=100000,timing.page-read-ns=0," \
     "timing.channel-mb-per-s=0,timing.link-mb-per-s=0"
@@ -209,7 +209,7 @@ static void test_delete_in_flight(void)
 
 static void test_invalid_doorbells(void)
 {
-    static const struct { bool cq; uint16_t qid, value; uint8_t info; } rings[] = {
+    static const struct { bool cq; int qid, value, info; } rings[] = {
         { false, 1, 16, NVME_AER_INFO_ERR_INVALID_DB_VALUE },
         { true, 1, 16, NVME_AER_INFO_ERR_INVALID_DB_VALUE },
         { false, 2, 1, NVME_AER_INFO_ERR_INVALID_DB_REGISTER },
@@ -257,7 +257,7 @@ static void test_failed_command(void)
     g_assert_cmpint(host_counter(h, 1, "bytes"), ==, 0);
 }
 
-/* Zeroes read into the register page would disable the controller mid-command. */
+/* Zeroes read into the registers would disable the controller mid-command. */
 static void test_dma_to_registers(void)
 {
     g_autoptr(Host) h = host_new(SIMPLE);

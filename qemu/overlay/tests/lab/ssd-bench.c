@@ -9,13 +9,10 @@
 
 SsdConfig bench_config(void)
 {
-    return (SsdConfig) {
-#define X(field, name, fallback, ...) .field = fallback,
-        SSD_PARAMETERS(X)
-#undef X
-        .queues = SSD_MAX_QUEUES,
-        .max_transfer = 128 * 1024,
-    };
+    SsdConfig config = { .queues = SSD_MAX_QUEUES, .max_transfer = 128 * 1024 };
+
+    ssd_config_init(&config);
+    return config;
 }
 
 static bool fetch(void *opaque, SsdCommand *cmd)

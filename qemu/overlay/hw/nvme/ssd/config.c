@@ -1,33 +1,54 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * SSD model: which parameters make a drive that works
+ * SSD model: its parameters, and which values make a drive that works
  */
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "qemu/host-utils.h"
+#include "qemu/units.h"
 #include "config.h"
 
-static bool in_range(const char *name, uint32_t value, uint32_t least,
-                     uint32_t most, Error **errp)
+#define AT(field) offsetof(SsdConfig, field)
+#define SECOND 1000000000
+
+/* The initial values are those of no real drive. */
+const SsdParameter ssd_parameters[] = {
+    { "timing.arbitration-burst", AT(arbitration_burst), 1, 0, 64 },
+    { "timing.command-slots", AT(command_slots), 256, 1, 65536 },
+    { "timing.commands-per-queue", AT(commands_per_queue), 0, 0, 65536 },
+    { "timing.buffer-size", AT(buffer_size), 2 * MiB, 8 * KiB, 1 * GiB },
+    { "timing.fetch-ns", AT(fetch_ns), 500, 0, SECOND },
+    { "timing.fetch-per-4k-ns", AT(fetch_per_4k_ns), 150, 0, SECOND },
+    { "timing.read-firmware-ns", AT(read_firmware_ns), 20000, 0, SECOND },
+    { "timing.write-firmware-ns", AT(write_firmware_ns), 10000, 0, SECOND },
+    { "timing.link-mb-per-s", AT(link_mb_per_s), 4000, 0, 1000000 },
+    { "timing.channels", AT(channels), 8, 1, 64 },
+    { "timing.dies-per-channel", AT(dies_per_channel), 4, 1, 64 },
+    { "timing.channel-mb-per-s", AT(channel_mb_per_s), 800, 0, 1000000 },
+    { "timing.page-size", AT(page_size), 16 * KiB, SSD_UNIT, 256 * KiB },
+    { "timing.page-read-ns", AT(page_read_ns), 50000, 0, SECOND },
+    { "timing.page-program-ns", AT(page_program_ns), 500000, 0, SECOND },
+    {}
+};
+
+void ssd_config_init(SsdConfig *c)
 {
-    if (value < least || value > most) {
-        error_setg(errp, "timing.%s must be between %u and %u",
-                   name, least, most);
-        return false;
+    for (const SsdParameter *p = ssd_parameters; p->name; p++) {
+        *(uint32_t *)((char *)c + p->offset) = p->initial;
     }
-    return true;
 }
 
 bool ssd_config_check(const SsdConfig *c, Error **errp)
 {
-#define X(field, name, fallback, least, most) \
-    in_range(name, c->field, least, most, errp) &&
-    bool valid = SSD_PARAMETERS(X) true;
-#undef X
+    for (const SsdParameter *p = ssd_parameters; p->name; p++) {
+        uint32_t value = *(const uint32_t *)((const char *)c + p->offset);
 
-    if (!valid) {
-        return false;
+        if (value < p->least || value > p->most) {
+            error_setg(errp, "%s must be between %u and %u",
+                       p->name, p->least, p->most);
+            return false;
+        }
     }
     if (c->queues > SSD_MAX_QUEUES) {
         error_setg(errp, "the timing model takes at most %d I/O queues",

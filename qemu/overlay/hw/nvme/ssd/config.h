@@ -11,38 +11,39 @@
 /* The unit in which commands are decomposed. */
 #define SSD_UNIT 4096
 
-/*
- * Every parameter, as X(field, property, default, least, most).  The manual's
- * page on the device says what each means.  The defaults are no real drive.
- */
-#define SSD_PARAMETERS(X) \
-    X(arbitration_burst,  "arbitration-burst",  1,       0,    64)       \
-    X(command_slots,      "command-slots",      256,     1,    65536)    \
-    X(commands_per_queue, "commands-per-queue", 0,       0,    65536)    \
-    X(buffer_size,        "buffer-size",        2097152, 8192, 1 << 30)  \
-    X(fetch_ns,           "fetch-ns",           500,     0,    SSD_SECOND) \
-    X(fetch_per_4k_ns,    "fetch-per-4k-ns",    150,     0,    SSD_SECOND) \
-    X(read_firmware_ns,   "read-firmware-ns",   20000,   0,    SSD_SECOND) \
-    X(write_firmware_ns,  "write-firmware-ns",  10000,   0,    SSD_SECOND) \
-    X(link_mb_per_s,      "link-mb-per-s",      4000,    0,    1000000)  \
-    X(channels,           "channels",           8,       1,    64)       \
-    X(dies_per_channel,   "dies-per-channel",   4,       1,    64)       \
-    X(channel_mb_per_s,   "channel-mb-per-s",   800,     0,    1000000)  \
-    X(page_size,          "page-size",          16384,   4096, 262144)   \
-    X(page_read_ns,       "page-read-ns",       50000,   0,    SSD_SECOND) \
-    X(page_program_ns,    "page-program-ns",    500000,  0,    SSD_SECOND)
-
-#define SSD_SECOND 1000000000
-
+/* ssd_parameters[] describes these. */
 typedef struct SsdConfig {
-#define X(field, ...) uint32_t field;
-    SSD_PARAMETERS(X)
-#undef X
+    uint32_t arbitration_burst;
+    uint32_t command_slots;
+    uint32_t commands_per_queue;
+    uint32_t buffer_size;
+    uint32_t fetch_ns;
+    uint32_t fetch_per_4k_ns;
+    uint32_t read_firmware_ns;
+    uint32_t write_firmware_ns;
+    uint32_t link_mb_per_s;
+    uint32_t channels;
+    uint32_t dies_per_channel;
+    uint32_t channel_mb_per_s;
+    uint32_t page_size;
+    uint32_t page_read_ns;
+    uint32_t page_program_ns;
+
     /* These follow from the controller. */
     uint32_t queues;
     uint64_t max_transfer;
 } SsdConfig;
 
+typedef struct SsdParameter {
+    const char *name;
+    size_t offset;
+    uint32_t initial, least, most;
+} SsdParameter;
+
+/* Ends with an entry that has no name. */
+extern const SsdParameter ssd_parameters[];
+
+void ssd_config_init(SsdConfig *c);
 bool ssd_config_check(const SsdConfig *c, Error **errp);
 
 #endif

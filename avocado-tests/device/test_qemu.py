@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The emulator alone: its unit tests, its qtests and its command line."""
+
+import os
+import subprocess
+
+from avocado import Test
+
+from nqlab.build import ensure
+
+
+class Emulator(Test):
+    timeout = 900
+
+    def setUp(self):
+        self.qemu = ensure("qemu").folder
+
+    def run_binary(self, name, **env):
+        done = subprocess.run(
+            [ensure("qemu", "tests").folder / name],
+            env=os.environ | {"QTEST_QEMU_BINARY": str(self.qemu / "qemu-system-x86_64")} | env,
+            capture_output=True,
+            text=True,
+        )
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertRegex(done.stdout, r"\nok 1 ")
+        self.assertNotIn("SKIP", done.stdout)
+
+    def test_clock_arithmetic(self):
+        self.run_binary("test-vtime-clock")
+
+    def test_ssd_model(self):
+        self.run_binary("test-ssd")
+
+    def test_queues(self):
+        self.run_binary("nvme-timing-test")
+
+    def test_bad_options_are_explained(self):
+        nvme = "nvme,serial=x,timing=on,"
+        for option, value, message in [
+            ("-device", nvme + "timing.channels=0", "timing.channels must be between 1 and 64"),
+            ("-device", nvme + "max_ioqpairs=129", "at most 128 I/O queues"),
+            ("-device", nvme + "max_ioqpairs=4,max_iocqs=5", "max_iocqs must not exceed"),
+            ("-icount", "mips=4000:0", "mips must be between"),
+            ("-icount", "mips=4000,shift=1", "mips excludes shift"),
+        ]:
+            command = [self.qemu / "qemu-system-x86_64", "-L", self.qemu / "firmware"]
+            command += ["-M", "q35", "-nodefaults", "-display", "none", option, value]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+            self.assertEqual(done.returncode, 1)
+            self.assertIn(message, done.stderr)

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""nqlab exec and nqlab shell."""
+
+import os
+import pty
+import subprocess
+
+from labtest import NQLAB, LabTest
+
+
+class Exec(LabTest):
+    def test_status_streams_and_arguments(self):
+        words = ["a b", "$(x)", "'\"", "é,*", "--set", ""]
+        script = 'printf "%s|" "$@"; echo oops >/dev/stderr; exit 3'
+        done = self.nqlab("exec", "--", "sh", "-c", script, "sh", *words)
+        self.assertEqual(
+            (done.returncode, done.stdout, done.stderr), (3, "|".join(words) + "|", "oops\n")
+        )
+
+    def test_copies_and_binary_output(self):
+        folder = self.new_folder() / "café, etc: 1"
+        (folder / "sub").mkdir(parents=True)
+        data = os.urandom(3_000_000)
+        (folder / "sub" / "data").write_bytes(data)
+        (folder / "show").write_text('#!/bin/sh\ncat "/opt/a b/sub/data"\n')
+        (folder / "show").chmod(0o755)
+        copies = ["--copy", f"{folder}:/opt/a b", "--copy", f"{folder}/show:/bin/"]
+        self.assertEqual(subprocess.check_output([NQLAB, "exec", *copies, "show"]), data)
+
+    def test_unknown_command(self):
+        done = self.nqlab("exec", "no-such-command")
+        self.assertEqual(done.returncode, 127)
+        self.assertIn("no-such-command: not found", done.stderr)
+
+    def test_shell_on_a_terminal(self):
+        ours, theirs = pty.openpty()
+        with subprocess.Popen([NQLAB, "shell"], stdin=theirs, stdout=theirs) as shell:
+            os.close(theirs)
+
+            def expect(text):
+                seen = b""
+                while text not in seen:
+                    seen += os.read(ours, 4096)
+
+            expect(b"# ")
+            os.write(ours, b"tty; echo $((6 * 7)); sleep 1000\n")
+            expect(b"/dev/hvc0\r\r\n42")
+            os.write(ours, b"\x03")
+            expect(b"# ")
+            os.write(ours, b"exit 5\n")
+            self.assertEqual(shell.wait(), 5)
+
+    def test_shell_with_a_script(self):
+        done = self.nqlab("shell", "--set", "machine.cpus=2", input="nproc\nfalse\n")
+        self.assertEqual((done.returncode, done.stdout), (1, "2\n"))

@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What goes wrong is a failure that shows its cause, and leaves nothing behind."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from labtest import NQLAB, LabTest
+
+
+def emulator_of(process):
+    """Wait until `process` has started QEMU, and return its process id."""
+    while process.poll() is None:
+        for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
+            if "qemu-system" in state_of(child):
+                return int(child)
+        time.sleep(0.05)
+    raise AssertionError("nqlab ended without a VM")
+
+
+def state_of(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+class Failures(LabTest):
+    def assert_fails(self, done, status, *causes):
+        self.assertEqual(done.returncode, status, done.stderr)
+        for cause in causes:
+            self.assertIn(cause, done.stderr)
+
+    def run_over_a_result(self, *settings):
+        out = self.new_folder()
+        (out / "result.json").write_text("earlier")
+        done = self.nqlab("run", "hol", "--out", out, *(f"--set={s}" for s in settings))
+        self.assertEqual((out / "result.json").read_text(), "earlier")
+        self.assertEqual(done.stdout, "")
+        return done
+
+    def test_panic(self):
+        done = self.nqlab("exec", "sh", "-c", "echo before; echo c >/proc/sysrq-trigger")
+        self.assert_fails(done, 125, "Kernel panic - not syncing: sysrq triggered crash")
+
+    def test_warning(self):
+        done = self.run_over_a_result("machine.kernel_args=blex.stack=nonsense")
+        self.assert_fails(done, 3, "WARNING: CPU", "no stack is called nonsense")
+
+    def test_failed_job(self):
+        done = self.run_over_a_result("tenants.T.count=1", "tenants.T.fio.max_latency=1us")
+        self.assert_fails(done, 3, "fio failed", "exceeds specified max")
+
+    def test_wrong_fio_option_is_bad_input(self):
+        done = self.run_over_a_result("tenants.L.fio.iodeph=4")
+        self.assert_fails(done, 2, "hol.toml", "tenants.L.fio.iodeph", "iodepth")
+
+    def test_stuck_job(self):
+        script = (
+            "mkfs.ext4 -q /dev/nvme0n1; mount /dev/nvme0n1 /mnt; fsfreeze -f /mnt; touch /mnt/x"
+        )
+        settings = "--set=timeout=10s", "--set=namespaces.size=16MiB"
+        done = self.nqlab("exec", *settings, "sh", "-c", script)
+        self.assert_fails(done, 125, "the guest hung", "10s", "task:touch")
+
+    def test_stuck_boot(self):
+        done = self.run_over_a_result("timeout=1s", "machine.kernel_args=root=/dev/pmem9")
+        self.assert_fails(done, 3, "Waiting for root device", "NMI")
+
+    def test_power_off(self):
+        done = self.nqlab("exec", "sh", "-c", "echo o >/proc/sysrq-trigger; sleep 9")
+        self.assert_fails(done, 125, "stopped before its job had ended", "Power down")
+
+    def start_long_run(self):
+        out = self.new_folder()
+        command = [NQLAB, "run", "hol", "--set=duration=1h", "--out", out]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        self.addCleanup(process.kill)
+        return process, emulator_of(process), out
+
+    def test_no_vm_outlives_us(self):
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGKILL:
+            process, qemu, out = self.start_long_run()
+            process.send_signal(number)
+            self.assertNotIn("Traceback", process.communicate()[1])
+            while state_of(qemu) and ") Z " not in state_of(qemu):
+                time.sleep(0.05)
+            self.assertEqual(list(out.iterdir()), [])
+
+    def test_killed_emulator(self):
+        process, qemu, out = self.start_long_run()
+        os.kill(qemu, signal.SIGKILL)
+        self.assertIn("QEMU was killed by SIGKILL", process.communicate()[1])
+        self.assertEqual(process.returncode, 3)
+        self.assertFalse((out / "result.json").exists())

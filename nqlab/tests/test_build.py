@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The build machinery, on a toy component whose build concatenates its source."""
+
+import subprocess
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from nqlab.build import ensure, recipe, series, sources
+from nqlab.build.store import work_folder
+from nqlab.errors import BuildError, InputError
+
+PIN = recipe.Pin(package="toy", series="6.12", version="6.12.107", sha256="0")
+PATCH = "--- a/a.c\n+++ b/a.c\n@@ -1 +1 @@\n-a\n+patched\n"
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    (tmp_path / "toy-1").mkdir()
+    for name in "ab":
+        (tmp_path / "toy-1" / f"{name}.c").write_text(f"{name}\n")
+    with tarfile.open(tmp_path / "toy.tar", "w") as archive:
+        archive.add(tmp_path / "toy-1", "toy-1")
+
+    folder = tmp_path / "toy"
+    for name in "overlay", "patches":
+        (folder / name).mkdir(parents=True)
+    pin = "".join(f'{key} = "{value}"\n' for key, value in PIN)
+    (folder / "recipe.toml").write_text(f"[source]\n{pin}")
+    (folder / "build.sh").write_text('echo >>"$WORK/runs"; cat "$SRC"/*.c >"$OUT/all"')
+    monkeypatch.setitem(recipe.FOLDERS, "toy", str(folder))
+    monkeypatch.setenv("NQLAB_TOY_TARBALL", str(tmp_path / "toy.tar"))
+    monkeypatch.setenv("NQLAB_CACHE", str(tmp_path / "cache"))
+    return folder
+
+
+def built():
+    return (ensure("toy").folder / "all").read_text().split()
+
+
+def work():
+    return work_folder(recipe.load_recipe("toy"))
+
+
+def test_the_tree_follows_patches_and_overlay(toy):
+    (toy / "patches/1.patch").write_text(PATCH)
+    (toy / "overlay/c.c").write_text("ours\n")
+    assert built() == ["patched", "b", "ours"]
+
+    untouched = (work() / "src/a.c").stat().st_mtime_ns
+    (toy / "overlay/c.c").write_text("edited\n")
+    assert built() == ["patched", "b", "edited"]
+    assert (work() / "src/a.c").stat().st_mtime_ns == untouched
+
+    (toy / "patches/1.patch").unlink()
+    (toy / "overlay/c.c").unlink()
+    assert built() == ["a", "b"]
+
+
+def test_two_at_once_build_once(toy):
+    with ThreadPoolExecutor() as pool:
+        assert len(set(pool.map(ensure, ["toy"] * 4))) == 1
+    assert (work() / "runs").read_text() == "\n"
+
+
+def test_failure_shows_the_log_and_publishes_nothing(toy, tmp_path):
+    (toy / "build.sh").write_text('touch "$OUT/all"; seq 100; exit 1')
+    with pytest.raises(BuildError, match=r"(?s)Building toy.*\n71\n.*100\n.*build\.log"):
+        ensure("toy")
+    assert list((tmp_path / "cache/builds/toy-lab").iterdir()) == []
+
+
+def test_a_reject_stops_the_build(toy):
+    (toy / "patches/1.patch").write_text(PATCH.replace("-a\n", "-z\n"))
+    with pytest.raises(BuildError, match=r"1\.patch failed"):
+        ensure("toy")
+
+
+def test_the_overlay_replaces_nothing(toy):
+    (toy / "overlay/a.c").write_text("")
+    with pytest.raises(BuildError, match="would replace an upstream file"):
+        ensure("toy")
+
+
+def test_objects_of_a_killed_build_are_dropped(toy):
+    built()
+    (work() / "building").touch()
+    (work() / "truncated.o").touch()
+    (toy / "overlay/c.c").write_text("")
+    built()
+    assert not (work() / "truncated.o").exists()
+
+
+def test_editing_the_series(toy, tmp_path):
+    tree, loaded = tmp_path / "edit", recipe.load_recipe("toy")
+    (toy / "overlay/c.c").write_text("ours\n")
+    series.open_series(loaded, tree)
+    (tree / "b.c").write_text("mended\n")
+    (tree / "c.c").write_text("through the link\n")
+    with pytest.raises(InputError, match=r"left out[^$]*b\.c"):
+        series.save_series(loaded, tree)
+
+    subprocess.run(["git", *series.IDENTITY, "commit", "-qam", "Mend b"], cwd=tree, check=True)
+    (patch,) = series.save_series(loaded, tree)
+    assert built() == ["a", "mended", "through", "the", "link"]
+
+    saved = patch.read_bytes()
+    series.open_series(loaded, tmp_path / "again")
+    series.save_series(loaded, tmp_path / "again")
+    assert patch.read_bytes() == saved
+
+    patch.write_bytes(saved + b"\n")
+    with pytest.raises(InputError, match="have changed since"):
+        series.save_series(loaded, tree)
+
+
+class Mirror:
+    """Lists more versions than it serves."""
+
+    def __init__(self, *served):
+        self.served = served
+
+    def source_versions(self, _):
+        return ["6.12.8-1", "6.12.107-1", "6.12.38-1", "6.12.117-1", "6.13.1-1"]
+
+    def download_source(self, package, version, into):
+        (into / f"{package}_{version}.orig.tar.xz").touch()
+        if version not in self.served:
+            raise BuildError("404")
+
+
+def test_without_the_pin_the_newest_of_the_series_is_taken(tmp_path, capsys):
+    sources.download(PIN, Mirror("6.12.8-1", "6.12.38-1", "6.13.1-1"), tmp_path)
+    assert [file.name for file in tmp_path.iterdir()] == ["toy_6.12.38-1.orig.tar.xz"]
+    assert "building 6.12.38-1 instead" in capsys.readouterr().err
+
+
+def test_the_pin_is_preferred_and_checked(tmp_path):
+    with pytest.raises(BuildError, match=r"6\.12\.107-1 has sha256 e3b0"):
+        sources.download(PIN, Mirror("6.12.107-1", "6.12.117-1"), tmp_path)

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+import configparser
+from collections import Counter
+
+from nqlab.fio import job_file
+from nqlab.measure import fio_report, latency
+from nqlab.scenario import load_scenario
+
+
+def jobs(*settings):
+    parser = configparser.ConfigParser()
+    parser.read_string(job_file(load_scenario("hol", settings)))
+    return {name: parser[name] for name in parser.sections() if name != "global"}
+
+
+def test_threads_are_spread_evenly():
+    threads = [job for name, job in jobs("namespaces.count=8").items() if name.startswith("T.")]
+    assert Counter(job["cpus_allowed"] for job in threads) == dict.fromkeys("0123", 8)
+    assert set(Counter(job["filename"] for job in threads).values()) == {4}
+    assert len({job["randseed"] for job in threads}) == 32
+
+
+def test_binary_units_keep_their_meaning():
+    assert jobs("tenants.L.fio.bs=4 KiB")["L.0"]["bs"] == "4K"
+
+
+def test_verified_threads_do_not_overlap():
+    threads = jobs("namespaces.data=keep", "tenants.L.fio.verify=md5").values()
+    end = 0
+    for offset, size in sorted((int(job["offset"]), int(job["size"])) for job in threads):
+        assert offset >= end
+        end = offset + size
+    assert 63 * 2**30 < end <= 64 * 2**30
+
+
+def test_a_percentile_needs_samples():
+    percentiles = {"50.000000": 1500, "99.000000": 2100, "99.900000": 2100}
+    stats = {"min": 1000, "max": 2000, "mean": 1400.4, "percentile": percentiles}
+    assert [list(latency(stats | {"N": n}).model_dump().values()) for n in (0, 99, 100, 1000)] == [
+        [None, None, None, None, None],
+        [1.4, 1.5, None, None, 2.0],
+        [1.4, 1.5, 2.0, None, 2.0],
+        [1.4, 1.5, 2.0, 2.0, 2.0],
+    ]
+
+
+def test_notes_before_the_report():
+    assert fio_report('note: {odd}\n{\n"jobs": []}\n') == {"jobs": []}

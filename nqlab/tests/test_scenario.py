@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+import pytest
+
+from nqlab.errors import InputError
+from nqlab.scenario import Scenario, load_scenario
+from nqlab.scenario.load import shipped
+
+
+@pytest.mark.parametrize("name", shipped("scenario"))
+def test_a_filled_in_scenario_reads_back(name):
+    filled_in = load_scenario(name).model_dump(mode="json")
+    assert Scenario.model_validate(filled_in).model_dump(mode="json") == filled_in
+
+
+def test_defaults():
+    scenario = load_scenario(None, ["namespaces.count=2", "tenants.a.count=3"])
+    assert (scenario.duration, scenario.machine.cpus) == (10**9, 4)
+    assert [namespace.data for namespace in scenario.each_namespace()] == ["keep", "keep"]
+    tenant = scenario.tenants["a"]
+    assert (tenant.ionice, tenant.cpus, tenant.namespaces) == ("best-effort", [0, 1, 2, 3], [1, 2])
+    assert (tenant.fio["ioengine"], tenant.fio["direct"]) == ("libaio", 1)
+
+
+@pytest.mark.parametrize("sqs", [1, 8, 128])
+def test_completion_queues_follow(sqs):
+    assert load_scenario("hol", [f"device.submission_queues={sqs}"]).device.completion_queues == sqs
+
+
+def test_settings_reach_into_lists():
+    settings = ["namespaces=[{}, {}]", "namespaces.size=1GiB", "namespaces.1.block_size=4k"]
+    namespaces = load_scenario("hol", settings).namespaces
+    assert [(n.size, n.block_size) for n in namespaces] == [(2**30, 512), (2**30, 4096)]
+
+
+def test_as_windows_saves_it(tmp_path):
+    file = tmp_path / "my scénario, 2.toml"
+    file.write_text(shipped("scenario")["hol"].read_text(), "utf-8-sig", newline="\r\n")
+    assert load_scenario(file).model_dump() == load_scenario("hol").model_dump()
+
+
+def test_own_profile_is_found_beside_the_scenario(tmp_path):
+    profile = shipped("device")["pm1735"].read_text()
+    (tmp_path / "mine.toml").write_text(profile.replace("\nchannels = 8", "\nchannels = 0"))
+    (tmp_path / "s.toml").write_text('device.profile = "mine.toml"')
+    with pytest.raises(InputError, match=r"device\.channels \(from .*mine\.toml\)"):
+        load_scenario(tmp_path / "s.toml")
+    assert load_scenario(tmp_path / "s.toml", ["device.channels=2"]).device.profile == "mine"
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "advice"),
+    [
+        ('stak = "vanilla"', "stak", "did you mean stack?"),
+        ('stack = "fast"', "stack", "'vanilla'"),
+        ("duration = 5", "duration", '"100ms"'),
+        ("machine = 4", "machine", "must be a table"),
+        ("device = 4", "device", "must be a table"),
+        ("machine.cpus = 65", "machine.cpus", "64"),
+        ("machine.cpus = true", "machine.cpus", "whole number"),
+        ('machine.memory = "1GB"', "machine.memory", "multiple of 1MiB"),
+        ("machine.mips = [100, 200]", "machine.mips", "each of 4"),
+        ('device.profile = "pm1753"', "device.profile", "did you mean pm1735?"),
+        ("device.completion_queues = 65", "device.completion_queues", "submission_queues (64)"),
+        ('device.buffer_size = "64k"', "device.buffer_size", "544KiB"),
+        ('stack = "split-rw"\ndevice.submission_queues = 1', "stack", "2 or more"),
+        ("[namespaces]\ncount = 2", "namespaces", "[[namespaces]]"),
+        ("namespaces = [{count = 100}, {count = 29}]", "namespaces", "128"),
+        ("namespaces = [{block_size = 1024}]", "namespaces.0.block_size", "512 or 4096"),
+        ("tenants.L.namespaces = [2]", "tenants.L.namespaces", "between 1 and 1"),
+        ("tenants.L.cpus = [4]", "tenants.L.cpus", "between 0 and 3"),
+        ('tenants.L.ionice = "rt"', "tenants.L.ionice", "'realtime'"),
+        ("tenants.'<b>&$(x),' = {}", "tenants.<b>&$(x),", "A-Z"),
+        ("tenants.L.fio.bs = 1000", "tenants.L.fio.bs", "block_size, 512"),
+        ('tenants.L.fio.rw = "read\\n[x]"', "tenants.L.fio.rw", "one line"),
+        ('tenants.L.fio.size = "${HOME}"', "tenants.L.fio.size", "$"),
+        ("tenants.L.fio.ramp_time = 1", "tenants.L.fio.ramp_time", "warmup"),
+        ('tenants.L = {count = 9, fio = {bs = "4m", iodepth = 64}}', "machine.memory", "2304MiB"),
+        (
+            'namespaces = [{data = "discard"}]\ntenants.L.fio.verify = "md5"',
+            "tenants.L.fio.verify",
+            '"keep"',
+        ),
+    ],
+)
+def test_a_mistake_names_file_key_and_remedy(tmp_path, text, key, advice):
+    file = tmp_path / "wrong.toml"
+    file.write_text(text)
+    with pytest.raises(InputError) as error:
+        load_scenario(file)
+    assert str(error.value).startswith(f"{file}: {key}: ")
+    assert advice in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"stack = vanilla\n", "line 1"),
+        ("seed = 1".encode("utf-16"), "UTF-8"),
+        (b"#" * (2**20 + 1), "1 MiB"),
+    ],
+    ids=["syntax", "encoding", "size"],
+)
+def test_unreadable_files(tmp_path, content, cause):
+    (tmp_path / "s.toml").write_bytes(content)
+    with pytest.raises(InputError, match=f"s.toml: .*{cause}"):
+        load_scenario(tmp_path / "s.toml")
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("seed", "KEY=VALUE"),
+        ("seed=x", "--set seed: must be a whole number"),
+        ("seed.x=1", "has no key x"),
+        ("namespaces.1.count=2", "counted from 0"),
+        ("tenants.t.count=8", "there is no tenant t"),
+    ],
+)
+def test_wrong_settings(setting, message):
+    with pytest.raises(InputError, match=message):
+        load_scenario("hol", [setting])
