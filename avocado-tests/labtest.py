@@ -17,6 +17,12 @@ NQLAB = str(Path(sys.executable).with_name("nqlab"))
 # Enough for figures that need not be the headline's, at a quarter of the host time.
 SHORT = ("warmup=50ms", "duration=200ms")
 
+LONE_TENANTS = (
+    "{ionice='realtime'}",
+    "{fio={rw='randwrite', bs='128k', iodepth=32}}",
+    "{fio={ioengine='io_uring', iodepth=32, iodepth_batch=16, iodepth_batch_complete=16}}",
+)
+
 
 class LabTest(Test):
     timeout = 1800
@@ -26,6 +32,10 @@ class LabTest(Test):
 
     def measure(self, *settings, scenario="hol"):
         return run_scenario(load_scenario(scenario, settings), self.new_folder())
+
+    def instructions_per_io(self, tenant, *settings):
+        result = self.measure("warmup=10ms", "duration=100ms", f"tenants={{A={tenant}}}", *settings)
+        return result.guest_instructions / result.tenants["A"].ios
 
     def guest(self, script, *settings, copies=()):
         """Run a bash script that must succeed, and return its output."""

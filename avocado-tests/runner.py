@@ -8,7 +8,6 @@ fails to discover. Here both are failures.
 import argparse
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -41,9 +40,11 @@ def run_avocado(references: list[str]) -> tuple[int, int]:
         if test["status"] != "PASS":
             print(f"\n{test['status']}: {test['id']}\n{test['fail_reason']}\nSee {test['logfile']}")
     passed = sum(test["status"] == "PASS" for test in tests)
-    whole_files = [HERE / name for name in references if ":" not in name]
-    written = sum(len(re.findall(r"^    def test", f.read_text(), re.M)) for f in whole_files)
-    return passed, max(written, len(tests)) - passed
+    whole_files = [name for name in references if ":" not in name]
+    undiscovered = [f for f in whole_files if not any(f in test["id"] for test in tests)]
+    for file in undiscovered:
+        print(f"\nAvocado found no test in {file}")
+    return passed, len(tests) - passed + len(undiscovered)
 
 
 def files_in(folder: Path) -> list[str]:
@@ -59,7 +60,10 @@ def main() -> int:
     references = [file for name in arguments.only for file in files_in(HERE / name) or [name]]
     if not references:
         references = [f for f in files_in(HERE) if arguments.full or not f.startswith(SLOW)]
-        ensure("qemu", "tests")  # here, where its progress can be seen
+        # Here, where their progress can be seen.
+        ensure("qemu", "tests")
+        for variant in ("debug", "plain") if arguments.full else ():
+            ensure("kernel", variant)
     shutil.rmtree(LOGS, ignore_errors=True)
     LOGS.mkdir(parents=True)
 

@@ -16,7 +16,10 @@ cp -r --remove-destination "$RECIPE/overlay/." "$root"
 (cd "$RECIPE/overlay" && find . -print0) | (cd "$root" && xargs -0 chmod u=rwX,go=rX)
 install "$FIO/fio" "$root/usr/bin/fio"
 ln -s gawk "$root/usr/bin/awk"
-gcc -O2 -Wall -Wextra -static -s -Wl,--build-id=none -o "$root/usr/sbin/init" "$RECIPE/init.c"
+for program in init churn; do
+	gcc -O2 -Wall -Wextra -static -s -Wl,--build-id=none \
+		-o "$root/usr/sbin/$program" "$RECIPE/$program.c"
+done
 
 # mkfs.erofs is in sbin on some releases, which an ordinary user's PATH lacks.
 PATH=$PATH:/usr/sbin mkfs.erofs --quiet --all-root -x-1 -T0 \

@@ -4,13 +4,15 @@
 from pathlib import Path
 
 from nqlab import tables
-from nqlab.run import run_scenario
+from nqlab.run import run_scenarios
 from nqlab.scenario import STACKS, load_scenario
 
 HOW_QUEUES_ARE_CHOSEN = {
     "vanilla": "by CPU (stock Linux)",
     "split-rw": "by CPU, reads apart",
     "dare-base": "by priority, in turn",
+    "dare-sched": "by priority and merit",
+    "daredevil": "the same, L unbatched",
 }
 
 INTRODUCTION = """
@@ -26,10 +28,8 @@ split-rw helps only because T writes. To see it fail, try
 
 
 def demo(out: Path) -> None:
-    results = {
-        stack: run_scenario(load_scenario("hol", [f"stack={stack}"]), out / stack)
-        for stack in STACKS
-    }
+    scenarios = {out / stack: load_scenario("hol", [f"stack={stack}"]) for stack in STACKS}
+    results = dict(zip(STACKS, run_scenarios(scenarios), strict=True))
     stock = results["vanilla"].tenants["L"].latency_us.mean
     table = tables.new_table(
         ["stack", "queue chosen"], ["queues", "L latency", "speed-up", "T throughput"]

@@ -27,7 +27,7 @@ class Completed:
 
 def _run(scenario: Scenario, job: Job, stdout: BinaryIO, stderr: BinaryIO) -> int:
     job.check_size(scenario.machine.memory)
-    build = ensure_all()
+    build = ensure_all(scenario.machine.kernel)
     with scratch_folder() as folder:
         machine = prepare(scenario, build, job, folder)
         with (folder / STDOUT).open("rb") as out, (folder / STDERR).open("rb") as errors:
@@ -75,7 +75,7 @@ def shell(scenario: Scenario, copies: Sequence[Copy] = ()) -> int:
         copies=copies,
     )
     job.check_size(scenario.machine.memory)
-    build = ensure_all()
+    build = ensure_all(scenario.machine.kernel)
     say(
         f"Booting {scenario.stack}; the namespaces are /dev/nvme0n*. Type exit to leave.\n"
         "Idle time follows your clock here, so this session is not reproducible."

@@ -32,8 +32,10 @@ class Thread:
     number: int
 
     @property
-    def nsid(self) -> int:
-        return self.tenant.namespaces[self.number % len(self.tenant.namespaces)]
+    def disk(self) -> tuple[int, int]:
+        """Its drive and namespace."""
+        turn, drive = divmod(self.number, len(self.tenant.drives))
+        return self.tenant.drives[drive], self.tenant.namespaces[turn % len(self.tenant.namespaces)]
 
     @property
     def cpu(self) -> int:
@@ -64,24 +66,24 @@ def _section(title: str, options: Options) -> str:
 def _ranges(scenario: Scenario) -> Iterator[Options]:
     """For each thread, its own slice of a namespace on which data is verified."""
     everyone = threads(scenario)
-    verified = {thread.nsid for thread in everyone if thread.tenant.verifies}
-    sharers = Counter(thread.nsid for thread in everyone)
+    verified = {thread.disk for thread in everyone if thread.tenant.verifies}
+    sharers = Counter(thread.disk for thread in everyone)
     sizes = [namespace.size for namespace in scenario.each_namespace()]
-    taken: Counter[int] = Counter()
+    taken: Counter[tuple[int, int]] = Counter()
     for thread in everyone:
-        if thread.nsid not in verified or "offset" in thread.tenant.fio:
+        if thread.disk not in verified or "offset" in thread.tenant.fio:
             yield {}
             continue
-        size = sizes[thread.nsid - 1] // sharers[thread.nsid] // (4 * KIB) * (4 * KIB)
-        yield {"offset": taken[thread.nsid] * size, "size": size}
-        taken[thread.nsid] += 1
+        size = sizes[thread.disk[1] - 1] // sharers[thread.disk] // (4 * KIB) * (4 * KIB)
+        yield {"offset": taken[thread.disk] * size, "size": size}
+        taken[thread.disk] += 1
 
 
 def _thread_options(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
     seed = hashlib.sha256(f"{scenario.seed} {thread.name} {thread.number}".encode()).digest()
     options: dict[str, FioValue] = {
         "new_group": int(thread.number == 0),
-        "filename": f"/dev/nvme0n{thread.nsid}",
+        "filename": "/dev/nvme{}n{}".format(*thread.disk),
         "cpus_allowed": thread.cpu,
         "prioclass": PRIORITY_CLASSES[thread.tenant.ionice],
         "prio": 4,

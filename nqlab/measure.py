@@ -2,6 +2,7 @@
 """From fio's output and the meter's two samples to a result."""
 
 import json
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -12,7 +13,7 @@ from nqlab.result import BuildIdentity, Latency, QueueResult, Result, TenantResu
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import SECOND, US
 
-CONTROLLER = "/machine/peripheral/nvme0"
+COUNTS = "reads", "writes", "others", "bytes", "doorbells"
 
 
 def fio_report(output: str) -> dict[str, Any]:
@@ -54,13 +55,19 @@ def tenant_results(scenario: Scenario, report: dict[str, Any]) -> dict[str, Tena
     return results
 
 
-def queue_result(first: dict[str, Any], last: dict[str, Any]) -> QueueResult:
-    return QueueResult(
-        sq=last["sq"],
-        cq=last["cq"],
-        **{key: last[key] - first[key] for key in ("reads", "writes", "others", "bytes")},
-        stage_ns={k: ns - first["stage-ns"][k] for k, ns in sorted(last["stage-ns"].items())},
-    )
+def queue_results(drive: int, samples: list[dict[str, Any]]) -> Iterator[QueueResult]:
+    """For each SQ that the guest has created."""
+    lists = (sample[f"/machine/peripheral/nvme{drive}"]["queues"] for sample in samples)
+    for first, last in zip(*lists, strict=True):
+        if last["cq"]:
+            stages = sorted(last["stage-ns"].items())
+            yield QueueResult(
+                drive=drive,
+                sq=last["sq"],
+                cq=last["cq"],
+                **{key: last[key] - first[key] for key in COUNTS},
+                stage_ns={stage: ns - first["stage-ns"][stage] for stage, ns in stages},
+            )
 
 
 def measure(scenario: Scenario, build: Build, report: dict[str, Any], meter: str) -> Result:
@@ -68,7 +75,6 @@ def measure(scenario: Scenario, build: Build, report: dict[str, Any], meter: str
     if len(samples) != 2:
         raise GuestError(f"the meter took {len(samples)} samples, where 2 were due")
     first, last = samples
-    queues = map(queue_result, first[CONTROLLER]["queues"], last[CONTROLLER]["queues"])
     return Result(
         scenario=scenario.model_dump(mode="json"),
         build=BuildIdentity(
@@ -78,6 +84,6 @@ def measure(scenario: Scenario, build: Build, report: dict[str, Any], meter: str
             sources=[part.source for part in (build.qemu, build.kernel, build.fio) if part.source],
         ),
         tenants=tenant_results(scenario, report),
-        queues=[queue for queue in queues if queue.cq],
+        queues=[q for drive in range(scenario.device.count) for q in queue_results(drive, samples)],
         guest_instructions=last["/vtime"]["instructions"] - first["/vtime"]["instructions"],
     )

@@ -29,12 +29,14 @@ class TenantResult(BaseModel):
 
 
 class QueueResult(BaseModel):
+    drive: int
     sq: int
     cq: int
     reads: int
     writes: int
     others: int
     bytes: int
+    doorbells: int
     stage_ns: dict[str, int]
     """Summed over the commands."""
 

@@ -4,12 +4,15 @@
 import json
 import os
 import tempfile
+import threading
 import time
+from collections.abc import Mapping
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
 from nqlab import fio
-from nqlab.build import ensure, ensure_all
+from nqlab.build import Build, ensure, ensure_all
 from nqlab.errors import GuestError, InputError
 from nqlab.measure import fio_report, measure
 from nqlab.progress import activity
@@ -70,37 +73,27 @@ def _logs(folder: Path, job: Job) -> dict[str, str]:
     return {**job.files, **{n: file.read_text(errors="replace") for n, file in present.items()}}
 
 
-def check_runnable(scenario: Scenario) -> None:
+def _prepare_run(scenario: Scenario, out: Path) -> Build:
+    """Refuse what can be refused without a VM, then build."""
     if not fio.threads(scenario):
         raise InputError(
             f"{scenario.origin}: tenants: there is nothing to run; add a table such as "
             "[tenants.L], with a count of 1 or more"
         )
     fio.check_options(scenario, ensure("fio").folder / "fio")
-
-
-def run_scenario(scenario: Scenario, out: Path) -> Result:
-    """Write result.json and the logs to `out`.
-
-    A failure leaves an earlier result as it was, and puts its logs in `out`/failed.
-    """
-    check_runnable(scenario)
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     except OSError as error:
         raise InputError(f"cannot write results to {out}: {error.strerror}") from None
-    build, job = ensure_all(), tenants_job(scenario)
+    return ensure_all(scenario.machine.kernel)
 
-    started = time.monotonic()
-    with scratch_folder() as folder, activity(f"Running {scenario.stack}") as report:
+
+def _run(scenario: Scenario, build: Build, out: Path, watcher: Watcher) -> Result:
+    job, started = tenants_job(scenario), time.monotonic()
+    with scratch_folder() as folder:
         try:
-            output = run_tenants(
-                prepare(scenario, build, job, folder),
-                job,
-                lambda now: report(f"{now / SECOND:.2f} s of guest time since boot"),
-            )
-            fio_json = fio_report(output)
+            fio_json = fio_report(run_tenants(prepare(scenario, build, job, folder), job, watcher))
             result = measure(scenario, build, fio_json, (folder / METER).read_text())
         except GuestError as error:
             (out / FAILED).mkdir(exist_ok=True)
@@ -116,3 +109,35 @@ def run_scenario(scenario: Scenario, out: Path) -> Result:
     with suppress(OSError):
         (out / FAILED).rmdir()
     return result
+
+
+def run_scenario(scenario: Scenario, out: Path) -> Result:
+    """Write result.json and the logs to `out`.
+
+    A failure leaves an earlier result as it was, and puts its logs in `out`/failed.
+    """
+    build = _prepare_run(scenario, out)
+    with activity(f"Running {scenario.stack}") as report:
+        return _run(scenario, build, out, lambda now: report(f"guest time {now / SECOND:.2f} s"))
+
+
+def run_scenarios(scenarios: Mapping[Path, Scenario]) -> list[Result]:
+    """Run each into its folder, one to a core. A failure stops the others."""
+    builds = {out: _prepare_run(scenario, out) for out, scenario in scenarios.items()}
+    stop = threading.Event()
+
+    def watcher(_: int) -> None:
+        if stop.is_set():
+            raise CancelledError
+
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        runs = [pool.submit(_run, s, builds[out], out, watcher) for out, s in scenarios.items()]
+        with activity(f"Running {len(runs)} VMs") as report:
+            while not all(run.done() for run in runs):
+                done, _ = wait(runs, timeout=0.5, return_when=FIRST_EXCEPTION)
+                report(f"{len([run.result() for run in done])} done")
+        return [run.result() for run in runs]
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The pm1735 profile against the drive's published figures, with one kind of tenant."""
+"""The profiles against the drives' published figures, with one kind of tenant."""
 
 from labtest import LabTest, mean, throughput
 
@@ -7,16 +7,25 @@ BRIEF = ("stack=vanilla", "warmup=5ms", "duration=30ms")
 
 
 class Profile(LabTest):
-    def test_sequential(self):
-        for rw, published in ("read", 8000e6), ("write", 3800e6):
-            result = self.measure(
-                *BRIEF, f"tenants={{T={{fio={{rw='{rw}',bs='128k',iodepth=64}}}}}}"
-            )
-            self.assert_near(throughput(result), published, 0.1)
+    def sequential(self, profile, rw):
+        tenants = f"tenants={{T={{fio={{rw='{rw}', bs='128k', iodepth=64}}}}}}"
+        return throughput(self.measure(*BRIEF, f"device.profile={profile}", tenants))
 
-    def test_random_reads(self):
-        result = self.measure(*BRIEF, "machine.cpus=8", "tenants={T={count=8,fio={iodepth=128}}}")
-        self.assert_near(result.tenants["T"].iops, 1.45e6, 0.1)
+    def random(self, profile, rw):
+        tenants = f"tenants={{T={{count=8, fio={{rw='{rw}', iodepth=128}}}}}}"
+        settings = "duration=10ms", "machine.cpus=8", f"device.profile={profile}", tenants
+        return self.measure(*BRIEF, *settings).tenants["T"].iops
+
+    def test_pm1735(self):
+        self.assert_near(self.sequential("pm1735", "read"), 8000e6, 0.1)
+        self.assert_near(self.sequential("pm1735", "write"), 3800e6, 0.1)
+        self.assert_near(self.random("pm1735", "randread"), 1.45e6, 0.1)
+
+    def test_980pro(self):
+        self.assert_near(self.sequential("980pro", "read"), 7000e6, 0.1)
+        self.assert_near(self.sequential("980pro", "write"), 5100e6, 0.1)
+        self.assert_near(self.random("980pro", "randread"), 1e6, 0.1)
+        self.assert_near(self.random("980pro", "randwrite"), 1e6, 0.1)
 
     def test_stages_account_for_the_latency(self):
         result = self.measure(*BRIEF, "tenants={L={}}")

@@ -20,6 +20,7 @@ class Blocking(LabTest):
     def test_t_writes(self):
         vanilla = self.measure("stack=vanilla")
         self.assert_cured(vanilla, self.measure("stack=dare-base"), 10)
+        self.assert_cured(vanilla, self.measure("stack=daredevil"), 20)
         self.assertLess(10 * mean(self.measure(*SHORT, "stack=split-rw")), mean(vanilla))
 
     def test_t_reads(self):
@@ -27,6 +28,13 @@ class Blocking(LabTest):
         vanilla = self.measure(*settings, "stack=vanilla")
         self.assert_cured(vanilla, self.measure(*settings, "stack=dare-base"), 10)
         self.assert_near(mean(self.measure(*settings, "stack=split-rw")), mean(vanilla), 0.1)
+
+    def test_namespaces_do_not_isolate(self):
+        vanilla, daredevil = (
+            self.measure("duration=300ms", f"stack={stack}", scenario="namespaces")
+            for stack in ("vanilla", "daredevil")
+        )
+        self.assert_cured(vanilla, daredevil, 10)
 
     def test_latency_grows_with_t(self):
         means = [

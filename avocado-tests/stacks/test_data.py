@@ -39,6 +39,43 @@ class Data(LabTest):
         )
         self.assertGreater(sum(queue.stage_ns["completion"] for queue in result.queues), 0)
 
+    def test_odd_shapes(self):
+        for sqs, cqs, cpus in (2, 2, 4), (3, 3, 1), (127, 127, 2), (3, 2, 8), (128, 24, 4):
+            result = self.verified(
+                f"device.submission_queues={sqs}",
+                f"device.completion_queues={cqs}",
+                f"machine.cpus={cpus}",
+            )
+            self.assertEqual(len(result.queues), sqs)
+            # Only T has requests above 4 KiB.
+            high = [queue for queue in result.queues if queue.cq <= cqs // 2 and queue.commands]
+            self.assertTrue(high)
+            self.assertEqual([q.bytes for q in high], [4096 * q.commands for q in high])
+
+    def test_one_cq_falls_back_and_says_so(self):
+        for sqs in 1, 8:
+            settings = *VERIFIED, f"device.submission_queues={sqs}", "device.completion_queues=1"
+            out = self.new_folder()
+            done = self.nqlab("run", "hol", "--out", out, *(f"--set={s}" for s in settings))
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertIn("falling back to vanilla", done.stderr)
+
+    def test_two_drives(self):
+        result = self.verified("device.count=2", "tenants.L.drives=[1]")
+        busy = {(queue.drive, queue.sq <= 32) for queue in result.queues if queue.commands}
+        self.assertEqual(busy, {(0, False), (1, False), (1, True)})
+
+    def test_128_namespaces(self):
+        output = self.guest(
+            """
+            fio --thread --direct=1 --rw=write --bs=4k --size=8k --verify=crc32c --minimal \
+                $(for n in {1..128}; do echo --name=$n --filename=/dev/nvme0n$n; done) >/dev/null
+            cat /sys/block/nvme0n*/stat | awk '$5 == 2' | wc -l
+            """,
+            "namespaces.count=128",
+        )
+        self.assertEqual(output, "128\n")
+
     def test_verify_can_fail(self):
         with self.assertRaisesRegex(GuestError, "fio failed.*\n(.*\n)*.*bad magic header"):
             self.measure(*VERIFIED, "tenants.L.fio.rw=randread")

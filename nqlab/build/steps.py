@@ -35,6 +35,7 @@ class Steps:
         quiet: bool = False,
     ) -> None:
         tail: deque[str] = deque(maxlen=LOG_TAIL_LINES)
+        errors: list[str] = []
         with (
             self.log.open("a", buffering=1) as log,
             activity(title, quiet) as report,
@@ -56,15 +57,18 @@ class Steps:
             try:
                 for line in process.stdout:
                     log.write(line)
-                    tail.append(
-                        line if len(line) <= LOG_TAIL_WIDTH else line[:LOG_TAIL_WIDTH] + "...\n"
-                    )
+                    tail.append(line.rstrip()[:LOG_TAIL_WIDTH])
+                    if ": error: " in line:
+                        errors.append(tail[-1])
                     report(" ".join(line.split()))
             except BaseException:
                 os.killpg(process.pid, signal.SIGTERM)
                 raise
         if process.returncode:
-            raise BuildError(f"{title} failed:\n\n{''.join(tail)}\nThe whole log is {self.log}")
+            # A parallel make goes on for a long time after the error that dooms it.
+            earlier = [error for error in errors[:5] if error not in tail]
+            excerpt = "\n".join([*earlier, *["..."] * bool(earlier), *tail])
+            raise BuildError(f"{title} failed:\n\n{excerpt}\n\nThe whole log is {self.log}")
 
 
 @contextmanager

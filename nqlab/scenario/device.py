@@ -17,6 +17,8 @@ Bandwidth = Annotated[int, Quantity(BANDWIDTH, 0, 10**6 * MB, MB)]
 class Device(Table):
     profile: str
     """A shipped profile's name, or a file."""
+    count: int = Field(1, ge=1, le=8)
+    """Identical drives, each with its own controller and its own copy of the namespaces."""
     submission_queues: int = Field(ge=1, le=MAX_QUEUES)
     completion_queues: int = Field(ge=1, le=MAX_QUEUES)
     """At most `submission_queues`, which it follows unless the scenario sets it."""

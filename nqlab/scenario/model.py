@@ -17,7 +17,7 @@ MAX_NAMESPACES = 128
 MAX_JOBS = 1024
 HOUR = 3600 * SECOND
 
-Stack = Literal["vanilla", "split-rw", "dare-base"]
+Stack = Literal["vanilla", "split-rw", "dare-base", "dare-sched", "daredevil"]
 STACKS: tuple[Stack, ...] = get_args(Stack)
 
 Mips = Annotated[int, Field(ge=10, le=100_000)]
@@ -48,6 +48,8 @@ class Machine(Table):
     """Million instructions a second: one speed for all vCPUs, or one for each."""
     quantum: int = Field(8000, ge=100, le=1_000_000)
     """Instructions that a vCPU runs before the next has its turn."""
+    kernel: Literal["lab", "debug", "plain"] = "lab"
+    """`debug` has lockdep, KASAN and RCU checks; `plain` is built without blex."""
     kernel_args: str = Field("", max_length=1024)
     """Added to the kernel's command line."""
 
@@ -65,6 +67,13 @@ class Machine(Table):
         return self
 
 
+class Nqreg(Table):
+    alpha: float = Field(0.8, ge=0.001, le=1)
+    """Weight of the latest period in a merit, to three decimals."""
+    mru: int = Field(0, ge=0, le=2**30)
+    """Single requests between two refreshes of a heap; 0 for the queue depth."""
+
+
 class Namespace(Table):
     count: int = Field(1, ge=1, le=MAX_NAMESPACES)
     size: Annotated[int, Quantity(SIZE, MIB, 8 * TIB, 4 * KIB)] = written("8GiB")
@@ -80,9 +89,11 @@ class Namespace(Table):
 
 class Tenant(Table):
     count: int = Field(1, ge=0, le=MAX_JOBS)
-    """Threads, spread evenly over `cpus` and `namespaces`."""
+    """Threads, spread evenly over `cpus`, and over the `namespaces` of the `drives`."""
     ionice: Literal["realtime", "best-effort", "idle"] = "best-effort"
     cpus: list[int] = []
+    """Numbered from 0. By default, all."""
+    drives: list[int] = []
     """Numbered from 0. By default, all."""
     namespaces: list[int] = []
     """Numbered from 1. By default, all."""
@@ -124,7 +135,7 @@ class Tenant(Table):
 
 
 class Scenario(Table):
-    stack: Stack = "dare-base"
+    stack: Stack = "daredevil"
     duration: Annotated[int, Quantity(TIME, MS, HOUR)] = written("1s")
     """Guest time that is measured."""
     warmup: Annotated[int, Quantity(TIME, 0, HOUR)] = written("100ms")
@@ -133,6 +144,7 @@ class Scenario(Table):
     """Guest time after which a command, or a run that is past its duration, has hung."""
     seed: int = Field(1, ge=0, lt=2**63)
     machine: Machine = Field(default_factory=Machine)
+    nqreg: Nqreg = Field(default_factory=Nqreg)
     device: Device
     namespaces: list[Namespace] = Field(default_factory=lambda: [Namespace()], min_length=1)
     tenants: dict[str, Tenant] = {}
@@ -150,12 +162,17 @@ class Scenario(Table):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if (total := sum(kind.count for kind in self.namespaces)) > MAX_NAMESPACES:
-            raise KeyProblem("namespaces", f"must add up to {MAX_NAMESPACES} or fewer; got {total}")
+        total = self.device.count * sum(kind.count for kind in self.namespaces)
+        if total > MAX_NAMESPACES:
+            raise KeyProblem(
+                "namespaces", f"must be {MAX_NAMESPACES} or fewer over all drives; got {total}"
+            )
         if (total := sum(tenant.count for tenant in self.tenants.values())) > MAX_JOBS:
             raise KeyProblem("tenants", f"counts must add up to {MAX_JOBS} or fewer; got {total}")
         if self.stack == "split-rw" and self.device.completion_queues < 2:
             raise KeyProblem("stack", "split-rw needs device.completion_queues of 2 or more")
+        if self.machine.kernel == "plain" and self.stack not in ("vanilla", "split-rw"):
+            raise KeyProblem("stack", 'must be vanilla or split-rw with machine.kernel = "plain"')
         for name, tenant in self.tenants.items():
             self._check_tenant(name, tenant)
         buffers = sum(
@@ -177,7 +194,12 @@ class Scenario(Table):
             raise KeyProblem(key, "a tenant's name is up to 32 of A-Z, a-z, 0-9, _ and -")
 
         namespaces = dict(enumerate(self.each_namespace(), start=1))
-        for field, valid in ("cpus", range(self.machine.cpus)), ("namespaces", namespaces):
+        choices = {
+            "cpus": range(self.machine.cpus),
+            "drives": range(self.device.count),
+            "namespaces": range(1, len(namespaces) + 1),
+        }
+        for field, valid in choices.items():
             numbers = getattr(tenant, field) or list(valid)
             setattr(tenant, field, numbers)
             if wrong := [number for number in numbers if number not in valid]:

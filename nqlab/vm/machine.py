@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The description of a VM, apart from how any launcher spells it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -37,6 +38,7 @@ class Clock(Enum):
 
 @dataclass(frozen=True)
 class Disk:
+    drive: int
     nsid: int
     size: int
     block_size: int
@@ -55,6 +57,7 @@ class Machine:
     seed: int
     clock: Clock
     kernel_args: str
+    drives: int
     controller: Properties
     disks: list[Disk]
     terminal: bool
@@ -84,7 +87,6 @@ def timing_properties(device: Device) -> Properties:
 
 def controller_properties(device: Device, clock: Clock) -> Properties:
     properties: Properties = {
-        "serial": "nqlab",
         "max_ioqpairs": device.submission_queues,
         "max_iocqs": device.completion_queues,
         "msix_qsize": device.completion_queues + 1,
@@ -99,7 +101,15 @@ def stack_args(scenario: Scenario) -> str:
     if scenario.stack == "split-rw":
         writers = min(scenario.machine.cpus, scenario.device.completion_queues // 2)
         return f"nvme.write_queues={writers}"
-    return f"blex.stack={scenario.stack}"
+    alpha, mru = round(scenario.nqreg.alpha * 1000), scenario.nqreg.mru
+    return f"blex.stack={scenario.stack} blex.alpha_permille={alpha} blex.mru={mru}"
+
+
+def _disks(scenario: Scenario, folder: Path) -> Iterator[Disk]:
+    for drive in range(scenario.device.count):
+        for nsid, namespace in enumerate(scenario.each_namespace(), start=1):
+            image = folder / f"nvme{drive}n{nsid}" if namespace.data == "keep" else None
+            yield Disk(drive, nsid, namespace.size, namespace.block_size, image)
 
 
 def describe(
@@ -119,9 +129,7 @@ def describe(
         clock=clock,
         kernel_args=" ".join([*KERNEL_ARGS, stack_args(scenario), machine.kernel_args, for_init]),
         controller=controller_properties(scenario.device, clock),
-        disks=[
-            Disk(nsid, ns.size, ns.block_size, folder / f"ns{nsid}" if ns.data == "keep" else None)
-            for nsid, ns in enumerate(scenario.each_namespace(), start=1)
-        ],
+        drives=scenario.device.count,
+        disks=list(_disks(scenario, folder)),
         terminal=terminal,
     )

@@ -78,7 +78,8 @@ def _ports(machine: Machine) -> Iterator[Option]:
 
 
 def _namespace(disk: Disk) -> Iterator[Option]:
-    node = {"node-name": f"ns{disk.nsid}", "discard": "unmap"}
+    name = f"nvme{disk.drive}n{disk.nsid}"
+    node = {"node-name": name, "discard": "unmap"}
     if disk.image:
         cache = {"no-flush": True}  # the model times a flush, and the file ends with the VM
         yield _json("-blockdev", **node, driver="file", filename=str(disk.image), cache=cache)
@@ -87,7 +88,8 @@ def _namespace(disk: Disk) -> Iterator[Option]:
     yield _json(
         "-device",
         driver="nvme-ns",
-        drive=f"ns{disk.nsid}",
+        bus=f"nvme{disk.drive}",
+        drive=name,
         nsid=disk.nsid,
         shared=False,
         logical_block_size=disk.block_size,
@@ -101,7 +103,10 @@ def command_line(machine: Machine) -> list[str]:
         *_board(machine),
         *_time(machine),
         *_ports(machine),
-        _json("-device", driver="nvme", id="nvme0", **machine.controller),
+        *(
+            _json("-device", driver="nvme", id=f"nvme{n}", serial=f"nqlab{n}", **machine.controller)
+            for n in range(machine.drives)
+        ),
         *(option for disk in machine.disks for option in _namespace(disk)),
     ]
     return [

@@ -19,12 +19,16 @@
  * After Li et al., "Daredevil: Rescue Your Flash Storage from Inflexible Kernel
  * Storage Stack", EuroSys 2025, section 5.1.
  */
-#include <linux/device.h>
+#include <linux/debugfs.h>
 #include <linux/moduleparam.h>
+#include <linux/sched/clock.h>
 #include <linux/slab.h>
 
 #include "hooks.h"
 #include "policy.h"
+
+#define CREATE_TRACE_POINTS
+#include <trace/events/blex.h>
 
 DEFINE_STATIC_KEY_FALSE(blex_key);
 
@@ -56,81 +60,150 @@ struct blk_mq_hw_ctx *__blex_route(struct request_queue *q, blk_opf_t opf,
 {
 	struct blex *blex = q->tag_set->blex;
 	struct blex_io io = { .opf = opf };
+	struct nproxy *sq;
 
 	/* Elevators assume the static map, and only poll queues are polled. */
 	if (q->elevator || (opf & REQ_POLLED) || !blex->routing)
 		return NULL;
 
 	io.prio = blex_prio_of(bio ? bio_prio(bio) : get_current_ioprio());
-	return xa_load(&q->hctx_table, policy->route(blex, &io)->index);
+	sq = policy->route(blex, &io);
+	trace_blex_route(blex->name, opf, bio ? bio->bi_iter.bi_size : 0, sq);
+	return xa_load(&q->hctx_table, sq->index);
+}
+
+struct nproxy *blex_nproxy(struct blex *blex, unsigned int index)
+{
+	return blex->sqs[index].cq ? &blex->sqs[index] : NULL;
 }
 
 void __blex_map_hctx(struct blk_mq_hw_ctx *hctx)
 {
-	struct nproxy *sq = &hctx->queue->tag_set->blex->sqs[hctx->queue_num];
-
-	hctx->nproxy = sq->routed ? sq : NULL;
-	if (sq->routed) {
+	hctx->nproxy = blex_nproxy(hctx->queue->tag_set->blex, hctx->queue_num);
+	if (hctx->nproxy) {
 		hctx->type = HCTX_TYPE_DEFAULT;
 		cpumask_copy(hctx->cpumask, cpu_possible_mask);
 	}
 }
 
+/* Only a lock that was found taken is timed, so the usual path reads no clock. */
+void blex_lock_contended(struct nproxy *sq, spinlock_t *lock)
+	__acquires(lock)
+{
+	u64 start = local_clock();
+
+	spin_lock(lock);
+	WRITE_ONCE(sq->lock_wait_ns, sq->lock_wait_ns + max_t(s64, local_clock() - start, 0));
+}
+
+/*
+ * io_uring's threads share their creator's io_context, and so follow its
+ * ionice, but only if it has one by then.
+ */
+void __blex_share_ionice(void)
+{
+	if (!current->io_context)
+		set_task_ioprio(current, IOPRIO_DEFAULT);
+}
+
+static void blex_stop(struct blex *blex)
+{
+	if (blex->routing && blex->policy->stop)
+		blex->policy->stop(blex);
+	blex->routing = false;
+}
+
+static void blex_place_sq(struct blex *blex, struct nproxy *sq, unsigned int cq,
+			  enum blex_prio prio)
+{
+	struct blex_group *group = &blex->groups[prio];
+
+	WRITE_ONCE(sq->cq, &blex->cqs[cq]);
+	sq->prio = prio;
+	sq->eager = prio == BLEX_HIGH && blex->policy->eager_high;
+	/* A reset cancels commands, and those never complete. */
+	sq->completed = sq->submitted;
+	group->sqs[group->nr_sqs++] = sq;
+}
+
 /**
  * blex_set_layout - describe a controller's queues
  * @blex: the controller's
- * @cq_of: for each hardware context, the index of its CQ or %BLEX_UNROUTED
- * @nr_sqs: entries in @cq_of
+ * @layout: as they are now
  *
- * The CQs in use must be numbered from 0 without a gap. Call this from
- * ->map_queues(), where no request is alive.
+ * Call this from ->map_queues(), where no request is alive.
  */
-void blex_set_layout(struct blex *blex, const u8 *cq_of, unsigned int nr_sqs)
+void blex_set_layout(struct blex *blex, const struct blex_layout *layout)
 {
 	unsigned int i, nr_cqs = 0;
 
-	for (i = 0; i < nr_sqs; i++) {
-		if (cq_of[i] != BLEX_UNROUTED)
-			nr_cqs = max(nr_cqs, cq_of[i] + 1U);
+	for (i = 0; i < layout->nr_sqs; i++) {
+		if (layout->cq_of[i] != BLEX_UNROUTED)
+			nr_cqs = max(nr_cqs, layout->cq_of[i] + 1U);
 	}
+
+	guard(mutex)(&blex->layout_lock);
+	blex_stop(blex);
 	blex->routing = nr_cqs >= BLEX_NR_PRIOS;
+	blex->depth = layout->depth;
 	memset(blex->groups, 0, sizeof(blex->groups));
 
 	for (i = 0; i < BLEX_MAX_QUEUES; i++) {
-		struct nproxy *sq = &blex->sqs[i];
-		struct blex_group *group;
+		unsigned int cq = i < layout->nr_sqs ? layout->cq_of[i] : BLEX_UNROUTED;
 
-		sq->index = i;
-		sq->routed = blex->routing && i < nr_sqs && cq_of[i] != BLEX_UNROUTED;
-		if (!sq->routed)
-			continue;
-		sq->cq = cq_of[i];
-		sq->prio = sq->cq < nr_cqs / 2 ? BLEX_HIGH : BLEX_LOW;
-		group = &blex->groups[sq->prio];
-		group->sqs[group->nr_sqs++] = sq;
+		blex->cqs[i].cpu = layout->cpu_of_cq[i];
+		if (blex->routing && cq != BLEX_UNROUTED)
+			blex_place_sq(blex, &blex->sqs[i], cq,
+				      cq < nr_cqs / 2 ? BLEX_HIGH : BLEX_LOW);
+		else
+			WRITE_ONCE(blex->sqs[i].cq, NULL);
 	}
 
-	if (blex->routing)
-		dev_info(blex->dev, "blex: %s on %u high and %u low SQs, %u CQs\n",
-			 policy->name, blex->groups[BLEX_HIGH].nr_sqs,
-			 blex->groups[BLEX_LOW].nr_sqs, nr_cqs);
-	else
-		dev_notice(blex->dev, "blex: falling back to vanilla: %s needs two CQs with interrupts\n",
-			   policy->name);
+	if (!blex->routing) {
+		pr_notice("%s: blex: falling back to vanilla: %s needs two CQs with interrupts\n",
+			  blex->name, blex->policy->name);
+		return;
+	}
+	if (blex->policy->start)
+		blex->policy->start(blex);
+	pr_info("%s: blex: %s on %u high and %u low SQs, %u CQs\n", blex->name,
+		blex->policy->name, blex->groups[BLEX_HIGH].nr_sqs,
+		blex->groups[BLEX_LOW].nr_sqs, nr_cqs);
 }
 
-struct blex *blex_alloc(struct device *dev)
+struct blex *blex_alloc_for(const char *name, const struct blex_policy *policy)
 {
 	struct blex *blex = kvzalloc(sizeof(*blex) + policy->private_size, GFP_KERNEL);
+	unsigned int i;
 
-	if (blex) {
-		blex->dev = dev;
-		blex->private = blex + 1;
+	if (!blex)
+		return NULL;
+	strscpy(blex->name, name);
+	blex->policy = policy;
+	blex->private = blex + 1;
+	mutex_init(&blex->layout_lock);
+	for (i = 0; i < BLEX_MAX_QUEUES; i++) {
+		blex->sqs[i].index = i;
+		blex->cqs[i].index = i;
 	}
 	return blex;
 }
 
+struct blex *blex_alloc(const char *name)
+{
+	struct blex *blex = blex_alloc_for(name, policy);
+
+	if (blex && IS_ENABLED(CONFIG_DEBUG_FS))
+		blex_debugfs_register(blex);
+	return blex;
+}
+
+/* The controller and all its namespaces are gone. */
 void blex_free(struct blex *blex)
 {
+	if (!blex)
+		return;
+	debugfs_remove(blex->debugfs);
+	blex_stop(blex);
 	kvfree(blex);
 }

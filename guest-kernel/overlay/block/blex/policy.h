@@ -9,26 +9,9 @@
 #include <linux/blk_types.h>
 #include <linux/init.h>
 #include <linux/ioprio.h>
+#include <linux/mutex.h>
 
-enum blex_prio {
-	BLEX_HIGH,
-	BLEX_LOW,
-	BLEX_NR_PRIOS,
-};
-
-/**
- * struct nproxy - an SQ, as the block layer sees it
- * @index: of its hardware context in every namespace; the SQ's id less one
- * @cq: index of the CQ that it completes to
- * @prio: its group, which is that of its CQ
- * @routed: whether it is in a group at all
- */
-struct nproxy {
-	unsigned int index;
-	unsigned int cq;
-	enum blex_prio prio;
-	bool routed;
-};
+struct seq_file;
 
 struct blex_group {
 	unsigned int nr_sqs;
@@ -37,21 +20,31 @@ struct blex_group {
 
 /**
  * struct blex - a controller's queues, shared by all its namespaces
- * @dev: the controller
+ * @name: the controller's
+ * @policy: what routes its requests
+ * @private: the policy's, of the size that it asks for, zeroed at first
  * @routing: false if the queues are too few for two groups
+ * @depth: entries in each queue
  * @groups: the SQs of each priority; neither is empty while @routing
  * @sqs: by index; an nproxy stays at its address for the controller's life
- * @private: the policy's, of the size that it asks for, zeroed at first
+ * @cqs: likewise
+ * @layout_lock: for readers of the layout that are not routing a request
+ * @debugfs: its folder
  *
  * The layout changes only while every namespace's queue is frozen, so routing
  * reads it without a lock.
  */
 struct blex {
-	struct device *dev;
+	char name[16];
+	const struct blex_policy *policy;
+	void *private;
 	bool routing;
+	unsigned int depth;
 	struct blex_group groups[BLEX_NR_PRIOS];
 	struct nproxy sqs[BLEX_MAX_QUEUES];
-	void *private;
+	struct blex_cq cqs[BLEX_MAX_QUEUES];
+	struct mutex layout_lock;
+	struct dentry *debugfs;
 };
 
 /**
@@ -70,11 +63,21 @@ struct blex_io {
  * @private_size: bytes of state for each controller
  * @route: return an SQ of either group. Called in the submitting task, on any
  *	number of CPUs at once. Must not sleep.
+ * @eager_high: make the high group's queues eager
+ * @start: optional; there is a layout to route on. May sleep, but not do I/O.
+ * @stop: optional; that layout, or the controller, is going away
+ * @show_sq: optional; add " key=value" words to an SQ's line in debugfs
+ * @show_tenants: optional; fill the debugfs file of that name
  */
 struct blex_policy {
 	const char *name;
 	size_t private_size;
 	struct nproxy *(*route)(struct blex *blex, const struct blex_io *io);
+	bool eager_high;
+	void (*start)(struct blex *blex);
+	void (*stop)(struct blex *blex);
+	void (*show_sq)(struct blex *blex, struct nproxy *sq, struct seq_file *m);
+	void (*show_tenants)(struct blex *blex, struct seq_file *m);
 };
 
 int __init blex_register_policy(const struct blex_policy *policy);
@@ -90,5 +93,22 @@ static inline enum blex_prio blex_prio_of(int ioprio)
 {
 	return IOPRIO_PRIO_CLASS(ioprio) == IOPRIO_CLASS_RT ? BLEX_HIGH : BLEX_LOW;
 }
+
+static inline const char *blex_prio_name(enum blex_prio prio)
+{
+	return prio == BLEX_HIGH ? "high" : "low";
+}
+
+/* Commands in the SQ or in the device. Exact only if neither count is moving. */
+static inline u64 blex_in_flight(const struct nproxy *sq)
+{
+	u64 completed = READ_ONCE(sq->completed);
+
+	return max_t(s64, READ_ONCE(sq->submitted) - completed, 0);
+}
+
+/* Within blex, and for its tests. */
+struct blex *blex_alloc_for(const char *name, const struct blex_policy *policy);
+void blex_debugfs_register(struct blex *blex);
 
 #endif /* BLEX_POLICY_H */

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * blex, as a driver sees it. See block/blex/core.c.
+ * blex, as a driver and the rest of the kernel see it. See block/blex/core.c.
  */
 #ifndef _LINUX_BLEX_H
 #define _LINUX_BLEX_H
 
 #include <linux/jump_label.h>
-#include <linux/types.h>
+#include <linux/sched.h>
+#include <linux/spinlock.h>
 
 /* Of a controller's submission queues, this many are used. */
 #define BLEX_MAX_QUEUES	128
@@ -15,20 +16,122 @@
 #define BLEX_UNROUTED	U8_MAX
 
 struct blex;
-struct device;
+
+enum blex_prio {
+	BLEX_HIGH,
+	BLEX_LOW,
+	BLEX_NR_PRIOS,
+};
+
+/**
+ * struct blex_cq - a CQ, as the block layer sees it
+ * @index: its id less one
+ * @cpu: where its interrupt last arrived
+ * @irqs: interrupts that found completions
+ * @batches: interrupts that completed their requests as a batch
+ */
+struct blex_cq {
+	unsigned int index;
+	unsigned int cpu;
+	u64 irqs;
+	u64 batches;
+};
+
+/**
+ * struct nproxy - an SQ, as the block layer sees it
+ * @index: of its hardware context in every namespace; its id less one
+ * @cq: where it completes to, or NULL if it is not routed to
+ * @prio: its group, which is that of its CQ
+ * @eager: ring the doorbell for each command, and complete each at once
+ * @submitted: commands; written under the driver's lock of the SQ
+ * @lock_wait_ns: spent waiting for that lock; written under it
+ * @completed: commands; written by whoever is reaping the CQ
+ */
+struct nproxy {
+	unsigned int index;
+	struct blex_cq *cq;
+	enum blex_prio prio;
+	bool eager;
+	u64 submitted;
+	u64 lock_wait_ns;
+	u64 completed;
+} ____cacheline_aligned_in_smp;
+
+/**
+ * struct blex_layout - a controller's queues, as its driver describes them
+ * @nr_sqs: hardware contexts
+ * @depth: entries in each queue
+ * @cq_of: for each, the index of its CQ or %BLEX_UNROUTED. The CQs in use are
+ *	numbered from 0 without a gap.
+ * @cpu_of_cq: where each CQ's interrupt is aimed
+ */
+struct blex_layout {
+	unsigned int nr_sqs;
+	unsigned int depth;
+	u8 cq_of[BLEX_MAX_QUEUES];
+	u16 cpu_of_cq[BLEX_MAX_QUEUES];
+};
 
 #ifdef CONFIG_BLK_BLEX
 DECLARE_STATIC_KEY_FALSE(blex_key);
 
 /* Whether the kernel was booted with a stack other than vanilla. */
 #define blex_enabled()	static_branch_unlikely(&blex_key)
+
+static inline void blex_init_task(struct task_struct *task)
+{
+	task->troute_tenants = NULL;
+}
+
+void troute_exit_task(void);
+
+static inline void blex_exit_task(void)
+{
+	if (current->troute_tenants)
+		troute_exit_task();
+}
 #else
 #define blex_enabled()	false
+
+static inline void blex_init_task(struct task_struct *task) { }
+static inline void blex_exit_task(void) { }
 #endif
 
 /* These may only be called if blex_enabled(). */
-struct blex *blex_alloc(struct device *dev);
+struct blex *blex_alloc(const char *name);
 void blex_free(struct blex *blex);
-void blex_set_layout(struct blex *blex, const u8 *cq_of, unsigned int nr_sqs);
+void blex_set_layout(struct blex *blex, const struct blex_layout *layout);
+struct nproxy *blex_nproxy(struct blex *blex, unsigned int index);
+void blex_lock_contended(struct nproxy *sq, spinlock_t *lock) __acquires(lock);
+void __blex_share_ionice(void);
+
+/* The current task is about to start a thread that submits on its behalf. */
+static inline void blex_share_ionice(void)
+{
+	if (blex_enabled())
+		__blex_share_ionice();
+}
+
+static inline void blex_count_submission(struct nproxy *sq)
+{
+	WRITE_ONCE(sq->submitted, sq->submitted + 1);
+}
+
+static inline void blex_count_completion(struct nproxy *sq)
+{
+	WRITE_ONCE(sq->completed, sq->completed + 1);
+}
+
+/* The CQ of @sq has interrupted, and its requests are @batched or have been completed. */
+static inline void blex_count_irq(struct nproxy *sq, bool batched)
+{
+	struct blex_cq *cq = READ_ONCE(sq->cq);
+
+	if (!cq)
+		return;
+	WRITE_ONCE(cq->cpu, raw_smp_processor_id());
+	WRITE_ONCE(cq->irqs, cq->irqs + 1);
+	WRITE_ONCE(cq->batches, cq->batches + batched);
+}
 
 #endif /* _LINUX_BLEX_H */

@@ -29,6 +29,7 @@
 /* What is known of an I/O SQ.  It outlives the queue, as the counters do. */
 typedef struct TimedSq {
     uint16_t cqid;
+    uint64_t doorbells;
     uint32_t tail;          /* entries before this have been stamped */
     int64_t *submitted;     /* for each entry, when its doorbell rang */
 } TimedSq;
@@ -210,6 +211,7 @@ void nvme_timing_sq_doorbell(NvmeSQueue *sq)
         timed->submitted = g_new0(int64_t, sq->size);
         timed->cqid = sq->cqid;
     }
+    timed->doorbells++;
     while (timed->tail != sq->tail) {
         timed->submitted[timed->tail] = time;
         timed->tail = (timed->tail + 1) % sq->size;
@@ -353,6 +355,7 @@ static void get_counters(Object *obj, Visitor *v, const char *name,
         put(v, "writes", c->writes);
         put(v, "others", c->others);
         put(v, "bytes", c->bytes);
+        put(v, "doorbells", t->sqs[sq].doorbells);
         visit_start_struct(v, "stage-ns", NULL, 0, &error_abort);
         for (int stage = 0; stage < SSD_STAGES; stage++) {
             put(v, ssd_stage_names[stage], c->stage_ns[stage]);

@@ -13,12 +13,33 @@
  * A shared CQ is no deeper than any other, as MQES limits both kinds of queue.
  * When it is full, the controller holds completions back until there is room.
  */
+#include <linux/irq.h>
 
 static int adapter_alloc_sq(struct nvme_dev *dev, u16 qid, struct nvme_queue *nvmeq);
 static int nvme_alloc_queue(struct nvme_dev *dev, int qid, int depth);
 static void nvme_init_queue(struct nvme_queue *nvmeq, u16 qid);
 static int nvme_setup_io_queues_trylock(struct nvme_dev *dev);
 static unsigned long db_bar_size(struct nvme_dev *dev, unsigned int nr_io_queues);
+
+static inline struct nproxy *nvme_nproxy(struct nvme_queue *nvmeq)
+{
+	return blex_enabled() ? nvmeq->nproxy : NULL;
+}
+
+/* All the SQs of a CQ are in one group, so this holds for the CQ too. */
+static inline bool nvme_sq_eager(struct nvme_queue *nvmeq)
+{
+	return nvme_nproxy(nvmeq) && nvmeq->nproxy->eager;
+}
+
+static __always_inline void nvme_lock_sq(struct nvme_queue *nvmeq)
+	__acquires(&nvmeq->sq_lock)
+{
+	if (!nvme_nproxy(nvmeq))
+		spin_lock(&nvmeq->sq_lock);
+	else if (!spin_trylock(&nvmeq->sq_lock))
+		blex_lock_contended(nvmeq->nproxy, &nvmeq->sq_lock);
+}
 
 /* The queue whose CQ takes the completions of @sq. */
 static inline struct nvme_queue *nvme_cq_of(struct nvme_queue *sq)
@@ -108,10 +129,20 @@ static int nvme_blex_add_sqs(struct nvme_dev *dev)
 	return min(ret, 0);
 }
 
+static unsigned int nvme_irq_cpu(struct nvme_queue *cq)
+{
+	int irq = pci_irq_vector(to_pci_dev(cq->dev->dev), cq->cq_vector);
+	const struct cpumask *mask = irq < 0 ? NULL : irq_get_effective_affinity_mask(irq);
+
+	return mask ? cpumask_first(mask) : nr_cpu_ids;
+}
+
 static void nvme_blex_map_queues(struct nvme_dev *dev, struct blk_mq_tag_set *set)
 {
-	unsigned int nr_sqs = min(set->nr_hw_queues, dev->online_queues - 1);
-	u8 cq_of[BLEX_MAX_QUEUES];
+	struct blex_layout layout = {
+		.nr_sqs	= min(set->nr_hw_queues, dev->online_queues - 1),
+		.depth	= dev->q_depth,
+	};
 	unsigned int i, offset = 0;
 
 	/* Polled I/O and elevators use the static map: a queue for each CPU. */
@@ -122,10 +153,18 @@ static void nvme_blex_map_queues(struct nvme_dev *dev, struct blk_mq_tag_set *se
 			blk_mq_map_queues(&set->map[i]);
 	}
 
-	for (i = 0; i < nr_sqs; i++) {
+	for (i = 0; i < layout.nr_sqs; i++) {
 		struct nvme_queue *cq = nvme_cq_of(&dev->queues[i + 1]);
 
-		cq_of[i] = test_bit(NVMEQ_POLLED, &cq->flags) ? BLEX_UNROUTED : cq->qid - 1;
+		if (test_bit(NVMEQ_POLLED, &cq->flags)) {
+			layout.cq_of[i] = BLEX_UNROUTED;
+		} else {
+			layout.cq_of[i] = cq->qid - 1;
+			layout.cpu_of_cq[cq->qid - 1] = nvme_irq_cpu(cq);
+		}
 	}
-	blex_set_layout(set->blex, cq_of, nr_sqs);
+	blex_set_layout(set->blex, &layout);
+
+	for (i = 0; i < layout.nr_sqs; i++)
+		dev->queues[i + 1].nproxy = blex_nproxy(set->blex, i);
 }

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The decisions of blex, troute and nqreg. Queues appear by their NVMe ids.
+ */
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM blex
+
+#if !defined(_TRACE_BLEX_H) || defined(TRACE_HEADER_MULTI_READ)
+#define _TRACE_BLEX_H
+
+#include <linux/blex.h>
+#include <linux/blktrace_api.h>
+#include <linux/tracepoint.h>
+
+#define show_prio(prio)	((prio) == BLEX_HIGH ? "high" : "low")
+
+TRACE_DEFINE_ENUM(BLEX_HIGH);
+
+/* Any policy has chosen an SQ for a request. */
+TRACE_EVENT(blex_route,
+	TP_PROTO(const char *ctrl, blk_opf_t opf, unsigned int bytes,
+		 const struct nproxy *sq),
+	TP_ARGS(ctrl, opf, bytes, sq),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __array(char, rwbs, 12)
+			 __field(unsigned int, bytes)
+			 __field(unsigned int, sqid)
+			 __field(unsigned int, prio)),
+	TP_fast_assign(__assign_str(ctrl);
+		       blk_fill_rwbs(__entry->rwbs, opf);
+		       __entry->bytes = bytes;
+		       __entry->sqid = sq->index + 1;
+		       __entry->prio = sq->prio;),
+	TP_printk("%s %s bytes=%u sq=%u %s", __get_str(ctrl), __entry->rwbs,
+		  __entry->bytes, __entry->sqid, show_prio(__entry->prio))
+);
+
+/* A tenant takes or gives up an SQ, or a single request borrows one. */
+TRACE_EVENT(troute_decide,
+	TP_PROTO(const char *ctrl, pid_t pid, const char *what, const struct nproxy *sq),
+	TP_ARGS(ctrl, pid, what, sq),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __field(pid_t, pid)
+			 __string(what, what)
+			 __field(unsigned int, sqid)
+			 __field(unsigned int, prio)),
+	TP_fast_assign(__assign_str(ctrl);
+		       __entry->pid = pid;
+		       __assign_str(what);
+		       __entry->sqid = sq->index + 1;
+		       __entry->prio = sq->prio;),
+	TP_printk("%s pid=%d %s sq=%u %s", __get_str(ctrl), __entry->pid,
+		  __get_str(what), __entry->sqid, show_prio(__entry->prio))
+);
+
+TRACE_EVENT(troute_tag,
+	TP_PROTO(const char *ctrl, bool tagged, unsigned int normal, unsigned int outliers),
+	TP_ARGS(ctrl, tagged, normal, outliers),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __field(bool, tagged)
+			 __field(unsigned int, normal)
+			 __field(unsigned int, outliers)),
+	TP_fast_assign(__assign_str(ctrl);
+		       __entry->tagged = tagged;
+		       __entry->normal = normal;
+		       __entry->outliers = outliers;),
+	TP_printk("%s tagged=%d normal=%u outliers=%u", __get_str(ctrl),
+		  __entry->tagged, __entry->normal, __entry->outliers)
+);
+
+TRACE_EVENT(nqreg_select,
+	TP_PROTO(const char *ctrl, const struct nproxy *sq, u64 cq_merit, u64 sq_merit),
+	TP_ARGS(ctrl, sq, cq_merit, sq_merit),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __field(unsigned int, cqid)
+			 __field(unsigned int, sqid)
+			 __field(u64, cq_merit)
+			 __field(u64, sq_merit)),
+	TP_fast_assign(__assign_str(ctrl);
+		       __entry->cqid = sq->cq->index + 1;
+		       __entry->sqid = sq->index + 1;
+		       __entry->cq_merit = cq_merit;
+		       __entry->sq_merit = sq_merit;),
+	TP_printk("%s cq=%u merit=%llu sq=%u merit=%llu", __get_str(ctrl),
+		  __entry->cqid, __entry->cq_merit, __entry->sqid, __entry->sq_merit)
+);
+
+#endif /* _TRACE_BLEX_H */
+
+#include <trace/define_trace.h>
