@@ -33,9 +33,7 @@ def records(text):
 
 class Routing(LabTest):
     def test_unit_tests(self):
-        log = self.guest(
-            "cat /sys/kernel/debug/kunit/daredevil/results", "machine.kernel_args=kunit.enable=1"
-        )
+        log = self.guest("dmesg", "machine.kernel_args=kunit.enable=1")
         self.assertRegex(log, r"daredevil: pass:\d\d+ fail:0 skip:0")
 
     def test_ionice_and_cgroups_through_each_engine(self):

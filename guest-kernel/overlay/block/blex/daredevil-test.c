@@ -149,17 +149,21 @@ static void test_cq_first_then_sq(struct kunit *test)
 	/* The high group is CQ 0 with SQs 0 and 4, and CQ 1 with SQs 1 and 5. */
 	struct blex *blex = controller(test, 8, 4);
 	struct nqreg *reg = nqreg_of(blex);
+	struct nproxy *first, *other;
 
 	blex->sqs[0].submitted = 512;
-	KUNIT_ASSERT_EQ(test, nqreg_claim(reg, BLEX_HIGH, 0)->index, 1);
+	first = nqreg_claim(reg, BLEX_HIGH, 0);
+	KUNIT_ASSERT_EQ(test, first->cq->index, 1);
 
+	/* CQ 0 stays the busier, and of CQ 1's SQs the other one is contended. */
+	other = &blex->sqs[first->index ^ 4];
 	msleep(100);
-	blex->sqs[4].submitted = 1000;
-	blex->sqs[4].completed = 1000;
-	blex->sqs[1].submitted = 1;
-	blex->sqs[1].lock_wait_ns = 5000;
-	KUNIT_EXPECT_EQ(test, nqreg_claim(reg, BLEX_HIGH, 0)->index, 5);
-	KUNIT_EXPECT_EQ(test, reg->sqs[1].queue.merit, 4000);
+	KUNIT_ASSERT_PTR_EQ(test, nqreg_claim(reg, BLEX_HIGH, 0), other);
+	msleep(100);
+	other->submitted = 1;
+	other->lock_wait_ns = 5000;
+	KUNIT_EXPECT_PTR_EQ(test, nqreg_claim(reg, BLEX_HIGH, 0), first);
+	KUNIT_EXPECT_EQ(test, reg->sqs[other->index].queue.merit, 4000);
 }
 
 static void test_groups(struct kunit *test)
@@ -216,6 +220,7 @@ static void test_routing_table(struct kunit *test)
 		struct nproxy *sq;
 
 		ionice(table[i].base);
+		route(blex, REQ_OP_READ, table[i].base);
 		sq = route(blex, table[i].opf, table[i].request);
 		KUNIT_EXPECT_EQ_MSG(test, sq->prio, table[i].group, "row %d", i);
 		KUNIT_EXPECT_EQ_MSG(test, sq == current->troute_tenants->default_sq,

@@ -166,27 +166,25 @@ static struct nproxy *borrow_sq(struct troute *troute, enum blex_prio prio)
 	return sq;
 }
 
-struct nproxy *troute_route(struct blex *blex, const struct blex_io *io)
+static noinline struct nproxy *route(struct troute *troute, enum blex_prio prio)
 {
-	enum blex_prio prio = is_urgent(io->opf) ? BLEX_HIGH : io->prio;
 	enum blex_prio base = blex_prio_of(get_current_ioprio());
-	struct troute *troute = blex->private;
 	struct troute_tenant *tenant = current_tenant(troute);
 	unsigned int cpu = raw_smp_processor_id();
 
-	if (unlikely(!tenant))
+	if (!tenant)
 		return borrow_sq(troute, prio);
 
-	if (unlikely(tenant->cpu != cpu))
+	if (tenant->cpu != cpu)
 		follow_cpu(tenant, cpu);
-	if (unlikely(!tenant->default_sq || tenant->default_sq->prio != base)) {
+	if (!tenant->default_sq || tenant->default_sq->prio != base) {
 		give_up_routes(tenant);
 		take_sq(tenant, &tenant->default_sq, base);
 	}
-	if (unlikely(tenant->normal + tenant->outliers >= TROUTE_PROFILE_REQUESTS))
+	if (tenant->normal + tenant->outliers >= TROUTE_PROFILE_REQUESTS)
 		review_tag(tenant);
 
-	if (likely(prio == base)) {
+	if (prio == base) {
 		tenant->normal++;
 		return tenant->default_sq;
 	}
@@ -197,6 +195,24 @@ struct nproxy *troute_route(struct blex *blex, const struct blex_io *io)
 	if (!tenant->outlier_sq)
 		take_sq(tenant, &tenant->outlier_sq, prio);
 	return tenant->outlier_sq;
+}
+
+/*
+ * Nearly every request is a normal one of a tenant that has not moved. That
+ * needs no look at ionice: a change shows in the priority of the requests.
+ */
+struct nproxy *troute_route(struct blex *blex, const struct blex_io *io)
+{
+	enum blex_prio prio = is_urgent(io->opf) ? BLEX_HIGH : io->prio;
+	struct troute_tenant *tenant = current->troute_tenants;
+
+	if (tenant && READ_ONCE(tenant->troute) == blex->private &&
+	    tenant->default_sq->prio == prio && tenant->cpu == raw_smp_processor_id() &&
+	    tenant->normal + tenant->outliers < TROUTE_PROFILE_REQUESTS) {
+		tenant->normal++;
+		return tenant->default_sq;
+	}
+	return route(blex->private, prio);
 }
 
 void troute_start(struct blex *blex)
