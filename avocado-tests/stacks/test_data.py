@@ -65,6 +65,22 @@ class Data(LabTest):
         busy = {(queue.drive, queue.sq <= 32) for queue in result.queues if queue.commands}
         self.assertEqual(busy, {(0, False), (1, False), (1, True)})
 
+    def test_more_cqs_than_interrupt_vectors(self):
+        settings = "device.count=2", "device.submission_queues=128", "machine.cpus=1"
+        self.assertEqual(len(self.verified(*settings).queues), 256)
+
+    def test_resets_while_a_cpu_is_offline(self):
+        """The offline CPU's poll queue goes inactive, and a reset recycles it as SQ 1."""
+        self.guest(
+            """
+            echo 0 >/sys/devices/system/cpu/cpu1/online
+            for _ in 1 2; do nvme reset /dev/nvme0; done
+            ionice -c 1 dd if=/dev/nvme0n1 of=/dev/null count=4 iflag=direct
+            """,
+            "device.submission_queues=4",
+            "machine={cpus=2, kernel_args='nvme.poll_queues=2'}",
+        )
+
     def test_128_namespaces(self):
         output = self.guest(
             """

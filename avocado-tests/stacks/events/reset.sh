@@ -9,3 +9,4 @@ for poll_queues in 1 2 1; do
 	progress
 done
 dmesg | grep "/0/2 default/read/poll queues"
+grep TAG_QUEUE_SHARED /sys/kernel/debug/block/nvme0n1/hctx0/flags

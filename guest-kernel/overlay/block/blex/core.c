@@ -79,7 +79,17 @@ struct nproxy *blex_nproxy(struct blex *blex, unsigned int index)
 
 void __blex_map_hctx(struct blk_mq_hw_ctx *hctx)
 {
-	hctx->nproxy = blex_nproxy(hctx->queue->tag_set->blex, hctx->queue_num);
+	struct blk_mq_tag_set *set = hctx->queue->tag_set;
+
+	/*
+	 * Every reset swaps the hardware contexts for new or recycled ones.
+	 * blk-mq forgets to tell those that they share their tags, and a
+	 * recycled one may remember a CPU that was offline in its last life.
+	 */
+	hctx->flags |= set->flags & BLK_MQ_F_TAG_QUEUE_SHARED;
+	clear_bit(BLK_MQ_S_INACTIVE, &hctx->state);
+
+	hctx->nproxy = blex_nproxy(set->blex, hctx->queue_num);
 	if (hctx->nproxy) {
 		hctx->type = HCTX_TYPE_DEFAULT;
 		cpumask_copy(hctx->cpumask, cpu_possible_mask);
@@ -103,7 +113,7 @@ void blex_lock_contended(struct nproxy *sq, spinlock_t *lock)
 void __blex_share_ionice(void)
 {
 	if (!current->io_context)
-		set_task_ioprio(current, IOPRIO_DEFAULT);
+		set_task_ioprio(current, IOPRIO_KEEP);
 }
 
 static void blex_stop(struct blex *blex)
@@ -153,8 +163,7 @@ void blex_set_layout(struct blex *blex, const struct blex_layout *layout)
 
 		blex->cqs[i].cpu = layout->cpu_of_cq[i];
 		if (blex->routing && cq != BLEX_UNROUTED)
-			blex_place_sq(blex, &blex->sqs[i], cq,
-				      cq < nr_cqs / 2 ? BLEX_HIGH : BLEX_LOW);
+			blex_place_sq(blex, &blex->sqs[i], cq, blex_group_of(cq, nr_cqs));
 		else
 			WRITE_ONCE(blex->sqs[i].cq, NULL);
 	}

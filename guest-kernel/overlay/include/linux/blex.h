@@ -15,6 +15,9 @@
 /* In a layout: this queue is reached through blk-mq's static map alone. */
 #define BLEX_UNROUTED	U8_MAX
 
+/* For set_task_ioprio(): only see that the task has an io_context. */
+#define IOPRIO_KEEP	(-1)
+
 struct blex;
 
 enum blex_prio {
@@ -71,6 +74,12 @@ struct blex_layout {
 	u8 cq_of[BLEX_MAX_QUEUES];
 	u16 cpu_of_cq[BLEX_MAX_QUEUES];
 };
+
+/* The group of the CQ with this index, and of its SQs. */
+static inline enum blex_prio blex_group_of(unsigned int cq, unsigned int nr_cqs)
+{
+	return cq < nr_cqs / 2 ? BLEX_HIGH : BLEX_LOW;
+}
 
 #ifdef CONFIG_BLK_BLEX
 DECLARE_STATIC_KEY_FALSE(blex_key);

@@ -47,6 +47,18 @@ static inline struct nvme_queue *nvme_cq_of(struct nvme_queue *sq)
 	return sq->cq_owner ?: sq;
 }
 
+/* For weighted round-robin. */
+static int nvme_blex_sq_class(struct nvme_queue *sq)
+{
+	unsigned int nr_cqs = sq->dev->io_queues[HCTX_TYPE_DEFAULT];
+
+	if (test_bit(NVMEQ_POLLED, &sq->flags))
+		return NVME_SQ_PRIO_MEDIUM;
+	if (blex_group_of(nvme_cq_of(sq)->qid - 1, nr_cqs) == BLEX_HIGH)
+		return NVME_SQ_PRIO_HIGH;
+	return NVME_SQ_PRIO_LOW;
+}
+
 /* The queue that @cqe answers, or NULL if that is not one of @cq's. */
 static inline struct nvme_queue *nvme_sq_of(struct nvme_queue *cq,
 					    struct nvme_completion *cqe)
