@@ -7,6 +7,7 @@ from pathlib import Path
 from labtest import LabTest
 
 FOLDER = Path(__file__).resolve().parent / "stacks" / "events"
+EVENTS = sorted(script.stem for script in FOLDER.glob("*.sh") if script.stem != "run")
 
 # A slow drive with few slots: events take guest time, and commands should be in the device
 # and in the SQs all through it. Four CQs have interrupts and four SQs each; one is polled.
@@ -23,59 +24,12 @@ MACHINE = (
 
 
 class EventTest(LabTest):
-    """Subclasses say in `variants` under which settings each event is tried."""
-
-    variants = ((),)
-
-    def survive(self, event):
-        for variant in self.variants:
-            arguments = ["exec", *(f"--set={setting}" for setting in (*MACHINE, *variant))]
-            arguments += [f"--copy={FOLDER}:/events", "--", "bash", "/events/run.sh", event]
-            done = self.nqlab(*arguments)
-            self.assertTrue(
-                done.returncode == 0 and done.stdout.endswith("survived\n"),
-                f"{done.stdout[-2000:]}{done.stderr[-6000:]}\n"
-                f"To replay it exactly:\n{shlex.join(['nqlab', *arguments])}",
-            )
-
-    def test_reset(self):
-        self.survive("reset")
-
-    def test_remove(self):
-        self.survive("remove")
-
-    def test_timeout(self):
-        self.survive("timeout")
-
-    def test_hotplug(self):
-        self.survive("hotplug")
-
-    def test_detach(self):
-        self.survive("detach")
-
-    def test_tags(self):
-        self.survive("tags")
-
-    def test_flush(self):
-        self.survive("flush")
-
-    def test_discard(self):
-        self.survive("discard")
-
-    def test_passthrough(self):
-        self.survive("passthrough")
-
-    def test_poll(self):
-        self.survive("poll")
-
-    def test_elevator(self):
-        self.survive("elevator")
-
-    def test_ext4(self):
-        self.survive("ext4")
-
-    def test_ionice(self):
-        self.survive("ionice")
-
-    def test_tenants(self):
-        self.survive("tenants")
+    def survive(self, events, *settings):
+        arguments = ["exec", *(f"--set={setting}" for setting in (*MACHINE, *settings))]
+        arguments += [f"--copy={FOLDER}:/events", "--", "bash", "/events/run.sh", *events]
+        done = self.nqlab(*arguments)
+        self.assertTrue(
+            done.returncode == 0 and done.stdout.endswith("survived\n"),
+            f"{done.stdout[-2000:]}{done.stderr[-6000:]}\n"
+            f"To replay it exactly:\n{shlex.join(['nqlab', *arguments])}",
+        )

@@ -5,15 +5,26 @@ The seed and the quantum change how the vCPUs interleave. A short quantum stops 
 middle of critical sections, and a long one lets the others get far ahead.
 """
 
-from events import EventTest
+import random
 
-DEBUG = "machine.kernel=debug"
+from events import EVENTS, EventTest
 
 
 class DebugEvents(EventTest):
     timeout = 7200
-    variants = (
-        (DEBUG, "stack=daredevil", "seed=1", "machine.quantum=8000"),
-        (DEBUG, "stack=daredevil", "seed=2", "machine.quantum=701", "machine.cpus=3"),
-        (DEBUG, "stack=dare-base", "seed=3", "machine.quantum=50000"),
-    )
+
+    def survive_all(self, seed, *settings):
+        order = random.Random(seed).sample(EVENTS, len(EVENTS))
+        self.survive(order, "machine.kernel=debug", "timeout=1h", f"seed={seed}", *settings)
+
+    def test_usual_quantum(self):
+        self.survive_all(1, "stack=daredevil")
+
+    def test_short_quantum(self):
+        self.survive_all(2, "stack=daredevil", "machine.quantum=701", "machine.cpus=3")
+
+    def test_long_quantum(self):
+        self.survive_all(3, "stack=daredevil", "machine.quantum=50000", "machine.cpus=2")
+
+    def test_dare_base(self):
+        self.survive_all(4, "stack=dare-base", "machine.quantum=3001")

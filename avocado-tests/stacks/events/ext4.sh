@@ -8,7 +8,7 @@ files() {
 		--rw=randwrite --fsync=4 --verify=crc32c --verify_fatal=1 --verify_state_save=0 \
 		--output=/tmp/files.log "$@"
 }
-mkfs.ext4 -q -b 4096 "$spare" 16m
+mkfs.ext4 -q -F -b 4096 "$spare" 16m
 mount "$spare" /mnt
 files --do_verify=0
 umount /mnt

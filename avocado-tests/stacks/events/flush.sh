@@ -3,8 +3,10 @@
 #
 # Flushes and FUA writes from both classes, alone and in batches.
 
+flushes() { awk '{ print $16 }' /sys/block/nvme0n2/stat; }
+before=$(flushes)
 for class in 1 2; do
 	verify flush "$spare" --prioclass=$class --fsync=2 --numjobs=2 --offset_increment=1m
 	verify fua "$spare" --prioclass=$class --sync=dsync --iodepth_batch=4
 done
-awk '{ exit $16 < 10 }' /sys/block/nvme0n2/stat
+(($(flushes) > before + 10))

@@ -1,9 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# run.sh EVENT: in the guest, let EVENT.sh happen while tenants of both classes
-# write and verify. Then look for stuck I/O and leaks. The host looks for kernel
-# warnings.
+# run.sh EVENT...: in the guest, let each EVENT.sh happen while tenants of both
+# classes write and verify. Then look for stuck I/O and leaks. The host looks for
+# kernel warnings.
 set -euo pipefail
 trap 'echo "failed at ${BASH_SOURCE[0]}:$LINENO: $BASH_COMMAND" >&2' ERR
 shopt -s inherit_errexit
@@ -15,7 +15,7 @@ blex=/sys/kernel/debug/blex/nvme0
 
 # verify NAME DEVICE [OPTION]...: write a region and read it back
 verify() {
-	fio --name="$1" --filename="$2" --thread --direct=1 --ioengine=libaio --iodepth=8 \
+	fio --disk_util=0 --name="$1" --filename="$2" --thread --direct=1 --ioengine=libaio --iodepth=8 \
 		--rw=randwrite --bs=4k --size=256k --verify=crc32c --verify_fatal=1 \
 		--verify_state_save=0 --allow_file_create=0 --output="/tmp/$1.log" "${@:3}"
 }
@@ -37,7 +37,8 @@ progress() {
 
 start_load() {
 	rm -f /tmp/stop
-	fio --trigger-file=/tmp/stop --output=/tmp/load.log --thread --direct=1 \
+	fio --trigger-file=/tmp/stop --disk_util=0 \
+		--output=/tmp/load.log --thread --direct=1 \
 		--filename=$disk --allow_file_create=0 --ioengine=libaio --iodepth=8 \
 		--rw=randwrite --size=256k --offset_increment=1m --numjobs=4 --time_based \
 		--runtime=1h --verify=crc32c --verify_fatal=1 --verify_state_save=0 \
@@ -57,21 +58,28 @@ wait_for() {
 	until [[ -e $1 ]]; do sleep 0.01; done
 }
 
-start_load
-# shellcheck source=/dev/null
-source "${0%/*}/$1.sh"
-stop_load
-
 # Nothing is in flight, every tenant is a live thread, and every claim is a tenant's.
-sleep 1
-awk '$1 + $2 { exit 1 }' /sys/block/nvme0n*/inflight
-awk '!/ in_flight=0 / { print; exit 1 }' $blex/queues
-claims=0
-while read -r pid _ _ _ _ outlier _; do
-	[[ -d /proc/${pid#pid=} ]]
-	claims=$((claims + 1 + (${outlier#outlier_sq=} != 0)))
-done <$blex/tenants
-awk -F ' tenants=' -v claims=$claims '{ sum += $2 } END { exit sum != claims }' $blex/queues
+check_idle() {
+	sleep 1
+	awk '$1 + $2 { exit 1 }' /sys/block/nvme0n*/inflight
+	awk '!/ in_flight=0 / { print; exit 1 }' $blex/queues
+	local claims=0 pid outlier
+	while read -r pid _ _ _ _ outlier _; do
+		[[ -d /proc/${pid#pid=} ]]
+		claims=$((claims + 1 + (${outlier#outlier_sq=} != 0)))
+	done <$blex/tenants
+	awk -F ' tenants=' -v claims=$claims '{ sum += $2 } END { exit sum != claims }' $blex/queues
+}
+
+for event; do
+	echo "event: $event"
+	echo >/sys/kernel/tracing/trace
+	start_load
+	# shellcheck source=/dev/null
+	source "${0%/*}/$event.sh"
+	stop_load
+	check_idle
+done
 
 if [[ -e /sys/kernel/debug/kmemleak ]]; then
 	# It reports an object that is 5 s old and that two scans find unchanged.

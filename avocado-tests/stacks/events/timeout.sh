@@ -13,6 +13,7 @@ sleep 0.2
 echo 0 >/sys/block/nvme0n1/io-timeout-fail
 until dmesg | grep "timeout, reset controller"; do sleep 0.5; done
 progress
+echo 30000 >/sys/block/nvme0n1/queue/io_timeout
 
 # Among them is an SQ that no CPU maps to.
 dmesg | awk -F 'QID ' -v cpus="$(nproc)" '/timeout/ && $2 + 0 > cpus { found = 1 } END { exit !found }'
