@@ -15,6 +15,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/io.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
@@ -26,6 +27,10 @@
 
 #define PAYLOAD	"/dev/pmem1"
 #define JOB	"/run/nqlab/job"
+
+/* Faults are timed from a write to this port, unless the job writes it itself. */
+#define METER_START	0x528
+#define OWN_START	"/run/nqlab/own-start"
 
 enum { PORT_STDOUT = 1, PORT_STDERR, PORT_REPORT };
 
@@ -132,6 +137,11 @@ static int run_job(unsigned int timeout_s)
 	for (int i = 0; i < 2; i++) {
 		must(pipe2(pipes[i], O_CLOEXEC));
 		fds[i].fd = pipes[i][0];
+	}
+	if (access(OWN_START, F_OK)) {
+		must(ioperm(METER_START, 4, 1));
+		outl(0, METER_START);
+		must(ioperm(METER_START, 4, 0));
 	}
 	job = start_job(pipes[0][1], pipes[1][1], &signals);
 	alarm(timeout_s);

@@ -17,6 +17,8 @@ from nqlab import tables
 from nqlab.bench import bench as run_bench
 from nqlab.build import ensure, series
 from nqlab.build.recipe import FOLDERS, load_recipe
+from nqlab.calibrate import calibrate as run_calibration
+from nqlab.calibrate import show_calibration
 from nqlab.demo import demo as run_demo
 from nqlab.errors import NqlabError
 from nqlab.execute import execute
@@ -135,6 +137,18 @@ def demo(out: Path = Path("results/demo")) -> None:
     """Run the scenario hol on each stack."""
     with reporting():
         run_demo(out)
+
+
+@app.command()
+def calibrate(
+    profile: Annotated[str, typer.Argument(help="A profile file, or the name of a shipped one.")],
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(help="By default, results/calibrate-PROFILE.")] = None,
+) -> None:
+    """Run a datasheet's workloads, and print published beside modelled."""
+    with reporting():
+        out = out or Path("results", f"calibrate-{Path(profile).stem}")
+        show_calibration(run_calibration(profile, out, settings or ()))
 
 
 @app.command()

@@ -18,3 +18,7 @@ class BuildError(NqlabError):
 
 class GuestError(NqlabError):
     """The guest crashed, warned or hung, a job in it failed, or the emulator died."""
+
+
+class PowerCutError(NqlabError):
+    """The scenario's power cut came before the job had ended. That is no failure."""

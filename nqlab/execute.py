@@ -10,12 +10,17 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from nqlab.build import ensure_all
+from nqlab.errors import PowerCutError
 from nqlab.progress import say
 from nqlab.scenario import Scenario
 from nqlab.vm.boot import boot, prepare
 from nqlab.vm.job import JOB_FOLDER, Copy, Job
-from nqlab.vm.machine import STDERR, STDOUT, Clock
+from nqlab.vm.machine import STDERR, STDOUT, Clock, Machine
+from nqlab.vm.process import Watcher
 from nqlab.vm.scratch import scratch_folder
+
+# The status of a command that a power cut ends: a shell's, for SIGKILL.
+KILLED = 137
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,14 @@ class Completed:
     status: int
     stdout: str
     stderr: str
+
+
+def _boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
+    try:
+        return boot(machine, job, watcher)
+    except PowerCutError as cut:
+        say(f"nqlab: {cut}")
+        return KILLED
 
 
 def _run(scenario: Scenario, job: Job, stdout: BinaryIO, stderr: BinaryIO) -> int:
@@ -38,7 +51,7 @@ def _run(scenario: Scenario, job: Job, stdout: BinaryIO, stderr: BinaryIO) -> in
                     sink.flush()
 
             try:
-                return boot(machine, job, pass_on)
+                return _boot(machine, job, pass_on)
             finally:
                 pass_on()
 
@@ -81,4 +94,4 @@ def shell(scenario: Scenario, copies: Sequence[Copy] = ()) -> int:
         "Idle time follows your clock here, so this session is not reproducible."
     )
     with scratch_folder() as folder:
-        return boot(prepare(scenario, build, job, folder, Clock.PACED, terminal=True), job)
+        return _boot(prepare(scenario, build, job, folder, Clock.PACED, terminal=True), job)

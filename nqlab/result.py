@@ -23,6 +23,7 @@ class Latency(BaseModel):
 
 class TenantResult(BaseModel):
     ios: int
+    errors: int
     iops: float
     bytes_per_s: float
     latency_us: Latency
@@ -45,6 +46,18 @@ class QueueResult(BaseModel):
         return self.reads + self.writes + self.others
 
 
+class DriveResult(BaseModel):
+    capacity_bytes: int
+    flash_bytes: int
+    blocks: int
+    scaled_down: bool
+    """Whether the drive is only as large as its namespaces, as it is in the steady state."""
+    write_amplification: float | None
+    die_utilisation: float
+    busiest_die_utilisation: float
+    counts: dict[str, int]
+
+
 class BuildIdentity(BaseModel):
     emulator: str
     kernel: str
@@ -58,9 +71,12 @@ class Result(BaseModel):
     scenario: dict[str, Any]
     """Kept as it was written, so that a result outlives changes to the scenario's rules."""
     build: BuildIdentity
-    tenants: dict[str, TenantResult]
-    queues: list[QueueResult]
-    guest_instructions: int
+    power_cut: bool = False
+    """If so, nothing was measured."""
+    tenants: dict[str, TenantResult] = {}
+    queues: list[QueueResult] = []
+    drives: list[DriveResult] = []
+    guest_instructions: int = 0
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2, by_alias=True) + "\n"

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from nqlab import fio
 from nqlab.build import Build, ensure, ensure_all
-from nqlab.errors import GuestError, InputError
-from nqlab.measure import fio_report, measure
-from nqlab.progress import activity
+from nqlab.errors import GuestError, InputError, PowerCutError
+from nqlab.measure import fio_report, measure, unmeasured
+from nqlab.progress import activity, say
 from nqlab.result import RESULT_FILE, Result
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import SECOND
@@ -41,7 +41,9 @@ def tenants_job(scenario: Scenario, outlast_window: bool = True) -> Job:
     )
     if outlast_window:  # tenants may end before the meter's second sample is due
         script += f" && sleep {span // SECOND + 1}"
-    return Job(script, 2 * span + scenario.timeout, {JOB_FILE: fio.job_file(scenario)})
+    # The second file tells init that fio says when the workload starts.
+    files = {JOB_FILE: fio.job_file(scenario), "own-start": ""}
+    return Job(script, 2 * span + scenario.timeout, files)
 
 
 def run_tenants(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> str:
@@ -70,7 +72,10 @@ def _publish(files: dict[str, str], out: Path) -> None:
 
 def _logs(folder: Path, job: Job) -> dict[str, str]:
     present = {name: folder / own for own, name in LOGS.items() if (folder / own).exists()}
-    return {**job.files, **{n: file.read_text(errors="replace") for n, file in present.items()}}
+    return {
+        JOB_FILE: job.files[JOB_FILE],
+        **{n: file.read_text(errors="replace") for n, file in present.items()},
+    }
 
 
 def _prepare_run(scenario: Scenario, out: Path) -> Build:
@@ -95,6 +100,9 @@ def _run(scenario: Scenario, build: Build, out: Path, watcher: Watcher) -> Resul
         try:
             fio_json = fio_report(run_tenants(prepare(scenario, build, job, folder), job, watcher))
             result = measure(scenario, build, fio_json, (folder / METER).read_text())
+        except PowerCutError as cut:
+            say(f"nqlab: {cut}; what the tenants had measured went with it")
+            fio_json, result = {}, unmeasured(scenario, build, power_cut=True)
         except GuestError as error:
             (out / FAILED).mkdir(exist_ok=True)
             _publish(_logs(folder, job), out / FAILED)

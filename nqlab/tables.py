@@ -7,7 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from nqlab.result import Result
+from nqlab.result import DriveResult, Result
+from nqlab.scenario.units import SIZE
 
 MODELLED = "Modelled, in guest time."
 
@@ -20,6 +21,16 @@ def latency_text(microseconds: float | None) -> str:
 
 def throughput_text(bytes_per_s: float) -> str:
     return f"{bytes_per_s / 1e6:,.{0 if bytes_per_s >= 1e8 else 1}f} MB/s"
+
+
+def drive_text(drive: DriveResult) -> str:
+    facts = [f"dies {drive.die_utilisation:.0%} busy"]
+    if drive.write_amplification is not None:
+        facts.append(f"write amplification {drive.write_amplification:.2f}")
+        facts.append(f"{drive.counts['collections']:,} collections")
+    if drive.scaled_down:
+        facts.append(f"scaled down to {SIZE.format(drive.capacity_bytes)}")
+    return ", ".join(facts)
 
 
 def queues_in_use(result: Result) -> int:
@@ -55,4 +66,9 @@ def show_results(results: Mapping[str, Result]) -> None:
                 throughput_text(tenant.bytes_per_s),
                 *map(latency_text, tenant.latency_us.model_dump().values()),
             )
-    show(table, f"\n{MODELLED} A - stands where there are too few samples.")
+    notes = [
+        f"{f'{label}: ' * (len(results) > 1)}drive {number}: {drive_text(drive)}"
+        for label, result in results.items()
+        for number, drive in enumerate(result.drives)
+    ]
+    show(table, "", *notes, f"{MODELLED} A - stands where there are too few samples.")

@@ -28,7 +28,7 @@ cd "$WORK/obj"
 
 case $VARIANT in
 lab)
-	ninja -j "$JOBS" qemu-system-x86_64
+	ninja -k 20 -j "$JOBS" qemu-system-x86_64
 	cp qemu-system-x86_64 "$OUT"
 	mkdir "$OUT/firmware"
 	cp "$PACKAGES/usr/share/seabios/bios-256k.bin" \
@@ -40,6 +40,6 @@ tests)
 	tests=$(sed -n "s,^executable(.\([a-z-]*\).*,tests/lab/\1,p" \
 		"$SRC/tests/lab/meson.build")
 	# shellcheck disable=SC2086 # a list of words
-	ninja -j "$JOBS" $tests && cp $tests "$OUT"
+	ninja -k 20 -j "$JOBS" $tests && cp $tests "$OUT"
 	;;
 esac

@@ -84,7 +84,7 @@ class Data(LabTest):
     def test_128_namespaces(self):
         output = self.guest(
             """
-            fio --thread --direct=1 --rw=write --bs=4k --size=8k --verify=crc32c --minimal \
+            fio --thread --direct=1 --rw=write --bs=4k --size=8k --verify=crc32c --group_reporting \
                 $(for n in {1..128}; do echo --name=$n --filename=/dev/nvme0n$n; done) >/dev/null
             cat /sys/block/nvme0n*/stat | awk '$5 == 2' | wc -l
             """,

@@ -3,6 +3,7 @@
 
 from nqlab.scenario.device import Device
 from nqlab.scenario.load import load_scenario
-from nqlab.scenario.model import STACKS, Namespace, Scenario, Tenant
+from nqlab.scenario.model import STACKS, Scenario, Tenant
+from nqlab.scenario.namespace import Namespace
 
 __all__ = ["STACKS", "Device", "Namespace", "Scenario", "Tenant", "load_scenario"]

@@ -1,14 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The [device] table. A profile supplies whatever the scenario leaves out."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from nqlab.scenario.table import KeyProblem, Table, written
-from nqlab.scenario.units import BANDWIDTH, GIB, KIB, MB, MIB, SECOND, SIZE, TIME, Quantity
+from nqlab.scenario.units import BANDWIDTH, GIB, KIB, MB, MIB, SECOND, SIZE, TIME, US, Quantity
 
 MAX_QUEUES = 128
+MAX_CAPACITY = 8 * 10**12
+MAX_DIES = 4096
+# Half of what the device takes: it adds a few to each die, and rounds up.
+MAX_BLOCKS = 2**21
 
 Delay = Annotated[int, Quantity(TIME, 0, SECOND)]
 Bandwidth = Annotated[int, Quantity(BANDWIDTH, 0, 10**6 * MB, MB)]
@@ -26,15 +31,25 @@ class Device(Table):
     """Entries in each queue. One is always left empty."""
     max_transfer: Annotated[int, Quantity(SIZE, 8 * KIB, 2 * MIB)] = written("512KiB")
     """The largest command; a power of two. The guest splits larger requests."""
-    arbitration: Literal["round-robin"] = "round-robin"
+    arbitration: Literal["round-robin", "weighted-round-robin"] = "round-robin"
     arbitration_burst: Literal[0, 1, 2, 4, 8, 16, 32, 64] = 1
     """Commands fetched from an SQ in one turn; 0 for no limit."""
+    high_weight: int = Field(16, ge=1, le=256)
+    """Commands that the class may have in one round of weighted round-robin."""
+    medium_weight: int = Field(4, ge=1, le=256)
+    low_weight: int = Field(1, ge=1, le=256)
+    coalescing_threshold: int = Field(1, ge=1, le=256)
+    """Completions that a CQ gathers before it interrupts."""
+    coalescing_time: Annotated[int, Quantity(TIME, 0, 25500 * US, 100 * US)] = written("0")
+    """The longest that it waits for them."""
     command_slots: int = Field(ge=1, le=65536)
     """Commands that the device holds at once."""
     commands_per_queue: int = Field(0, ge=0, le=65536)
     """Commands that it holds from any one SQ; 0 for no limit."""
     buffer_size: Annotated[int, Quantity(SIZE, 8 * KIB, GIB)]
-    """Room for data on its way between link and flash."""
+    """Room for data on its way between link and flash. It is the write cache too."""
+    write_cache: bool = True
+    """Whether a write completes before it is on flash."""
     fetch_time: Delay
     """To fetch a command."""
     fetch_time_per_4k: Delay
@@ -45,26 +60,85 @@ class Device(Table):
     """Added to each other command."""
     link_bandwidth: Bandwidth
     """Of each direction; 0 for no limit."""
+
+    capacity: Annotated[int, Quantity(SIZE, MIB, MAX_CAPACITY)]
+    spare: float = Field(0.07, ge=0.01, le=1)
+    """Flash beyond the capacity, as a share of it, to three decimals."""
+    precondition: Literal["empty", "full", "steady"] = "full"
+    isolation: Literal["none", "zoned-ftl"] = "none"
+    in_place: bool = False
+    """Whether the medium can be overwritten, and so needs no FTL."""
+    mapping_size: Annotated[int, Quantity(SIZE, 4 * KIB, 256 * KIB, 4 * KIB)] = written("4KiB")
+    map_cache_size: Annotated[int, Quantity(SIZE, 0, 16 * GIB)] = written("0")
+    """Memory for the mapping table; 0 if it all fits."""
+    allocation_order: str = "CWDP"
+    """Channel, way (chip), die and plane. The first changes fastest."""
+    gc_low_blocks: int = Field(2, ge=2, le=8)
+    """Free blocks of a die that the host's writes must leave."""
+    gc_high_blocks: int = Field(3, ge=3, le=64)
+    """Collection runs while a die has fewer."""
+    wear_gap: int = Field(100, ge=0, le=10**6)
+    """Erases by which a block may lag before its data is moved; 0 for any."""
+    endurance: int = Field(3000, ge=1, le=10**8)
+    """Erases that a block is rated for. Only SMART uses it."""
+
     channels: int = Field(ge=1, le=64)
-    dies_per_channel: int = Field(ge=1, le=64)
+    chips_per_channel: int = Field(ge=1, le=64)
+    dies_per_chip: int = Field(1, ge=1, le=16)
+    planes_per_die: int = Field(1, ge=1, le=8)
+    pages_per_block: int = Field(256, ge=1, le=4096)
+    page_size: Annotated[int, Quantity(SIZE, 4 * KIB, 256 * KIB, 4 * KIB)]
+    multi_plane: bool = True
+    copy_back: bool = False
     channel_bandwidth: Bandwidth
     """0 for no limit."""
-    page_size: Annotated[int, Quantity(SIZE, 4 * KIB, 256 * KIB, 4 * KIB)]
     page_read_time: Delay
     page_program_time: Delay
+    block_erase_time: Delay = written("3ms")
+    program_suspensions: int = Field(0, ge=0, le=1000)
+    """How often reads may interrupt one program."""
+    erase_suspensions: int = Field(0, ge=0, le=1000)
+    suspend_time: Delay = written("20us")
+
+    @property
+    def chips(self) -> int:
+        return self.channels * self.chips_per_channel
+
+    def _problems(self) -> Iterator[tuple[str, str]]:
+        if self.completion_queues > self.submission_queues:
+            yield (
+                "completion_queues",
+                f"must be at most submission_queues ({self.submission_queues})",
+            )
+        if self.max_transfer.bit_count() != 1:
+            yield "max_transfer", 'must be a power of two, such as "512KiB"'
+        if sorted(self.allocation_order) != sorted("CWDP"):
+            yield (
+                "allocation_order",
+                'must be the letters C, W, D and P in some order, as in "CWDP"',
+            )
+        if self.gc_high_blocks <= self.gc_low_blocks:
+            yield "gc_high_blocks", f"must be above gc_low_blocks ({self.gc_low_blocks})"
+        if self.chips * self.dies_per_chip > MAX_DIES:
+            yield "channels", f"must have at most {MAX_DIES} dies between them"
+
+        page = SIZE.format(self.page_size)
+        if self.page_size % self.mapping_size:
+            yield "mapping_size", f"must divide page_size ({page})"
+        if self.copy_back and self.mapping_size != self.page_size:
+            yield "copy_back", f"moves whole pages, so mapping_size must be {page}"
+        if self.in_place and (self.mapping_size != self.page_size or self.planes_per_die > 1):
+            yield "in_place", f"needs planes_per_die = 1 and a mapping_size of {page}"
+
+        block = self.page_size * self.pages_per_block * (self.planes_per_die**self.multi_plane)
+        if not self.in_place and self.capacity * (1 + self.spare) / block > MAX_BLOCKS:
+            yield (
+                "pages_per_block",
+                f"must be larger: the drive would have over {MAX_BLOCKS} blocks",
+            )
 
     @model_validator(mode="after")
     def _works(self) -> Self:
-        if self.completion_queues > self.submission_queues:
-            raise KeyProblem(
-                "completion_queues",
-                f"must be at most submission_queues ({self.submission_queues}); "
-                f"got {self.completion_queues}",
-            )
-        if self.max_transfer.bit_count() != 1:
-            raise KeyProblem("max_transfer", 'must be a power of two, such as "512KiB"')
-        if self.buffer_size < (needed := self.max_transfer + self.page_size):
-            raise KeyProblem(
-                "buffer_size", f"must hold max_transfer and one page: {SIZE.format(needed)} or more"
-            )
+        for key, problem in self._problems():
+            raise KeyProblem(key, problem)
         return self

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from nqlab.errors import InputError
 from nqlab.paths import CONFIGS
 from nqlab.scenario.model import Scenario
+from nqlab.scenario.published import Published
 from nqlab.scenario.table import KeyProblem, suggest
 from nqlab.scenario.units import MIB
 
@@ -88,8 +89,29 @@ def apply_setting(document: dict[str, Any], setting: str) -> str:
     return key
 
 
+def _read_profile(profile: Path) -> dict[str, Any]:
+    """A profile may name a shipped one, and give only what differs."""
+    keys = read_toml(profile)
+    keys.pop("published", None)
+    if (base := keys.get("profile")) is None:
+        return keys
+    if str(base) not in shipped("device"):
+        advice = suggest(str(base), shipped("device"))
+        raise InputError(f"{profile}: profile: must be a shipped one; {advice}")
+    return _read_profile(shipped("device")[base]) | keys
+
+
+def load_published(name: str) -> Published:
+    profile = find("device", name, Path())
+    try:
+        return Published.model_validate(read_toml(profile).get("published", {}))
+    except ValidationError as invalid:
+        key, problem = _explain(invalid.errors()[0])
+        raise InputError(f"{profile}: published.{key}: {problem}") from None
+
+
 def _with_profile(device: dict[str, Any], profile: Path) -> dict[str, Any]:
-    merged = read_toml(profile) | device | {"profile": profile.stem}
+    merged = _read_profile(profile) | device | {"profile": profile.stem}
     sqs = merged.get("submission_queues")
     cqs = merged.setdefault("completion_queues", sqs)
     if "completion_queues" not in device and isinstance(sqs, int) and isinstance(cqs, int):
@@ -100,6 +122,8 @@ def _with_profile(device: dict[str, Any], profile: Path) -> dict[str, Any]:
 def _explain(error: ErrorDetails) -> tuple[str, str]:
     """The dotted key that is wrong, and what would be right."""
     path = [str(part) for part in error["loc"]]
+    if path[:1] == ["faults"]:
+        del path[2:3]  # the kind, which is no key
     cause = error.get("ctx", {}).get("error")
     if isinstance(cause, KeyProblem):
         path.append(cause.key)
@@ -111,7 +135,8 @@ def _explain(error: ErrorDetails) -> tuple[str, str]:
         "model_type": "must be a table",
         "dict_type": "must be a table",
         "int_type": "must be a whole number, without quotes",
-        "list_type": "must be a list" + (": write [[namespaces]]" * (path == ["namespaces"])),
+        "list_type": f"must be written [[{path[0]}]]" if len(path) == 1 else "must be a list",
+        "union_tag_not_found": "must have a kind",
     }.get(error["type"], error["msg"].replace("Input should", "must"))
     return ".".join(path), f"{problem}; got {error['input']!r}"
 
@@ -122,6 +147,11 @@ def load_scenario(name: str | Path | None = None, settings: Sequence[str] = ()) 
     origin = str(file or "the default scenario")
     document = read_toml(file) if file else {}
     document.setdefault("namespaces", [{}])
+    if file and isinstance(tables := document["namespaces"], list):
+        # A path in the file is relative to the file, and one in a setting is not.
+        for table in tables:
+            if isinstance(table, dict) and isinstance(table.get("file"), str):
+                table["file"] = str(file.parent / Path(table["file"]).expanduser())
     keys_set = [apply_setting(document, setting) for setting in settings]
 
     profile, own_keys = None, document.setdefault("device", {})

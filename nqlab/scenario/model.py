@@ -2,6 +2,7 @@
 """The keys of a scenario, their defaults, and which combinations make sense."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, get_args
@@ -9,13 +10,13 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from nqlab.scenario.device import Device
+from nqlab.scenario.faults import Fault, LostCompletion, MediaError
+from nqlab.scenario.namespace import MAX_NAMESPACES, Namespace
 from nqlab.scenario.table import KeyProblem, Table, written
-from nqlab.scenario.units import GIB, KIB, MIB, MS, SECOND, SIZE, TIB, TIME, Quantity
+from nqlab.scenario.units import GIB, HOUR, MIB, MS, SECOND, SIZE, TIME, Quantity
 
 MAX_CPUS = 64
-MAX_NAMESPACES = 128
 MAX_JOBS = 1024
-HOUR = 3600 * SECOND
 
 Stack = Literal["vanilla", "split-rw", "dare-base", "dare-sched", "daredevil"]
 STACKS: tuple[Stack, ...] = get_args(Stack)
@@ -72,19 +73,6 @@ class Nqreg(Table):
     """Weight of the latest period in a merit, to three decimals."""
     mru: int = Field(0, ge=0, le=2**30)
     """Single requests between two refreshes of a heap; 0 for the queue depth."""
-
-
-class Namespace(Table):
-    count: int = Field(1, ge=1, le=MAX_NAMESPACES)
-    size: Annotated[int, Quantity(SIZE, MIB, 8 * TIB, 4 * KIB)] = written("8GiB")
-    block_size: Literal[512, 4096] = 512
-    data: Literal["keep", "discard"] = "keep"
-    """`keep` stores every byte; with `discard` only the timing is real, and reads give zeros."""
-
-    @field_validator("block_size", mode="before")
-    @classmethod
-    def _with_unit(cls, given: Any) -> int:
-        return SIZE.parse(given)
 
 
 class Tenant(Table):
@@ -148,6 +136,7 @@ class Scenario(Table):
     device: Device
     namespaces: list[Namespace] = Field(default_factory=lambda: [Namespace()], min_length=1)
     tenants: dict[str, Tenant] = {}
+    faults: list[Fault] = Field([], max_length=1000)
 
     _origin: str = PrivateAttr("scenario")
 
@@ -162,11 +151,9 @@ class Scenario(Table):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        total = self.device.count * sum(kind.count for kind in self.namespaces)
-        if total > MAX_NAMESPACES:
-            raise KeyProblem(
-                "namespaces", f"must be {MAX_NAMESPACES} or fewer over all drives; got {total}"
-            )
+        self._check_namespaces()
+        for number, fault in enumerate(self.faults):
+            self._check_fault(f"faults.{number}", fault)
         if (total := sum(tenant.count for tenant in self.tenants.values())) > MAX_JOBS:
             raise KeyProblem("tenants", f"counts must add up to {MAX_JOBS} or fewer; got {total}")
         if self.stack == "split-rw" and self.device.completion_queues < 2:
@@ -187,6 +174,43 @@ class Scenario(Table):
                 f"which are {SIZE.format(buffers)}",
             )
         return self
+
+    def _check_namespaces(self) -> None:
+        device, namespaces = self.device, list(self.each_namespace())
+        if (total := device.count * len(namespaces)) > MAX_NAMESPACES:
+            raise KeyProblem(
+                "namespaces", f"must be {MAX_NAMESPACES} or fewer over all drives; got {total}"
+            )
+        unit = device.mapping_size
+        if (size := sum(-(-n.size // unit) * unit for n in namespaces)) > device.capacity:
+            raise KeyProblem(
+                "namespaces",
+                f"must fit in device.capacity ({SIZE.format(device.capacity)}); "
+                f"they add up to {SIZE.format(size)}",
+            )
+        if device.isolation == "zoned-ftl" and len(namespaces) > device.chips:
+            raise KeyProblem(
+                "device.isolation",
+                f"zoned-ftl needs a chip for each namespace, and the drive has {device.chips}",
+            )
+        users = Counter(n.path for n in namespaces * device.count)
+        if shared := [n.file for n in namespaces if n.modify and users[n.path] > 1]:
+            raise KeyProblem("namespaces", f"{shared[0]} is modified, so only one may use it")
+
+    def _check_fault(self, key: str, fault: Fault) -> None:
+        def at_most(field: str, most: int) -> None:
+            if getattr(fault, field) > most:
+                raise KeyProblem(f"{key}.{field}", f"must be at most {most}")
+
+        at_most("drive", self.device.count - 1)
+        if isinstance(fault, LostCompletion):
+            at_most("sq", self.device.submission_queues)
+        if isinstance(fault, MediaError):
+            namespaces = list(self.each_namespace())
+            at_most("namespace", len(namespaces))
+            namespace = namespaces[fault.namespace - 1]
+            at_most("first_block", namespace.size // namespace.block_size - 1)
+            at_most("blocks", namespace.size // namespace.block_size - fault.first_block)
 
     def _check_tenant(self, name: str, tenant: Tenant) -> None:
         key = f"tenants.{name}"

@@ -12,13 +12,14 @@ from pydantic_core import CoreSchema, core_schema
 
 KIB, MIB, GIB, TIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
 US, MS, SECOND = 10**3, 10**6, 10**9
+HOUR = 3600 * SECOND
 MB = 10**6
 
 _DECIMAL = {"TB": 10**12, "GB": 10**9, "MB": MB, "kB": 1000}
 _BINARY = {"TiB": TIB, "GiB": GIB, "MiB": MIB, "KiB": KIB}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Unit:
     example: str
     written: dict[str, int]
@@ -47,7 +48,7 @@ class Unit:
 
 TIME = Unit(
     '"150us", "100ms" or "1s"',
-    {"h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND, "ms": MS, "us": US, "ns": 1},
+    {"h": HOUR, "min": 60 * SECOND, "s": SECOND, "ms": MS, "us": US, "ns": 1},
     {"μs": US},
 )
 SIZE = Unit(

@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Boot a guest, let it do one job, and judge how it ended."""
 
-import os
 from pathlib import Path
 
 from nqlab.build import Build
-from nqlab.errors import GuestError
+from nqlab.errors import GuestError, PowerCutError
 from nqlab.progress import say
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import TIME
@@ -29,14 +28,14 @@ def prepare(
     for name in PORTS:
         (folder / name).touch()
     for disk in machine.disks:
-        if disk.image:
-            disk.image.touch()
-            os.truncate(disk.image, disk.size)
+        if disk.image and not disk.image.exists():
+            with disk.image.open("xb") as image:
+                image.truncate(disk.size)
     return machine
 
 
 def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
-    """Return the job's exit status. Anything else that goes wrong is a GuestError."""
+    """Return the job's exit status. Any other end is a GuestError or a PowerCutError."""
     run_emulator(machine, job.time_limit, watcher)
 
     log = (machine.folder / CONSOLE).read_text(errors="replace")
@@ -52,6 +51,8 @@ def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
         raise GuestError(f"the guest's kernel crashed, warned or hung:\n{trouble}")
     if not report.isdecimal():
         emulator = (machine.folder / EMULATOR_LOG).read_text(errors="replace")
+        if "nvme: power cut" in emulator:
+            raise PowerCutError("the power was cut, as the scenario says")
         raise GuestError(
             f"the guest stopped before its job had ended:\n{console.last_lines(log + emulator)}"
         )

@@ -7,10 +7,9 @@ from enum import Enum
 from pathlib import Path
 
 from nqlab.build import Build
-from nqlab.scenario import Device, Scenario
-from nqlab.scenario.units import KIB, MB, SECOND
-
-Properties = dict[str, str | int | bool]
+from nqlab.scenario import Scenario
+from nqlab.scenario.units import SECOND
+from nqlab.vm.controller import Properties, controller_properties
 
 # The files of a VM's folder. The ports are in the order that the guest's init expects.
 PORTS = STDOUT, STDERR, REPORT = "stdout", "stderr", "report"
@@ -44,6 +43,9 @@ class Disk:
     block_size: int
     image: Path | None
     """None if the data is discarded."""
+    format: str | None
+    """None unless the image is the user's."""
+    modify: bool
 
 
 @dataclass(frozen=True)
@@ -57,44 +59,10 @@ class Machine:
     seed: int
     clock: Clock
     kernel_args: str
-    drives: int
-    controller: Properties
+    controllers: list[Properties]
     disks: list[Disk]
     terminal: bool
     """Whether the guest's hvc0 is our standard input and output."""
-
-
-def timing_properties(device: Device) -> Properties:
-    values = {
-        "arbitration-burst": device.arbitration_burst,
-        "command-slots": device.command_slots,
-        "commands-per-queue": device.commands_per_queue,
-        "buffer-size": device.buffer_size,
-        "fetch-ns": device.fetch_time,
-        "fetch-per-4k-ns": device.fetch_time_per_4k,
-        "read-firmware-ns": device.read_firmware_time,
-        "write-firmware-ns": device.write_firmware_time,
-        "link-mb-per-s": device.link_bandwidth // MB,
-        "channels": device.channels,
-        "dies-per-channel": device.dies_per_channel,
-        "channel-mb-per-s": device.channel_bandwidth // MB,
-        "page-size": device.page_size,
-        "page-read-ns": device.page_read_time,
-        "page-program-ns": device.page_program_time,
-    }
-    return {"timing": True, **{f"timing.{name}": value for name, value in values.items()}}
-
-
-def controller_properties(device: Device, clock: Clock) -> Properties:
-    properties: Properties = {
-        "max_ioqpairs": device.submission_queues,
-        "max_iocqs": device.completion_queues,
-        "msix_qsize": device.completion_queues + 1,
-        "mqes": device.queue_depth - 1,
-        "mdts": (device.max_transfer // (4 * KIB)).bit_length() - 1,
-        "dbcs": False,
-    }
-    return properties if clock is Clock.HOST else properties | timing_properties(device)
 
 
 def stack_args(scenario: Scenario) -> str:
@@ -108,8 +76,16 @@ def stack_args(scenario: Scenario) -> str:
 def _disks(scenario: Scenario, folder: Path) -> Iterator[Disk]:
     for drive in range(scenario.device.count):
         for nsid, namespace in enumerate(scenario.each_namespace(), start=1):
-            image = folder / f"nvme{drive}n{nsid}" if namespace.data == "keep" else None
-            yield Disk(drive, nsid, namespace.size, namespace.block_size, image)
+            ours = folder / f"nvme{drive}n{nsid}" if namespace.data == "keep" else None
+            yield Disk(
+                drive=drive,
+                nsid=nsid,
+                size=namespace.size,
+                block_size=namespace.block_size,
+                image=namespace.path or ours,
+                format=namespace.format,
+                modify=namespace.modify,
+            )
 
 
 def describe(
@@ -128,8 +104,10 @@ def describe(
         seed=scenario.seed,
         clock=clock,
         kernel_args=" ".join([*KERNEL_ARGS, stack_args(scenario), machine.kernel_args, for_init]),
-        controller=controller_properties(scenario.device, clock),
-        drives=scenario.device.count,
+        controllers=[
+            controller_properties(scenario, drive, modelled=clock is not Clock.HOST)
+            for drive in range(scenario.device.count)
+        ],
         disks=list(_disks(scenario, folder)),
         terminal=terminal,
     )

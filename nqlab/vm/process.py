@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The emulator's process: started, watched, and gone when we are."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -66,6 +67,7 @@ def run_emulator(machine: Machine, time_limit: int, watcher: Watcher) -> None:
             stdin=None if machine.terminal else subprocess.DEVNULL,
             stdout=None if machine.terminal else output,
             stderr=output,
+            env=os.environ | {"TMPDIR": str(machine.folder)},  # for images that QEMU makes
             pass_fds=[theirs.fileno()],
             start_new_session=not machine.terminal,
         )

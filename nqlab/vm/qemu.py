@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A machine as a QEMU command line. Paths go in JSON, where a comma is only a comma."""
+"""A machine as a QEMU command line."""
 
 import json
 from collections.abc import Iterator
@@ -24,9 +24,8 @@ def _json(option: str, **fields: object) -> Option:
     return option, json.dumps(fields, separators=(",", ":"))
 
 
-def _file_chardev(machine: Machine, name: str) -> Option:
-    path = str(machine.folder / name).replace(",", ",,")
-    return "-chardev", f"file,id={name},path={path}"
+def _escaped(path: Path) -> str:
+    return str(path).replace(",", ",,")
 
 
 def _mapped_files(machine: Machine) -> list[Path]:
@@ -63,7 +62,7 @@ def _time(machine: Machine) -> Iterator[Option]:
 
 def _ports(machine: Machine) -> Iterator[Option]:
     for name in CONSOLE, METER, *PORTS:
-        yield _file_chardev(machine, name)
+        yield "-chardev", f"file,id={name},path={_escaped(machine.folder / name)}"
     yield _json("-device", driver="isa-serial", chardev=CONSOLE)
     yield _json("-device", driver="isa-meter", chardev=METER)
     # An ioeventfd would hand the guest's writes to the main loop.
@@ -80,7 +79,11 @@ def _ports(machine: Machine) -> Iterator[Option]:
 def _namespace(disk: Disk) -> Iterator[Option]:
     name = f"nvme{disk.drive}n{disk.nsid}"
     node = {"node-name": name, "discard": "unmap"}
-    if disk.image:
+    if disk.image and disk.format:
+        # A snapshot takes the writes in a temporary image, and opens the user's read-only.
+        drive = f"if=none,id={name},discard=unmap,snapshot={'off' if disk.modify else 'on'}"
+        yield "-drive", f"{drive},format={disk.format},file.filename={_escaped(disk.image)}"
+    elif disk.image:
         cache = {"no-flush": True}  # the model times a flush, and the file ends with the VM
         yield _json("-blockdev", **node, driver="file", filename=str(disk.image), cache=cache)
     else:
@@ -103,10 +106,7 @@ def command_line(machine: Machine) -> list[str]:
         *_board(machine),
         *_time(machine),
         *_ports(machine),
-        *(
-            _json("-device", driver="nvme", id=f"nvme{n}", serial=f"nqlab{n}", **machine.controller)
-            for n in range(machine.drives)
-        ),
+        *(_json("-device", driver="nvme", **controller) for controller in machine.controllers),
         *(option for disk in machine.disks for option in _namespace(disk)),
     ]
     return [

@@ -58,10 +58,16 @@ static struct window_job *job_of(struct thread_data *td)
 	return &window->jobs[td->thread_number - 1];
 }
 
-static void sample_at(uint64_t time)
+static uint64_t delay_until(uint64_t time)
 {
 	uint64_t now = now_ns();
-	uint64_t delay = time > now ? time - now : 0;
+
+	return time > now ? time - now : 0;
+}
+
+static void sample_at(uint64_t time)
+{
+	uint64_t delay = delay_until(time);
 
 	outl(delay, METER_PORT);
 	outl(delay >> 32, METER_PORT + 4);
@@ -90,7 +96,7 @@ void window_init(void)
 	}
 	window = scalloc(1, sizeof(*window) +
 			 thread_number * sizeof(window->jobs[0]));
-	if (!window || ioperm(METER_PORT, 8, 1)) {
+	if (!window || ioperm(METER_PORT, 12, 1)) {
 		log_err("fio: cannot set up the window: %s\n", strerror(errno));
 		exit(1);
 	}
@@ -109,6 +115,7 @@ void window_start(struct thread_data *td)
 
 	epoch = now_ns() + 2 * POLL_NS;
 	if (__sync_bool_compare_and_swap(&window->epoch, 0, epoch)) {
+		outl(delay_until(epoch), METER_PORT + 8);
 		sample_at(epoch + warmup);
 		sample_at(epoch + warmup + duration);
 	}

@@ -7,11 +7,15 @@
  * this device, the low 32 bits to port 0 and then the high 32 bits to port 4.
  * When the delay has passed, one line of JSON goes to the chardev.  It maps the
  * path of every object that has a "counters" property to that property.
+ *
+ * A delay written to port 8 says that the workload starts then.  Devices can
+ * time things from that, which the length of the boot does not move.
  */
 
 #include "qemu/osdep.h"
 #include "chardev/char-fe.h"
 #include "hw/isa/isa.h"
+#include "hw/misc/meter.h"
 #include "hw/qdev-properties-system.h"
 #include "hw/qdev-properties.h"
 #include "qapi/error.h"
@@ -36,6 +40,13 @@ struct MeterState {
     uint32_t delay_low;
     QEMUTimer timers[METER_MAX_PENDING];
 };
+
+static NotifierList workload_start = NOTIFIER_LIST_INITIALIZER(workload_start);
+
+void meter_on_workload_start(Notifier *notifier)
+{
+    notifier_list_add(&workload_start, notifier);
+}
 
 static int meter_collect(Object *obj, void *sample)
 {
@@ -74,6 +85,12 @@ static void meter_write(void *opaque, hwaddr addr, uint64_t val, unsigned size)
         s->delay_low = val;
         return;
     }
+    if (addr == 8) {
+        int64_t time = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) + val;
+
+        notifier_list_notify(&workload_start, &time);
+        return;
+    }
     for (int i = 0; i < METER_MAX_PENDING; i++) {
         if (!timer_pending(&s->timers[i])) {
             timer_mod(&s->timers[i],
@@ -99,7 +116,8 @@ static void meter_realize(DeviceState *dev, Error **errp)
     for (int i = 0; i < METER_MAX_PENDING; i++) {
         timer_init_ns(&s->timers[i], QEMU_CLOCK_VIRTUAL, meter_sample, s);
     }
-    memory_region_init_io(&s->io, OBJECT(s), &meter_ops, s, TYPE_ISA_METER, 8);
+    memory_region_init_io(&s->io, OBJECT(s), &meter_ops, s, TYPE_ISA_METER,
+                          12);
     isa_register_ioport(ISA_DEVICE(dev), &s->io, s->iobase);
 }
 

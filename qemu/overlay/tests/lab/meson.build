@@ -3,5 +3,9 @@ executable('test-vtime-clock', 'test-vtime-clock.c', genh,
            dependencies: qemuutil)
 executable('test-ssd', 'test-ssd.c', 'ssd-bench.c', nvme_ssd_sources, genh,
            dependencies: qemuutil)
+executable('test-flash', 'test-flash.c', 'ssd-bench.c', nvme_ssd_sources, genh,
+           dependencies: qemuutil)
+executable('test-ftl', 'test-ftl.c', 'ssd-bench.c', nvme_ssd_sources, genh,
+           dependencies: qemuutil)
 executable('nvme-timing-test', 'nvme-timing-test.c', 'nvme-host.c',
            dependencies: [qemuutil, qos])

@@ -4,13 +4,16 @@
  */
 
 #include "qemu/osdep.h"
+#include "qapi/error.h"
 #include "qemu/units.h"
 #include "qobject/qdict.h"
+#include "qobject/qjson.h"
 #include "qobject/qlist.h"
 #include "../qtest/libqos/malloc-pc.h"
 #include "../qtest/libqos/pci-pc.h"
 #include "nvme-host.h"
 
+#define CONTROLLER "/machine/peripheral/nvme0"
 #define DOORBELLS 0x1000
 #define ADMIN_QUEUE_SIZE 8
 
@@ -44,7 +47,8 @@ void host_reset(Host *h)
                    new_queue(h, h->sq, ADMIN_QUEUE_SIZE, sizeof(NvmeCmd)));
     qpci_io_writeq(h->dev, h->bar, NVME_REG_ACQ,
                    new_queue(h, h->cq, ADMIN_QUEUE_SIZE, sizeof(NvmeCqe)));
-    qpci_io_writel(h->dev, h->bar, NVME_REG_CC, CC_ENABLED);
+    qpci_io_writel(h->dev, h->bar, NVME_REG_CC,
+                   CC_ENABLED | h->weighted << CC_AMS_SHIFT);
     g_assert_cmphex(qpci_io_readl(h->dev, h->bar, NVME_REG_CSTS), ==,
                     NVME_CSTS_READY);
 }
@@ -147,21 +151,43 @@ uint16_t host_create_cq(Host *h, uint16_t cqid, uint16_t size)
 {
     return admin(h, NVME_ADM_CMD_CREATE_CQ,
                  new_queue(h, &h->cq[cqid], size, sizeof(NvmeCqe)),
-                 (size - 1) << 16 | cqid, NVME_CQ_PC).status;
+                 (size - 1) << 16 | cqid, NVME_CQ_PC | h->flags).status;
 }
 
 uint16_t host_create_sq(Host *h, uint16_t sqid, uint16_t cqid, uint16_t size)
 {
     return admin(h, NVME_ADM_CMD_CREATE_SQ,
                  new_queue(h, &h->sq[sqid], size, sizeof(NvmeCmd)),
-                 (size - 1) << 16 | sqid, cqid << 16 | NVME_SQ_PC).status;
+                 (size - 1) << 16 | sqid,
+                 cqid << 16 | NVME_SQ_PC | h->flags).status;
+}
+
+void host_inject(Host *h, const char *faults)
+{
+    qtest_qmp_assert_success(h->qts,
+        "{'execute': 'qom-set', 'arguments':"
+        " {'path': %s, 'property': 'faults', 'value': %p}}",
+        CONTROLLER, qobject_from_json(faults, &error_abort));
+    qtest_clock_step(h->qts, 1);
+}
+
+static QDict *get_counters(Host *h)
+{
+    return qtest_qmp_assert_success_ref(h->qts,
+        "{'execute': 'qom-get', 'arguments':"
+        " {'path': %s, 'property': 'counters'}}", CONTROLLER);
+}
+
+int64_t host_drive_counter(Host *h, const char *name)
+{
+    g_autoptr(QDict) counters = get_counters(h);
+
+    return qdict_get_int(counters, name);
 }
 
 int64_t host_counter(Host *h, uint16_t sqid, const char *name)
 {
-    g_autoptr(QDict) counters = qtest_qmp_assert_success_ref(h->qts,
-        "{'execute': 'qom-get', 'arguments':"
-        " {'path': '/machine/peripheral/nvme0', 'property': 'counters'}}");
+    g_autoptr(QDict) counters = get_counters(h);
     const QListEntry *entry = qlist_first(qdict_get_qlist(counters, "queues"));
     QDict *queue;
 

@@ -26,6 +26,8 @@ typedef struct Host {
     QPCIBus *bus;
     QPCIDevice *dev;
     QPCIBar bar;
+    bool weighted;      /* for the next reset */
+    uint16_t flags;     /* more of them, for the next queue */
     uint64_t data;      /* a page for commands' data */
     HostQueue sq[HOST_QUEUES], cq[HOST_QUEUES];
 } Host;
@@ -37,6 +39,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Host, host_free)
 
 /* Disable the controller, and enable it with new admin queues. */
 void host_reset(Host *h);
+
+/* Add faults over QMP, from a JSON list. */
+void host_inject(Host *h, const char *faults);
+
+/* A counter of the whole drive. */
+int64_t host_drive_counter(Host *h, const char *name);
 
 void host_sq_doorbell(Host *h, uint16_t sqid, uint32_t value);
 void host_cq_doorbell(Host *h, uint16_t cqid, uint32_t value);

@@ -115,6 +115,57 @@ static void test_arbitration(void)
     g_assert_cmpint(get_feature(h, NVME_ARBITRATION), ==, 0);
 }
 
+/* SQ 1 is low, 2 is high and 3 is urgent, if the host has asked for that. */
+static void test_weighted(void)
+{
+    static const int classes[] = { 0, NVME_SQ_PRIO_LOW, NVME_SQ_PRIO_HIGH,
+                                   NVME_SQ_PRIO_URGENT };
+    g_autoptr(Host) h = host_new(SIMPLE
+                                 ",timing.arbitration=weighted-round-robin");
+
+    g_assert_cmpint(NVME_CAP_AMS(qpci_io_readq(h->dev, h->bar, 0)), ==, 1);
+    for (int weighted = 0; weighted <= 1; weighted++) {
+        h->weighted = weighted;
+        h->flags = 0;
+        host_reset(h);
+        create_queues(h, 0, 16);
+        for (int sqid = 1; sqid <= 3; sqid++) {
+            h->flags = classes[sqid] << 1;
+            host_create_sq(h, sqid, 1, 16);
+        }
+        host_admin(h, NVME_ADM_CMD_SET_FEATURES, NVME_ARBITRATION, 1 << 24);
+        occupy(h, 3);
+        submit_reads(h, 1, 2);
+        submit_reads(h, 2, 4);
+        submit_reads(h, 3, 2);
+        expect_after(h, SCALE_MS, weighted ? "333221221" : "312312322");
+    }
+}
+
+/* Four completions or 200 us, whichever comes first. */
+static void test_coalescing(void)
+{
+    g_autoptr(Host) h = host_new(SIMPLE);
+
+    h->flags = NVME_CQ_IEN;
+    create_queues(h, 1, 16);
+    host_admin(h, NVME_ADM_CMD_SET_FEATURES, NVME_INTERRUPT_COALESCING,
+               2 << 8 | 3);
+    submit_reads(h, 1, 5);
+    qtest_clock_step(h->qts, READ_NS + 2999);
+    g_assert_cmpint(host_drive_counter(h, "interrupts"), ==, 0);
+    qtest_clock_step(h->qts, 1 + 1000 + 199999);
+    g_assert_cmpint(host_drive_counter(h, "interrupts"), ==, 1);
+    expect_after(h, 1, "11111");
+    g_assert_cmpint(host_drive_counter(h, "interrupts"), ==, 2);
+
+    host_admin(h, NVME_ADM_CMD_SET_FEATURES, NVME_INTERRUPT_VECTOR_CONF,
+               NVME_INTVC_NOCOALESCING);
+    submit_reads(h, 1, 2);
+    expect_after(h, READ_NS + 1000, "11");
+    g_assert_cmpint(host_drive_counter(h, "interrupts"), ==, 4);
+}
+
 static void test_back_pressure(void)
 {
     g_autoptr(Host) h = host_new(SIMPLE ",timing.command-slots=2");
@@ -272,6 +323,74 @@ static void test_dma_to_registers(void)
     expect_after(h, SCALE_MS, "1");
 }
 
+static uint16_t read_at(Host *h, uint32_t lba)
+{
+    NvmeCmd cmd = read_4k(h, 0);
+
+    cmd.cdw10 = lba;
+    host_submit(h, 1, cmd);
+    return host_wait(h, 1).status;
+}
+
+static void test_media_error(void)
+{
+    const uint16_t failed = NVME_UNRECOVERED_READ | NVME_DNR;
+    g_autoptr(Host) h = host_new(SIMPLE);
+
+    create_queues(h, 1, 16);
+    host_inject(h, "[{'kind': 'media-error', 'lba': 100, 'blocks': 2,"
+                   "  'duration-ns': 1000000}]");
+    g_assert_cmphex(read_at(h, 92), ==, NVME_SUCCESS);
+    g_assert_cmphex(read_at(h, 93), ==, failed);
+    g_assert_cmphex(read_at(h, 101), ==, failed);
+    g_assert_cmphex(read_at(h, 102), ==, NVME_SUCCESS);
+    qtest_clock_step(h->qts, SCALE_MS);
+    g_assert_cmphex(read_at(h, 100), ==, NVME_SUCCESS);
+    g_assert_cmpint(host_drive_counter(h, "media-errors"), ==, 2);
+}
+
+static void test_latency_spike(void)
+{
+    g_autoptr(Host) h = host_new(SIMPLE);
+
+    create_queues(h, 1, 16);
+    host_inject(h, "[{'kind': 'latency-spike', 'delay-ns': 5000,"
+                   "  'duration-ns': 50000}]");
+    submit_reads(h, 1, 1);
+    expect_after(h, READ_NS + 4999, "");
+    expect_after(h, 1, "1");
+    submit_reads(h, 1, 1);
+    expect_after(h, READ_NS, "1");
+}
+
+static void test_lost_completion(void)
+{
+    g_autoptr(Host) h = host_new(SIMPLE ",timing.command-slots=1");
+
+    create_queues(h, 2, 16);
+    host_inject(h, "[{'kind': 'lost-completion', 'sq': 2}]");
+    submit_reads(h, 1, 2);
+    submit_reads(h, 2, 2);
+    expect_after(h, SCALE_MS, "112");
+    host_reset(h);
+}
+
+static void test_fatal_status(void)
+{
+    g_autoptr(Host) h = host_new(SIMPLE ",timing.command-slots=3");
+
+    create_queues(h, 1, 16);
+    submit_reads(h, 1, 1);
+    expect_after(h, READ_NS, "1");
+    submit_reads(h, 1, 5);
+    host_inject(h, "[{'kind': 'fatal-status'}]");
+    expect_after(h, SCALE_MS, "");
+    g_assert_true(qpci_io_readl(h->dev, h->bar, NVME_REG_CSTS) &
+                  NVME_CSTS_FAILED);
+    host_reset(h);
+    expect_clean_start(h);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -287,5 +406,11 @@ int main(int argc, char **argv)
     g_test_add_func("/nvme/tail-moves-back", test_tail_moves_back);
     g_test_add_func("/nvme/failed-command", test_failed_command);
     g_test_add_func("/nvme/dma-to-registers", test_dma_to_registers);
+    g_test_add_func("/nvme/weighted", test_weighted);
+    g_test_add_func("/nvme/coalescing", test_coalescing);
+    g_test_add_func("/nvme/fault/media-error", test_media_error);
+    g_test_add_func("/nvme/fault/latency-spike", test_latency_spike);
+    g_test_add_func("/nvme/fault/lost-completion", test_lost_completion);
+    g_test_add_func("/nvme/fault/fatal-status", test_fatal_status);
     return g_test_run();
 }

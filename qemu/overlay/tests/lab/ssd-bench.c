@@ -9,7 +9,7 @@
 
 SsdConfig bench_config(void)
 {
-    SsdConfig config = { .queues = SSD_MAX_QUEUES, .max_transfer = 128 * 1024 };
+    SsdConfig config = {};
 
     ssd_config_init(&config);
     return config;
@@ -37,20 +37,38 @@ static void complete(void *opaque, SsdCommand *cmd)
 
     g_assert_cmpint(io->completed, ==, -1);
     io->completed = b->now;
+    b->outstanding--;
     memcpy(io->stage_ns, cmd->stage_ns, sizeof(io->stage_ns));
     ssd_retire(cmd, true, b->now);
 }
 
-Bench *bench_new(const SsdConfig *config)
+Bench *bench_new_with(const SsdConfig *config, const uint64_t *sizes,
+                      Error **errp)
 {
     static const SsdOps ops = { .fetch = fetch, .complete = complete };
-    Bench *b = g_new0(Bench, 1);
+    uint64_t by_id[SSD_MAX_NAMESPACES + 1] = {};
+    g_autofree Bench *b = g_new0(Bench, 1);
+    SsdConfig checked = *config;
 
-    ssd_config_check(config, &error_abort);
-    b->ssd = ssd_new(config, &ops, b);
+    for (int i = 0; sizes[i]; i++) {
+        by_id[i + 1] = sizes[i];
+    }
+    if (!ssd_config_check(&checked, errp)) {
+        return NULL;
+    }
+    b->ssd = ssd_new(&checked, by_id, &ops, b, errp);
+    if (!b->ssd) {
+        return NULL;
+    }
+    b->nsid = 1;
     b->ios = g_ptr_array_new_with_free_func(g_free);
     b->fetch_order = g_string_new("");
-    return b;
+    return g_steal_pointer(&b);
+}
+
+Bench *bench_new(const SsdConfig *config)
+{
+    return bench_new_with(config, (uint64_t[]) { 1 << 30, 0 }, &error_abort);
 }
 
 void bench_free(Bench *b)
@@ -70,12 +88,13 @@ Io *bench_submit(Bench *b, uint16_t sq, SsdOpcode opcode, uint64_t offset,
     *io = (Io) {
         .sq = sq,
         .opcode = opcode,
-        .extent = { .nsid = 1, .offset = offset, .bytes = bytes },
+        .extent = { .nsid = b->nsid, .offset = offset, .bytes = bytes },
         .submitted = b->now,
         .fetched = -1,
         .completed = -1,
     };
     g_ptr_array_add(b->ios, io);
+    b->outstanding++;
     g_queue_push_tail(&b->sqs[sq], io);
     ssd_set_ready(b->ssd, sq, true, b->now);
     return io;
@@ -92,4 +111,20 @@ void bench_run(Bench *b, int64_t until)
     if (until != SSD_NEVER) {
         b->now = until;
     }
+}
+
+void bench_wait(Bench *b, uint32_t outstanding)
+{
+    while (b->outstanding > outstanding) {
+        g_assert_cmpint(ssd_next_event(b->ssd), !=, SSD_NEVER);
+        bench_run(b, ssd_next_event(b->ssd));
+    }
+}
+
+int64_t bench_time(Bench *b, SsdOpcode opcode, uint64_t offset, uint64_t bytes)
+{
+    Io *io = bench_submit(b, 1, opcode, offset, bytes);
+
+    bench_wait(b, 0);
+    return io->completed - io->submitted;
 }

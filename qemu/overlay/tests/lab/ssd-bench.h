@@ -24,6 +24,8 @@ typedef struct Bench {
     Ssd *ssd;
     int64_t now;
     GQueue sqs[SSD_MAX_QUEUES + 1];
+    uint32_t nsid;          /* of what is submitted next */
+    uint32_t outstanding;
     GPtrArray *ios;
     GString *fetch_order;   /* the SQ ids, as in "1 2 1 " */
 } Bench;
@@ -31,14 +33,30 @@ typedef struct Bench {
 /* The defaults of the device's properties. */
 SsdConfig bench_config(void);
 
+/* With one namespace of 1 GiB. */
 Bench *bench_new(const SsdConfig *config);
+
+/* With namespaces of these sizes, up to a 0.  Returns NULL if it is refused. */
+Bench *bench_new_with(const SsdConfig *config, const uint64_t *sizes,
+                      Error **errp);
 void bench_free(Bench *b);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bench, bench_free)
 
 Io *bench_submit(Bench *b, uint16_t sq, SsdOpcode opcode, uint64_t offset,
                  uint64_t bytes);
 
+/* Submit, and return how long it took to complete. */
+int64_t bench_time(Bench *b, SsdOpcode opcode, uint64_t offset, uint64_t bytes);
+
+static inline uint64_t bench_count(Bench *b, SsdCounter counter)
+{
+    return ssd_common(b->ssd)->counters[counter];
+}
+
 /* With SSD_NEVER, until the drive is idle. */
 void bench_run(Bench *b, int64_t until);
+
+/* Until at most @outstanding commands are left.  Fails if the drive stalls. */
+void bench_wait(Bench *b, uint32_t outstanding);
 
 #endif

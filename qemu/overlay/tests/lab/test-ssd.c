@@ -120,7 +120,7 @@ static void test_read_passes_queued_programs(void)
     g_autoptr(Bench) b = NULL;
     Io *write, *read;
 
-    config.channels = config.dies_per_channel = 1;
+    config.channels = config.chips_per_channel = 1;
     b = bench_new(&config);
     write = bench_submit(b, 1, SSD_WRITE, 0, 8 * PAGE);
     bench_run(b, 100000);
@@ -135,7 +135,7 @@ static void check_order(uint32_t burst, const char *expected)
     static const uint16_t sqs[] = { 1, 1, 1, 5, 128, 128, 128 };
     g_autoptr(Bench) b = default_bench();
 
-    ssd_set_burst(b->ssd, burst);
+    ssd_arbiter(b->ssd)->burst = burst;
     for (int i = 0; i < ARRAY_SIZE(sqs); i++) {
         bench_submit(b, sqs[i], SSD_OTHER, 0, 0);
     }
@@ -148,6 +148,30 @@ static void test_arbitration(void)
     check_order(1, "1 5 128 1 128 1 128 ");
     check_order(2, "1 1 5 128 128 1 128 ");
     check_order(0, "1 1 1 5 128 128 128 ");
+}
+
+/* SQs 1 and 2 are high, 3 medium and 4 low; 9 is urgent, and comes late. */
+static void test_weighted_round_robin(void)
+{
+    static const SsdClass classes[] = { 0, SSD_HIGH, SSD_HIGH, SSD_MEDIUM,
+                                        SSD_LOW };
+    SsdConfig config = bench_config();
+    g_autoptr(Bench) b = NULL;
+
+    config.high_weight = 3;
+    config.medium_weight = 2;
+    b = bench_new(&config);
+    for (int sq = 1; sq <= 4; sq++) {
+        ssd_arbiter_set_class(ssd_arbiter(b->ssd), sq, classes[sq]);
+        for (int i = 0; i < 3; i++) {
+            bench_submit(b, sq, SSD_OTHER, 0, 0);
+        }
+    }
+    bench_run(b, 600);
+    bench_submit(b, 9, SSD_OTHER, 0, 0);
+    bench_submit(b, 9, SSD_OTHER, 0, 0);
+    bench_run(b, SSD_NEVER);
+    g_assert_cmpstr(b->fetch_order->str, ==, "1 2 9 9 1 3 3 4 2 1 2 3 4 4 ");
 }
 
 /* The same small read, behind ten large ones or beside them. */
@@ -225,7 +249,7 @@ static void test_random_mix(void)
         SsdConfig config = bench_config();
         g_autoptr(Bench) b = NULL;
 
-        config.buffer_size = config.max_transfer + config.page_size;
+        config.buffer_size = 64 * KiB;
         config.command_slots = g_rand_int_range(rand, 1, 40);
         config.commands_per_queue = g_rand_int_range(rand, 0, 4);
         config.channels = g_rand_int_range(rand, 1, 9);
@@ -269,10 +293,11 @@ static void test_random_mix(void)
 static void test_config(void)
 {
     assert_refused(channels, 0, "timing.channels must be between 1 and 64");
-    assert_refused(queues, 129, "at most 128");
     assert_refused(arbitration_burst, 3, "power of two");
-    assert_refused(page_size, 5000, "multiple of 4096");
-    assert_refused(buffer_size, 128 * KiB, "147456 bytes");
+    assert_refused(page_size, 5000, "divides page-size");
+    assert_refused(gc_low_blocks, 3, "above gc-low-blocks");
+    assert_refused(copy_back, true, "whole pages");
+    assert_refused(in_place, true, "in-place needs");
 }
 
 int main(int argc, char **argv)
@@ -288,6 +313,7 @@ int main(int argc, char **argv)
     g_test_add_func("/ssd/write/fua", test_fua);
     g_test_add_func("/ssd/write/flush", test_flush);
     g_test_add_func("/ssd/queues/arbitration", test_arbitration);
+    g_test_add_func("/ssd/queues/weighted", test_weighted_round_robin);
     g_test_add_func("/ssd/queues/head-of-line", test_head_of_line);
     g_test_add_func("/ssd/queues/slots", test_slots);
     g_test_add_func("/ssd/queues/cap", test_cap_holds_back_one_queue);

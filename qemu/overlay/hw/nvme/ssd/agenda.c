@@ -11,49 +11,62 @@ static bool earlier(const SsdEvent *x, const SsdEvent *y)
     return x->time != y->time ? x->time < y->time : x->order < y->order;
 }
 
-void ssd_agenda_add(SsdAgenda *a, SsdEvent *event, int64_t time, SsdEventFn *fn)
+static void put(SsdAgenda *a, size_t i, SsdEvent *event)
 {
-    size_t i = a->len++;
-
-    assert(time >= a->now);
-    *event = (SsdEvent) { .fn = fn, .time = time, .order = a->added++ };
-
-    if (a->len > a->capacity) {
-        a->capacity = 2 * a->len;
-        a->heap = g_renew(SsdEvent *, a->heap, a->capacity);
-    }
-    for (; i && earlier(event, a->heap[(i - 1) / 2]); i = (i - 1) / 2) {
-        a->heap[i] = a->heap[(i - 1) / 2];
-    }
     a->heap[i] = event;
+    event->index = i;
 }
 
-static SsdEvent *take_first(SsdAgenda *a)
+/* Fill the hole at @i with @event, moving it up or down as it needs. */
+static void settle(SsdAgenda *a, size_t i, SsdEvent *event)
 {
-    SsdEvent *first = a->heap[0], *last = a->heap[--a->len];
-    size_t i = 0;
-
-    for (size_t child = 1; child < a->len; i = child, child = 2 * i + 1) {
+    for (; i && earlier(event, a->heap[(i - 1) / 2]); i = (i - 1) / 2) {
+        put(a, i, a->heap[(i - 1) / 2]);
+    }
+    for (size_t child = 2 * i + 1; child < a->len; child = 2 * i + 1) {
         if (child + 1 < a->len && earlier(a->heap[child + 1], a->heap[child])) {
             child++;
         }
-        if (!earlier(a->heap[child], last)) {
+        if (!earlier(a->heap[child], event)) {
             break;
         }
-        a->heap[i] = a->heap[child];
+        put(a, i, a->heap[child]);
+        i = child;
     }
-    a->heap[i] = last;
-    return first;
+    put(a, i, event);
+}
+
+void ssd_agenda_add(SsdAgenda *a, SsdEvent *event, int64_t time, SsdEventFn *fn)
+{
+    assert(time >= a->now);
+    *event = (SsdEvent) { .fn = fn, .time = time, .order = a->added++ };
+
+    if (++a->len > a->capacity) {
+        a->capacity = 2 * a->len;
+        a->heap = g_renew(SsdEvent *, a->heap, a->capacity);
+    }
+    settle(a, a->len - 1, event);
+}
+
+void ssd_agenda_remove(SsdAgenda *a, SsdEvent *event)
+{
+    SsdEvent *last = a->heap[--a->len];
+
+    if (last != event) {
+        settle(a, event->index, last);
+    }
 }
 
 void ssd_agenda_run(SsdAgenda *a, int64_t now)
 {
     while (a->len && a->heap[0]->time <= now) {
-        SsdEvent *event = take_first(a);
+        SsdEvent *event = a->heap[0];
 
+        ssd_agenda_remove(a, event);
         a->now = event->time;
         event->fn(event);
     }
+    a->now = now;
 }
 
 void ssd_agenda_destroy(SsdAgenda *a)

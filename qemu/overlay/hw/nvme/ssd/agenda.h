@@ -15,6 +15,7 @@ struct SsdEvent {
     SsdEventFn *fn;
     int64_t time;
     uint64_t order;     /* events at one time happen in the order of adding */
+    size_t index;       /* in the heap */
 };
 
 typedef struct SsdAgenda {
@@ -26,6 +27,9 @@ typedef struct SsdAgenda {
 
 void ssd_agenda_add(SsdAgenda *a, SsdEvent *event, int64_t time,
                     SsdEventFn *fn);
+
+/* @event must be on the agenda. */
+void ssd_agenda_remove(SsdAgenda *a, SsdEvent *event);
 
 /* Let everything up to and including @now happen. */
 void ssd_agenda_run(SsdAgenda *a, int64_t now);

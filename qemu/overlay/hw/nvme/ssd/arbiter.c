@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * SSD model: round-robin arbitration
+ * SSD model: round-robin, and weighted round-robin with an urgent class
  *
- * Queues get turns in the order of their ids.  A turn ends after Arbitration
- * Burst commands, or sooner if the queue runs dry or reaches its cap.  Size
- * plays no part: a queue of 4 KiB commands beside 32 busy queues of 128 KiB
- * commands gets one command in for every 4 MiB of theirs.
+ * Within a class, queues get turns in the order of their ids.  A turn ends
+ * after Arbitration Burst commands, or sooner if the queue runs dry or reaches
+ * its cap.  Size plays no part: a queue of 4 KiB commands beside 32 busy queues
+ * of 128 KiB commands gets one command in for every 4 MiB of theirs.
+ *
+ * The urgent class goes before all others.  Those share what is left in rounds,
+ * in which each may have as many commands as its weight.  With weights of 4, 2
+ * and 1 and all classes busy, a round is H H H H M M L.
  */
 
 #include "qemu/osdep.h"
@@ -15,48 +19,90 @@
 
 static void update(SsdArbiter *a, uint16_t sq)
 {
-    if (test_bit(sq, a->ready) && (!a->cap || a->in_device[sq] < a->cap)) {
-        set_bit(sq, a->eligible);
+    SsdArbiterQueue *q = &a->queues[sq];
+    SsdArbiterClass *class = &a->classes[q->class];
+
+    if (q->ready && !q->held && (!a->cap || q->in_device < a->cap)) {
+        set_bit(sq, class->eligible);
     } else {
-        clear_bit(sq, a->eligible);
-        if (sq == a->turn) {
-            a->taken = 0;
+        clear_bit(sq, class->eligible);
+        if (sq == class->turn) {
+            class->taken = 0;
         }
     }
+}
+
+void ssd_arbiter_set_class(SsdArbiter *a, uint16_t sq, SsdClass class)
+{
+    assert(!a->queues[sq].ready);
+    a->queues[sq].class = class;
 }
 
 void ssd_arbiter_set_ready(SsdArbiter *a, uint16_t sq, bool ready)
 {
-    if (ready) {
-        set_bit(sq, a->ready);
-    } else {
-        clear_bit(sq, a->ready);
-    }
+    a->queues[sq].ready = ready;
     update(a, sq);
+}
+
+void ssd_arbiter_hold(SsdArbiter *a, uint16_t sq, bool held)
+{
+    a->queues[sq].held = held;
+    update(a, sq);
+}
+
+static bool has_work(const SsdArbiterClass *class)
+{
+    return !bitmap_empty(class->eligible, NR_BITS);
 }
 
 bool ssd_arbiter_has_work(const SsdArbiter *a)
 {
-    return !bitmap_empty(a->eligible, NR_BITS);
+    for (int i = 0; i < SSD_CLASSES; i++) {
+        if (has_work(&a->classes[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static SsdArbiterClass *choose_class(SsdArbiter *a)
+{
+    if (has_work(&a->classes[SSD_URGENT])) {
+        return &a->classes[SSD_URGENT];
+    }
+    for (;;) {
+        for (int i = SSD_HIGH; i < SSD_CLASSES; i++) {
+            if (a->classes[i].credit && has_work(&a->classes[i])) {
+                a->classes[i].credit--;
+                return &a->classes[i];
+            }
+        }
+        for (int i = SSD_HIGH; i < SSD_CLASSES; i++) {
+            a->classes[i].credit = a->classes[i].weight;
+            a->classes[i].taken = 0;
+        }
+    }
 }
 
 uint16_t ssd_arbiter_take(SsdArbiter *a)
 {
-    if (!a->taken || (a->burst && a->taken >= a->burst)) {
-        a->turn = find_next_bit(a->eligible, NR_BITS, a->turn + 1);
-        if (a->turn == NR_BITS) {
-            a->turn = find_first_bit(a->eligible, NR_BITS);
+    SsdArbiterClass *class = choose_class(a);
+
+    if (!class->taken || (a->burst && class->taken >= a->burst)) {
+        class->turn = find_next_bit(class->eligible, NR_BITS, class->turn + 1);
+        if (class->turn == NR_BITS) {
+            class->turn = find_first_bit(class->eligible, NR_BITS);
         }
-        a->taken = 0;
+        class->taken = 0;
     }
-    a->taken++;
-    a->in_device[a->turn]++;
-    update(a, a->turn);
-    return a->turn;
+    class->taken++;
+    a->queues[class->turn].in_device++;
+    update(a, class->turn);
+    return class->turn;
 }
 
 void ssd_arbiter_give_back(SsdArbiter *a, uint16_t sq)
 {
-    a->in_device[sq]--;
+    a->queues[sq].in_device--;
     update(a, sq);
 }

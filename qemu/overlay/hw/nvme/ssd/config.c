@@ -11,64 +11,118 @@
 
 #define AT(field) offsetof(SsdConfig, field)
 #define SECOND 1000000000
+#define MAX_CAPACITY 8000000000000
+#define MAX_DIES 4096
+
+const char *const ssd_allocation_orders[] = {
+    "CWDP", "CWPD", "CDWP", "CDPW", "CPWD", "CPDW", "WCDP", "WCPD",
+    "WDCP", "WDPC", "WPCD", "WPDC", "DCWP", "DCPW", "DWCP", "DWPC",
+    "DPCW", "DPWC", "PCWD", "PCDW", "PWCD", "PWDC", "PDCW", "PDWC",
+};
+static const char *const arbitrations[] = {
+    "round-robin", "weighted-round-robin",
+};
+static const char *const preconditions[] = { "empty", "full", "steady" };
+static const char *const isolations[] = { "none", "zoned-ftl" };
 
 /* The initial values are those of no real drive. */
 const SsdParameter ssd_parameters[] = {
-    { "timing.arbitration-burst", AT(arbitration_burst), 1, 0, 64 },
-    { "timing.command-slots", AT(command_slots), 256, 1, 65536 },
-    { "timing.commands-per-queue", AT(commands_per_queue), 0, 0, 65536 },
-    { "timing.buffer-size", AT(buffer_size), 2 * MiB, 8 * KiB, 1 * GiB },
-    { "timing.fetch-ns", AT(fetch_ns), 500, 0, SECOND },
-    { "timing.fetch-per-4k-ns", AT(fetch_per_4k_ns), 150, 0, SECOND },
-    { "timing.read-firmware-ns", AT(read_firmware_ns), 20000, 0, SECOND },
-    { "timing.write-firmware-ns", AT(write_firmware_ns), 10000, 0, SECOND },
-    { "timing.link-mb-per-s", AT(link_mb_per_s), 4000, 0, 1000000 },
-    { "timing.channels", AT(channels), 8, 1, 64 },
-    { "timing.dies-per-channel", AT(dies_per_channel), 4, 1, 64 },
-    { "timing.channel-mb-per-s", AT(channel_mb_per_s), 800, 0, 1000000 },
-    { "timing.page-size", AT(page_size), 16 * KiB, SSD_UNIT, 256 * KiB },
-    { "timing.page-read-ns", AT(page_read_ns), 50000, 0, SECOND },
-    { "timing.page-program-ns", AT(page_program_ns), 500000, 0, SECOND },
+    { "arbitration", AT(weighted), 0, 0, 1, arbitrations },
+    { "arbitration-burst", AT(arbitration_burst), 1, 0, 64 },
+    { "high-weight", AT(high_weight), 16, 1, 256 },
+    { "medium-weight", AT(medium_weight), 4, 1, 256 },
+    { "low-weight", AT(low_weight), 1, 1, 256 },
+    { "coalescing-threshold", AT(coalescing_threshold), 1, 1, 256 },
+    { "coalescing-100us", AT(coalescing_100us), 0, 0, 255 },
+    { "command-slots", AT(command_slots), 256, 1, 65536 },
+    { "commands-per-queue", AT(commands_per_queue), 0, 0, 65536 },
+    { "fetch-ns", AT(fetch_ns), 500, 0, SECOND },
+    { "fetch-per-4k-ns", AT(fetch_per_4k_ns), 150, 0, SECOND },
+    { "read-firmware-ns", AT(read_firmware_ns), 20000, 0, SECOND },
+    { "write-firmware-ns", AT(write_firmware_ns), 10000, 0, SECOND },
+    { "link-mb-per-s", AT(link_mb_per_s), 4000, 0, 1000000 },
+    { "buffer-size", AT(buffer_size), 2 * MiB, 8 * KiB, 1 * GiB },
+    { "write-cache", AT(write_cache), true, 0, 1 },
+    { "power-loss", AT(power_loss), true, 0, 1 },
+
+    { "capacity", AT(capacity), 0, 0, MAX_CAPACITY },
+    { "spare-permille", AT(spare_permille), 70, 10, 1000 },
+    { "precondition", AT(precondition), SSD_FULL, 0, 2, preconditions },
+    { "isolation", AT(isolation), SSD_SHARED, 0, 1, isolations },
+    { "in-place", AT(in_place), false, 0, 1 },
+    { "mapping-size", AT(mapping_size), SSD_UNIT, SSD_UNIT, 256 * KiB },
+    { "map-cache-size", AT(map_cache_size), 0, 0, 16 * GiB },
+    { "allocation-order", AT(allocation_order), 0, 0, 23,
+      ssd_allocation_orders },
+    { "gc-low-blocks", AT(gc_low_blocks), 2, 2, 8 },
+    { "gc-high-blocks", AT(gc_high_blocks), 3, 3, 64 },
+    { "wear-gap", AT(wear_gap), 100, 0, 1000000 },
+    { "endurance", AT(endurance), 3000, 1, 100000000 },
+
+    { "channels", AT(channels), 8, 1, 64 },
+    { "chips-per-channel", AT(chips_per_channel), 4, 1, 64 },
+    { "dies-per-chip", AT(dies_per_chip), 1, 1, 16 },
+    { "planes-per-die", AT(planes_per_die), 1, 1, 8 },
+    { "pages-per-block", AT(pages_per_block), 256, 1, 4096 },
+    { "page-size", AT(page_size), 16 * KiB, SSD_UNIT, 256 * KiB },
+    { "multi-plane", AT(multi_plane), true, 0, 1 },
+    { "copy-back", AT(copy_back), false, 0, 1 },
+    { "channel-mb-per-s", AT(channel_mb_per_s), 800, 0, 1000000 },
+    { "page-read-ns", AT(page_read_ns), 50000, 0, SECOND },
+    { "page-program-ns", AT(page_program_ns), 500000, 0, SECOND },
+    { "block-erase-ns", AT(block_erase_ns), 3000000, 0, SECOND },
+    { "program-suspensions", AT(program_suspensions), 0, 0, 1000 },
+    { "erase-suspensions", AT(erase_suspensions), 0, 0, 1000 },
+    { "suspend-ns", AT(suspend_ns), 20000, 0, SECOND },
     {}
 };
 
 void ssd_config_init(SsdConfig *c)
 {
     for (const SsdParameter *p = ssd_parameters; p->name; p++) {
-        *(uint32_t *)((char *)c + p->offset) = p->initial;
+        *ssd_parameter(c, p) = p->initial;
     }
 }
 
-bool ssd_config_check(const SsdConfig *c, Error **errp)
+static const char *conflict(const SsdConfig *c)
+{
+    bool whole_pages = c->mapping_size == c->page_size;
+
+    if (c->arbitration_burst && !is_power_of_2(c->arbitration_burst)) {
+        return "arbitration-burst must be a power of two, or 0 for no limit";
+    }
+    if (c->mapping_size % SSD_UNIT || c->page_size % c->mapping_size) {
+        return "mapping-size must be a multiple of 4096 that divides page-size";
+    }
+    if (c->channels * c->chips_per_channel * c->dies_per_chip > MAX_DIES) {
+        return "channels, with their chips, must have at most "
+               stringify(MAX_DIES) " dies";
+    }
+    if (c->gc_high_blocks <= c->gc_low_blocks) {
+        return "gc-high-blocks must be above gc-low-blocks";
+    }
+    if (c->copy_back && !whole_pages) {
+        return "copy-back moves whole pages, so mapping-size must be page-size";
+    }
+    if (c->in_place && (!whole_pages || c->planes_per_die > 1)) {
+        return "in-place needs one plane, and a mapping-size of page-size";
+    }
+    return NULL;
+}
+
+bool ssd_config_check(SsdConfig *c, Error **errp)
 {
     for (const SsdParameter *p = ssd_parameters; p->name; p++) {
-        uint32_t value = *(const uint32_t *)((const char *)c + p->offset);
+        uint64_t value = *ssd_parameter(c, p);
 
         if (value < p->least || value > p->most) {
-            error_setg(errp, "%s must be between %u and %u",
-                       p->name, p->least, p->most);
+            error_setg(errp, "timing.%s must be between %" PRIu64 " and %"
+                       PRIu64, p->name, p->least, p->most);
             return false;
         }
     }
-    if (c->queues > SSD_MAX_QUEUES) {
-        error_setg(errp, "the timing model takes at most %d I/O queues",
-                   SSD_MAX_QUEUES);
-        return false;
-    }
-    if (c->arbitration_burst && !is_power_of_2(c->arbitration_burst)) {
-        error_setg(errp, "timing.arbitration-burst must be a power of two, "
-                   "or 0 for no limit");
-        return false;
-    }
-    if (c->page_size % SSD_UNIT) {
-        error_setg(errp, "timing.page-size must be a multiple of %d", SSD_UNIT);
-        return false;
-    }
-    /* A partly filled page stays in the buffer until more data comes. */
-    if (c->buffer_size < c->max_transfer + c->page_size) {
-        error_setg(errp, "timing.buffer-size must hold the largest transfer "
-                   "(mdts) and one page: %" PRIu64 " bytes",
-                   c->max_transfer + c->page_size);
+    if (conflict(c)) {
+        error_setg(errp, "timing.%s", conflict(c));
         return false;
     }
     return true;

@@ -7,43 +7,68 @@
 #define HW_NVME_SSD_CONFIG_H
 
 #define SSD_MAX_QUEUES 128
+#define SSD_MAX_NAMESPACES 256
 
 /* The unit in which commands are decomposed. */
 #define SSD_UNIT 4096
 
-/* ssd_parameters[] describes these. */
-typedef struct SsdConfig {
-    uint32_t arbitration_burst;
-    uint32_t command_slots;
-    uint32_t commands_per_queue;
-    uint32_t buffer_size;
-    uint32_t fetch_ns;
-    uint32_t fetch_per_4k_ns;
-    uint32_t read_firmware_ns;
-    uint32_t write_firmware_ns;
-    uint32_t link_mb_per_s;
-    uint32_t channels;
-    uint32_t dies_per_channel;
-    uint32_t channel_mb_per_s;
-    uint32_t page_size;
-    uint32_t page_read_ns;
-    uint32_t page_program_ns;
+enum { SSD_EMPTY, SSD_FULL, SSD_STEADY };
+enum { SSD_SHARED, SSD_ZONED_FTL };
 
-    /* These follow from the controller. */
-    uint32_t queues;
-    uint64_t max_transfer;
+/* ssd_parameters[] describes these, and the manual says what each means. */
+typedef struct SsdConfig {
+    uint64_t weighted;
+    uint64_t arbitration_burst;
+    uint64_t high_weight, medium_weight, low_weight;
+    uint64_t coalescing_threshold, coalescing_100us;
+    uint64_t command_slots;
+    uint64_t commands_per_queue;
+    uint64_t fetch_ns, fetch_per_4k_ns;
+    uint64_t read_firmware_ns, write_firmware_ns;
+    uint64_t link_mb_per_s;
+    uint64_t buffer_size;
+    uint64_t write_cache;
+    uint64_t power_loss;
+
+    uint64_t capacity;
+    uint64_t spare_permille;
+    uint64_t precondition;
+    uint64_t isolation;
+    uint64_t in_place;
+    uint64_t mapping_size;
+    uint64_t map_cache_size;
+    uint64_t allocation_order;
+    uint64_t gc_low_blocks, gc_high_blocks;
+    uint64_t wear_gap;
+    uint64_t endurance;
+
+    uint64_t channels, chips_per_channel, dies_per_chip, planes_per_die;
+    uint64_t pages_per_block, page_size;
+    uint64_t multi_plane, copy_back;
+    uint64_t channel_mb_per_s;
+    uint64_t page_read_ns, page_program_ns, block_erase_ns;
+    uint64_t program_suspensions, erase_suspensions, suspend_ns;
 } SsdConfig;
 
 typedef struct SsdParameter {
     const char *name;
     size_t offset;
-    uint32_t initial, least, most;
+    uint64_t initial, least, most;  /* from 0 to 1 is a flag */
+    const char *const *choices;     /* if set, the value is an index here */
 } SsdParameter;
 
 /* Ends with an entry that has no name. */
 extern const SsdParameter ssd_parameters[];
 
+/* Channel, way (chip), die and plane.  The first changes fastest. */
+extern const char *const ssd_allocation_orders[];
+
+static inline uint64_t *ssd_parameter(SsdConfig *c, const SsdParameter *p)
+{
+    return (uint64_t *)((char *)c + p->offset);
+}
+
 void ssd_config_init(SsdConfig *c);
-bool ssd_config_check(const SsdConfig *c, Error **errp);
+bool ssd_config_check(SsdConfig *c, Error **errp);
 
 #endif

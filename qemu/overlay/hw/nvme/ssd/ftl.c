@@ -1,143 +1,451 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * SSD model: from logical addresses to flash operations
+ * SSD model: the flash translation layer
  *
- * This translation keeps no map.  Reads find their data where a sequential
- * fill would have put it, a page on each die in turn.  Writes are packed into
- * pages as they come and go to each die in turn, and there is always room, so
- * nothing is ever collected.
+ * Flash cannot be overwritten, so each unit that the host writes goes to the
+ * next free place and leaves its old copy stale.  Rows go to the lanes in turn,
+ * passing over any that is busy or has no room.  gc.c makes room.
+ *
+ * A unit of flash is live if the map points back to it.  Where neither the map
+ * nor a block has been changed, the layout answers for them.
+ *
+ * Media that can be overwritten in place need none of this.  There a unit's
+ * address gives its lane, and everything is always mapped.
  */
 
 #include "qemu/osdep.h"
-#include "ftl.h"
+#include "qemu/xxhash.h"
+#include "ftl-internal.h"
+#include "nand.h"
+
+/* One at the die, and one to follow it without a gap. */
+#define PROGRAMS_IN_LANE 2
+
+typedef struct Program {
+    SsdLane *lane;
+    SsdDoneFn *done;
+    void *owner;
+} Program;
 
 typedef struct Read {
-    SsdNandOp op;
     SsdFtl *ftl;
+    SsdExtent extent;
+    SsdBytesFn *arrived;
     void *owner;
 } Read;
 
-/* An entry of the write log: a page being programmed, or a flush behind it. */
-typedef struct Logged {
-    SsdNandOp op;
-    SsdFtl *ftl;
-    uint32_t payload;
-    void *flush_owner;
-    QTAILQ_ENTRY(Logged) next;
-} Logged;
-
-struct SsdFtl {
-    const SsdConfig *config;
-    const SsdFtlOps *ops;
-    void *opaque;
-    SsdNand nand;
-
-    uint32_t open_bytes;    /* in the page that is being filled */
-    uint32_t next_die;
-    QTAILQ_HEAD(, Logged) log;
-};
-
-static void read_done(SsdNandOp *op)
+static bool exists(const SsdFtl *ftl, SsdLpn lpn)
 {
-    g_autofree Read *read = container_of(op, Read, op);
-
-    read->ftl->ops->read(read->owner, op->bytes);
+    return (uint32_t)lpn < ftl->spaces[lpn >> 32].map.size;
 }
 
-void ssd_ftl_read(SsdFtl *ftl, const SsdExtent *extent, void *owner)
+static SsdLane *lane_of(const SsdFtl *ftl, SsdPpn ppn)
 {
-    uint32_t page_size = ftl->config->page_size;
-    uint64_t end = extent->offset + extent->bytes;
+    return &ftl->lanes[ppn / ftl->geometry.block_units / ftl->geometry.blocks];
+}
 
-    for (uint64_t at = extent->offset; at < end;) {
-        uint64_t page = at / page_size;
-        uint32_t bytes = MIN((page + 1) * page_size, end) - at;
-        Read *read = g_new(Read, 1);
+static SsdLane *fixed_lane(const SsdFtl *ftl, SsdLpn lpn)
+{
+    return &ftl->lanes[((uint32_t)lpn + (lpn >> 32) - 1) % ftl->geometry.lanes];
+}
 
-        *read = (Read) {
-            .op = { .kind = SSD_NAND_READ, .bytes = bytes, .done = read_done },
-            .ftl = ftl,
-            .owner = owner,
-        };
-        ssd_nand_submit(&ftl->nand,
-                        (page + extent->nsid - 1) % ftl->nand.nr_dies,
-                        &read->op);
-        at += bytes;
+SsdPpn ssd_ftl_locate(const SsdFtl *ftl, SsdLpn lpn)
+{
+    const SsdSpace *space = &ftl->spaces[lpn >> 32];
+    uint32_t entry;
+
+    if (!exists(ftl, lpn)) {
+        return SSD_NO_PPN;
+    }
+    entry = ssd_map_get(&space->map, lpn);
+    if (entry >= SSD_MAP_FIRST_VALUE) {
+        return entry - SSD_MAP_FIRST_VALUE;
+    }
+    if (entry == SSD_MAP_CLEARED || space->first_rank == SSD_NO_RANK) {
+        return SSD_NO_PPN;
+    }
+    return ssd_layout_ppn(&ftl->layout, space->first_rank + (uint32_t)lpn);
+}
+
+bool ssd_ftl_is_mapped(const SsdFtl *ftl, SsdLpn lpn)
+{
+    return ftl->common->config.in_place ? exists(ftl, lpn) :
+           ssd_ftl_locate(ftl, lpn) != SSD_NO_PPN;
+}
+
+static SsdLpn lpn_of_rank(const SsdFtl *ftl, uint32_t rank)
+{
+    uint32_t nsid = 1;
+
+    for (uint32_t step = SSD_MAX_NAMESPACES / 2; step; step /= 2) {
+        if (ftl->ranks_before[nsid + step] <= rank) {
+            nsid += step;
+        }
+    }
+    return ssd_lpn(nsid, rank - ftl->ranks_before[nsid]);
+}
+
+SsdLpn ssd_ftl_resident(const SsdFtl *ftl, SsdPpn ppn)
+{
+    uint32_t block_units = ftl->geometry.block_units;
+    const SsdBlock *block = &ftl->blocks[ppn / block_units];
+    SsdLpn lpn = SSD_NO_LPN;
+
+    if (block->written) {
+        lpn = block->written[ppn % block_units];
+    } else {
+        uint32_t rank = ssd_layout_rank(&ftl->layout, ppn);
+
+        if (rank != SSD_NO_RANK) {
+            lpn = lpn_of_rank(ftl, rank);
+        }
+    }
+    return ssd_ftl_locate(ftl, lpn) == ppn ? lpn : SSD_NO_LPN;
+}
+
+static void make_stale(SsdFtl *ftl, SsdLpn lpn)
+{
+    SsdPpn ppn = ssd_ftl_locate(ftl, lpn);
+
+    if (ppn != SSD_NO_PPN) {
+        ftl->live[ppn / ftl->geometry.block_units]--;
+        ssd_gc_wake(lane_of(ftl, ppn));
     }
 }
 
-static void finish_flushes(SsdFtl *ftl)
+/*
+ * Data that has survived a collection is likely to stay, so it goes to the most
+ * worn of the free blocks.  The host's goes to the least worn.
+ */
+static void open_block(SsdLane *lane, SsdFrontier *frontier)
 {
-    while (!QTAILQ_EMPTY(&ftl->log) && QTAILQ_FIRST(&ftl->log)->flush_owner) {
-        g_autofree Logged *flush = QTAILQ_FIRST(&ftl->log);
+    const SsdGeometry *g = &lane->ftl->geometry;
+    SsdBlock *blocks = lane->ftl->blocks, *best = NULL;
 
-        QTAILQ_REMOVE(&ftl->log, flush, next);
-        ftl->ops->flushed(flush->flush_owner);
+    for (uint32_t i = 0; i < g->blocks; i++) {
+        SsdBlock *block = &blocks[lane->first_block + i];
+
+        if (block->state == SSD_BLOCK_FREE &&
+            (!best || (frontier == &lane->host ? block->erases < best->erases :
+                                               block->erases > best->erases))) {
+            best = block;
+        }
+    }
+    assert(best);
+    best->state = SSD_BLOCK_OPEN;
+    best->written = g_new0(SsdLpn, g->block_units);
+    frontier->next = (best - blocks) * g->block_units;
+    frontier->room = g->block_units;
+}
+
+void ssd_ftl_place(SsdLane *lane, SsdFrontier *frontier, SsdLpn lpn)
+{
+    SsdFtl *ftl = lane->ftl;
+    uint32_t block_units = ftl->geometry.block_units;
+    SsdBlock *block;
+    SsdPpn ppn;
+
+    if (!frontier->room) {
+        open_block(lane, frontier);
+    }
+    ppn = frontier->next++;
+    block = &ftl->blocks[ppn / block_units];
+    if (!--frontier->room) {
+        block->state = SSD_BLOCK_CLOSED;
+    }
+    lane->available--;
+
+    if (exists(ftl, lpn)) {
+        make_stale(ftl, lpn);
+        ssd_map_set(&ftl->spaces[lpn >> 32].map, lpn,
+                    ppn + SSD_MAP_FIRST_VALUE);
+        block->written[ppn % block_units] = lpn;
+        ftl->live[ppn / block_units]++;
+        if (ftl->map_cache) {
+            ssd_map_cache_write(ftl->map_cache, lpn);
+        }
     }
 }
 
-static void program_done(SsdNandOp *op)
+static bool has_room(const SsdLane *lane)
 {
-    g_autofree Logged *page = container_of(op, Logged, op);
-    SsdFtl *ftl = page->ftl;
+    const SsdGeometry *g = &lane->ftl->geometry;
 
-    QTAILQ_REMOVE(&ftl->log, page, next);
-    ftl->ops->released(ftl->opaque, page->payload);
-    finish_flushes(ftl);
+    return lane->available >= g->low + g->row_units;
 }
 
-static void program(SsdFtl *ftl, uint32_t payload)
+static SsdLane *next_lane(SsdFtl *ftl)
 {
-    Logged *page = g_new(Logged, 1);
+    for (uint32_t tries = 0; tries < ftl->geometry.lanes; tries++) {
+        SsdLane *lane = &ftl->lanes[ftl->next_lane];
 
-    *page = (Logged) {
-        .op.kind = SSD_NAND_PROGRAM,
-        .op.bytes = ftl->config->page_size,
-        .op.done = program_done,
-        .ftl = ftl,
-        .payload = payload,
-    };
-    ftl->open_bytes -= payload;
-    QTAILQ_INSERT_TAIL(&ftl->log, page, next);
-    ssd_nand_submit(&ftl->nand, ftl->next_die, &page->op);
-    ftl->next_die = (ftl->next_die + 1) % ftl->nand.nr_dies;
+        ftl->next_lane = (ftl->next_lane + 1) % ftl->geometry.lanes;
+        if (lane->programs < PROGRAMS_IN_LANE && has_room(lane)) {
+            return lane;
+        }
+    }
+    return NULL;
 }
 
-void ssd_ftl_write(SsdFtl *ftl, const SsdExtent *extent)
+static void programmed(void *owner)
 {
-    ftl->open_bytes += extent->bytes;
-    while (ftl->open_bytes >= ftl->config->page_size) {
-        program(ftl, ftl->config->page_size);
+    g_autofree Program *program = owner;
+
+    program->lane->programs--;
+    program->done(program->owner);
+}
+
+bool ssd_ftl_program(SsdFtl *ftl, const SsdLpn *row, SsdDoneFn *done,
+                     void *owner)
+{
+    SsdCommon *common = ftl->common;
+    uint32_t bytes = ftl->geometry.row_units * common->config.mapping_size;
+    bool in_place = common->config.in_place;
+    Program *program;
+    SsdLane *lane;
+
+    /* Else a steady drive would catch up while the guest boots. */
+    if (!ftl->written) {
+        ftl->written = true;
+        for (uint32_t i = 0; i < ftl->geometry.lanes; i++) {
+            ssd_gc_wake(&ftl->lanes[i]);
+        }
+    }
+
+    lane = in_place ? fixed_lane(ftl, row[0]) : next_lane(ftl);
+    if (!lane) {
+        return false;
+    }
+    if (!in_place) {
+        for (uint32_t i = 0; i < ftl->geometry.row_units; i++) {
+            ssd_ftl_place(lane, &lane->host, row[i]);
+        }
+        ssd_gc_wake(lane);
+    }
+
+    program = g_new(Program, 1);
+    *program = (Program) { lane, done, owner };
+    lane->programs++;
+    common->counters[SSD_FLASH_BYTES] += bytes;
+    ssd_nand_submit(common->nand, lane->die, SSD_NAND_PROGRAM, bytes,
+                    programmed, program);
+    return true;
+}
+
+void ssd_ftl_on_room(SsdFtl *ftl, SsdDoneFn *room, void *owner)
+{
+    ftl->room = room;
+    ftl->room_owner = owner;
+}
+
+static void row_read(void *owner)
+{
+    g_autofree Read *read = owner;
+
+    read->arrived(read->owner, read->extent.bytes);
+}
+
+static Read *part_of(const Read *read, uint64_t from, uint64_t to)
+{
+    Read *part = g_memdup2(read, sizeof(*read));
+
+    part->extent.offset = from;
+    part->extent.bytes = to - from;
+    return part;
+}
+
+/* Units that follow each other in the namespace and share a row are one read. */
+static void read_rows(void *owner)
+{
+    g_autofree Read *read = owner;
+    SsdFtl *ftl = read->ftl;
+    SsdCommon *common = ftl->common;
+    uint64_t unit = common->config.mapping_size;
+    uint64_t at = read->extent.offset, end = at + read->extent.bytes;
+    uint32_t row_units = ftl->geometry.row_units;
+
+    while (at < end) {
+        SsdLpn lpn = ssd_lpn(read->extent.nsid, at / unit);
+        uint64_t from = at;
+        SsdLane *lane = NULL;
+
+        at = (at / unit + 1) * unit;
+        if (common->config.in_place) {
+            lane = fixed_lane(ftl, lpn);
+        } else {
+            SsdPpn ppn = ssd_ftl_locate(ftl, lpn);
+
+            lane = ppn == SSD_NO_PPN ? NULL : lane_of(ftl, ppn);
+            while (lane && at < end &&
+                   ssd_ftl_locate(ftl, ++lpn) / row_units == ppn / row_units) {
+                at += unit;
+            }
+        }
+        at = MIN(at, end);
+
+        if (lane) {
+            ssd_nand_submit(common->nand, lane->die, SSD_NAND_READ, at - from,
+                            row_read, part_of(read, from, at));
+        } else {
+            read->arrived(read->owner, at - from);
+        }
     }
 }
 
-void ssd_ftl_flush(SsdFtl *ftl, void *owner)
+void ssd_ftl_read(SsdFtl *ftl, const SsdExtent *extent, SsdBytesFn *arrived,
+                  void *owner)
 {
-    Logged *flush = g_new0(Logged, 1);
+    const SsdConfig *c = &ftl->common->config;
+    uint64_t span = c->page_size / SSD_MAP_ENTRY_SIZE * c->mapping_size;
+    uint64_t at = extent->offset, end = at + extent->bytes;
+    Read read = { ftl, *extent, arrived, owner };
 
-    if (ftl->open_bytes) {
-        program(ftl, ftl->open_bytes);
+    if (!ftl->map_cache) {
+        read_rows(part_of(&read, at, end));
+        return;
     }
-    flush->flush_owner = owner;
-    QTAILQ_INSERT_TAIL(&ftl->log, flush, next);
-    finish_flushes(ftl);
+    for (; at < end; at = (at / span + 1) * span) {
+        ssd_map_cache_read(ftl->map_cache,
+                           ssd_lpn(extent->nsid, at / c->mapping_size),
+                           read_rows,
+                           part_of(&read, at, MIN((at / span + 1) * span, end)));
+    }
 }
 
-SsdFtl *ssd_ftl_new(const SsdConfig *config, SsdAgenda *agenda,
-                    const SsdFtlOps *ops, void *opaque)
+void ssd_ftl_unmap(SsdFtl *ftl, SsdLpn first, uint64_t units)
 {
-    SsdFtl *ftl = g_new0(SsdFtl, 1);
+    SsdSpace *space = &ftl->spaces[first >> 32];
+    SsdMap *map = &space->map;
+    uint64_t at = (uint32_t)first, end = MIN(at + units, map->size);
 
-    ftl->config = config;
-    ftl->ops = ops;
-    ftl->opaque = opaque;
-    ssd_nand_init(&ftl->nand, config, agenda);
-    QTAILQ_INIT(&ftl->log);
-    return ftl;
+    for (uint64_t next; at < end; at = next) {
+        bool whole;
+
+        next = MIN(QEMU_ALIGN_UP(at + 1, SSD_MAP_CHUNK), end);
+        whole = next - at == SSD_MAP_CHUNK;
+        if (ssd_map_chunk_is(map, at, SSD_MAP_CLEARED) ||
+            (ssd_map_chunk_is(map, at, SSD_MAP_UNTOUCHED) &&
+             space->first_rank == SSD_NO_RANK)) {
+            continue;
+        }
+        for (uint64_t unit = at; unit < next; unit++) {
+            make_stale(ftl, ssd_lpn(first >> 32, unit));
+            if (!whole) {
+                ssd_map_set(map, unit, SSD_MAP_CLEARED);
+            }
+        }
+        if (whole) {
+            ssd_map_clear_chunk(map, at);
+        }
+    }
+}
+
+void ssd_ftl_set_namespace(SsdFtl *ftl, uint32_t nsid, uint32_t units)
+{
+    SsdSpace *space = &ftl->spaces[nsid];
+
+    ssd_ftl_unmap(ftl, ssd_lpn(nsid, 0), space->map.size);
+    ssd_map_destroy(&space->map);
+    ssd_map_init(&space->map, units);
+    space->first_rank = SSD_NO_RANK;
+}
+
+const SsdGeometry *ssd_ftl_geometry(const SsdFtl *ftl)
+{
+    return &ftl->geometry;
+}
+
+/*
+ * The layout has every lane at the same point, with some room in hand.  They
+ * would all erase at once, and the first writes would cost nothing.
+ */
+static void stagger_lanes(SsdFtl *ftl)
+{
+    const SsdGeometry *g = &ftl->geometry;
+    uint64_t writes = 0;
+
+    for (uint64_t i = 0; i < g->lanes; i++) {
+        ssd_gc_start_midway(&ftl->lanes[i],
+                            i * (g->block_units / g->row_units) / g->lanes);
+    }
+    for (SsdLane *lane = ftl->lanes; lane < ftl->lanes + g->lanes; lane++) {
+        while (has_room(lane) || lane->host.room % g->row_units) {
+            uint32_t rank = qemu_xxhash2(writes++) % ftl->layout.units;
+
+            ssd_ftl_place(lane, &lane->host, lpn_of_rank(ftl, rank));
+        }
+    }
+}
+
+static void precondition(SsdFtl *ftl, uint32_t units)
+{
+    const SsdGeometry *g = &ftl->geometry;
+    bool steady = ftl->common->config.precondition == SSD_STEADY && units;
+
+    ssd_layout_init(&ftl->layout, g, units, steady);
+    ftl->blocks = g_new0(SsdBlock, g->lanes * g->blocks);
+    ftl->live = g_new0(uint32_t, g->lanes * g->blocks);
+    ssd_layout_count(&ftl->layout, ftl->live);
+
+    for (SsdLane *lane = ftl->lanes; lane < ftl->lanes + g->lanes; lane++) {
+        for (uint32_t i = 0; i < ftl->layout.blocks; i++) {
+            ftl->blocks[lane->first_block + i].state = SSD_BLOCK_CLOSED;
+        }
+        lane->available = (g->blocks - ftl->layout.blocks) * g->block_units;
+    }
+    if (steady) {
+        stagger_lanes(ftl);
+    }
+}
+
+SsdFtl *ssd_ftl_new(SsdCommon *common, const SsdFtlSetup *setup, Error **errp)
+{
+    const SsdConfig *c = &common->config;
+    bool laid_out = c->precondition != SSD_EMPTY && !c->in_place;
+    g_autofree SsdFtl *ftl = g_new0(SsdFtl, 1);
+    SsdGeometry *g = &ftl->geometry;
+    uint32_t units = 0;
+
+    if (!ssd_geometry_init(g, c, setup->first_chip, setup->nr_chips,
+                           setup->capacity, errp)) {
+        return NULL;
+    }
+    ftl->common = common;
+    ftl->lanes = g_new0(SsdLane, g->lanes);
+    for (uint32_t i = 0; i < g->lanes; i++) {
+        ftl->lanes[i].ftl = ftl;
+        ftl->lanes[i].die = g->die_of_lane[i];
+        ftl->lanes[i].first_block = i * g->blocks;
+    }
+    for (uint32_t nsid = 1; nsid <= SSD_MAX_NAMESPACES; nsid++) {
+        ssd_map_init(&ftl->spaces[nsid].map, setup->units[nsid]);
+        ftl->spaces[nsid].first_rank = laid_out ? units : SSD_NO_RANK;
+        ftl->ranks_before[nsid] = units;
+        units += setup->units[nsid];
+    }
+    if (!c->in_place) {
+        precondition(ftl, laid_out ? units : 0);
+        if (setup->map_cache_size) {
+            ftl->map_cache = ssd_map_cache_new(common, g,
+                                               setup->map_cache_size);
+        }
+    }
+    return g_steal_pointer(&ftl);
 }
 
 void ssd_ftl_free(SsdFtl *ftl)
 {
-    ssd_nand_destroy(&ftl->nand);
+    for (uint32_t i = 0; i < ftl->geometry.lanes * ftl->geometry.blocks; i++) {
+        g_free(ftl->blocks[i].written);
+    }
+    for (uint32_t nsid = 1; nsid <= SSD_MAX_NAMESPACES; nsid++) {
+        ssd_map_destroy(&ftl->spaces[nsid].map);
+    }
+    g_clear_pointer(&ftl->map_cache, ssd_map_cache_free);
+    ssd_layout_destroy(&ftl->layout);
+    ssd_geometry_destroy(&ftl->geometry);
+    g_free(ftl->blocks);
+    g_free(ftl->live);
+    g_free(ftl->lanes);
     g_free(ftl);
 }

@@ -1,43 +1,59 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * SSD model: from logical addresses to flash operations
+ * SSD model: the flash translation layer
  */
 
 #ifndef HW_NVME_SSD_FTL_H
 #define HW_NVME_SSD_FTL_H
 
-#include "nand.h"
+#include "common.h"
+#include "geometry.h"
 
 typedef struct SsdFtl SsdFtl;
 
-typedef struct SsdExtent {
-    uint32_t nsid;
-    uint64_t offset;
-    uint64_t bytes;
-} SsdExtent;
+/* A unit of a namespace: the id in the upper half, the number in the lower. */
+typedef uint64_t SsdLpn;
+#define SSD_NO_LPN 0
 
-/* @owner is whatever was given with the request. */
-typedef struct SsdFtlOps {
-    /* Part of a read has arrived in the buffer. */
-    void (*read)(void *owner, uint32_t bytes);
-    /* A flush is complete. */
-    void (*flushed)(void *owner);
-    /* Written data is on flash and has left the buffer. */
-    void (*released)(void *opaque, uint32_t bytes);
-} SsdFtlOps;
+static inline SsdLpn ssd_lpn(uint32_t nsid, uint32_t unit)
+{
+    return (uint64_t)nsid << 32 | unit;
+}
 
-SsdFtl *ssd_ftl_new(const SsdConfig *config, SsdAgenda *agenda,
-                    const SsdFtlOps *ops, void *opaque);
+typedef struct SsdFtlSetup {
+    uint32_t first_chip, nr_chips;
+    uint64_t capacity;                      /* in units */
+    uint64_t map_cache_size;                /* 0 if the table is in memory */
+    uint32_t units[SSD_MAX_NAMESPACES + 1]; /* of each namespace */
+} SsdFtlSetup;
+
+/* The namespaces are preconditioned. */
+SsdFtl *ssd_ftl_new(SsdCommon *common, const SsdFtlSetup *setup, Error **errp);
 
 /* Nothing may be in progress. */
 void ssd_ftl_free(SsdFtl *ftl);
 
-void ssd_ftl_read(SsdFtl *ftl, const SsdExtent *extent, void *owner);
+const SsdGeometry *ssd_ftl_geometry(const SsdFtl *ftl);
 
-/* The data of @extent is in the buffer. */
-void ssd_ftl_write(SsdFtl *ftl, const SsdExtent *extent);
+/* Replace a namespace with an empty one of @units, which may be 0. */
+void ssd_ftl_set_namespace(SsdFtl *ftl, uint32_t nsid, uint32_t units);
 
-/* Put everything written so far on flash. */
-void ssd_ftl_flush(SsdFtl *ftl, void *owner);
+/* False too for a unit beyond the end of its namespace. */
+bool ssd_ftl_is_mapped(const SsdFtl *ftl, SsdLpn lpn);
+
+/* What is not mapped arrives at once. */
+void ssd_ftl_read(SsdFtl *ftl, const SsdExtent *extent, SsdBytesFn *arrived,
+                  void *owner);
+
+/*
+ * Program a row, in which SSD_NO_LPN is padding.  Returns false if no lane can
+ * take it now.  Try again when a program is done, or when the function given to
+ * ssd_ftl_on_room() is called.
+ */
+bool ssd_ftl_program(SsdFtl *ftl, const SsdLpn *row, SsdDoneFn *done,
+                     void *owner);
+void ssd_ftl_on_room(SsdFtl *ftl, SsdDoneFn *room, void *owner);
+
+void ssd_ftl_unmap(SsdFtl *ftl, SsdLpn first, uint64_t units);
 
 #endif

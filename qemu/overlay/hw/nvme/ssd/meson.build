@@ -2,10 +2,16 @@
 nvme_ssd_sources = files(
   'agenda.c',
   'arbiter.c',
+  'cache.c',
   'config.c',
   'ftl.c',
+  'gc.c',
+  'geometry.c',
+  'layout.c',
+  'map-cache.c',
+  'map.c',
   'nand.c',
   'ssd.c',
+  'zones.c',
 )
-system_ss.add(when: 'CONFIG_NVME_PCI',
-              if_true: [nvme_ssd_sources, files('../timing.c')])
+system_ss.add(when: 'CONFIG_NVME_PCI', if_true: nvme_ssd_sources)

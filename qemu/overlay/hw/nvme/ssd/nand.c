@@ -4,102 +4,199 @@
  *
  * A die does one thing at a time, and needs its channel only to move data:
  *
- *     read:     sense the page  | wait for the channel | transfer
+ *     read:     sense the page | wait for the channel | transfer
  *     program:  wait for the channel | transfer | program the page
+ *     erase:    erase the block
  *
- * A free die takes the oldest waiting read, and a program only if there is no
- * read.  So a read waits for at most one program.
+ * A free die takes the oldest read that somebody is waiting for, and otherwise
+ * the oldest of everything else.  So a read waits for at most one program or
+ * erase.  With suspension it need not wait for that either: the die pauses,
+ * which takes a while, serves all the reads there are, and goes on where it
+ * was.  Each operation is suspended only so many times, or it would never end.
  */
 
 #include "qemu/osdep.h"
+#include "qemu/queue.h"
 #include "nand.h"
+#include "pipe.h"
 
-struct SsdDie {
-    SsdNand *nand;
+typedef struct Op {
+    SsdNandKind kind;
+    uint32_t bytes;
+    SsdDoneFn *done;
+    void *owner;
+    uint32_t suspensions_left;
+    int64_t ns_left;            /* of a program or erase */
+    QSIMPLEQ_ENTRY(Op) next;
+} Op;
+
+typedef struct Die {
+    SsdCommon *common;
     SsdPipe *channel;
-    SsdNandOp *op;      /* in progress */
+    QSIMPLEQ_HEAD(, Op) reads, others;
+    Op *op;                     /* in progress */
+    Op *suspended;
     SsdEvent event;
-    QSIMPLEQ_HEAD(, SsdNandOp) waiting[SSD_NAND_KINDS];
+    bool busy;
+    int64_t busy_since, busy_ns;
+} Die;
+
+struct SsdNand {
+    SsdPipe *channels;
+    Die *dies;
+    uint32_t nr_dies;
 };
 
-static void start_next(SsdDie *die);
+static void start_next(SsdEvent *event);
 
-static int64_t transfer(SsdDie *die)
+static int64_t now(const Die *die)
 {
-    return ssd_pipe_send(die->channel, die->nand->agenda->now, die->op->bytes);
+    return die->common->agenda.now;
+}
+
+static void continue_at(Die *die, int64_t time, SsdEventFn *fn)
+{
+    ssd_agenda_add(&die->common->agenda, &die->event, time, fn);
+}
+
+static int64_t transfer(Die *die)
+{
+    uint32_t bytes = die->op->bytes;
+
+    return bytes ? ssd_pipe_send(die->channel, now(die), bytes) : now(die);
 }
 
 static void finished(SsdEvent *event)
 {
-    SsdDie *die = container_of(event, SsdDie, event);
-    SsdNandOp *op = die->op;
+    g_autofree Op *op = container_of(event, Die, event)->op;
 
-    start_next(die);
-    op->done(op);
+    start_next(event);
+    if (op->done) {
+        op->done(op->owner);
+    }
 }
 
 static void sensed(SsdEvent *event)
 {
-    SsdDie *die = container_of(event, SsdDie, event);
+    Die *die = container_of(event, Die, event);
 
-    ssd_agenda_add(die->nand->agenda, event, transfer(die), finished);
+    continue_at(die, transfer(die), finished);
 }
 
-static void start_next(SsdDie *die)
+static void start_next(SsdEvent *event)
 {
-    const SsdConfig *c = die->nand->config;
-    SsdAgenda *agenda = die->nand->agenda;
+    Die *die = container_of(event, Die, event);
 
-    die->op = NULL;
-    for (int kind = 0; kind < SSD_NAND_KINDS && !die->op; kind++) {
-        die->op = QSIMPLEQ_FIRST(&die->waiting[kind]);
-    }
-    if (!die->op) {
+    if (!QSIMPLEQ_EMPTY(&die->reads)) {
+        die->op = QSIMPLEQ_FIRST(&die->reads);
+        QSIMPLEQ_REMOVE_HEAD(&die->reads, next);
+    } else if (die->suspended) {
+        die->op = g_steal_pointer(&die->suspended);
+    } else if (!QSIMPLEQ_EMPTY(&die->others)) {
+        die->op = QSIMPLEQ_FIRST(&die->others);
+        QSIMPLEQ_REMOVE_HEAD(&die->others, next);
+    } else {
+        die->op = NULL;
+        die->busy = false;
+        die->busy_ns += now(die) - die->busy_since;
         return;
     }
-    QSIMPLEQ_REMOVE_HEAD(&die->waiting[die->op->kind], next);
 
-    if (die->op->kind == SSD_NAND_READ) {
-        ssd_agenda_add(agenda, &die->event, agenda->now + c->page_read_ns,
-                       sensed);
+    if (die->op->kind < SSD_NAND_PROGRAM) {
+        continue_at(die, now(die) + die->common->config.page_read_ns, sensed);
     } else {
-        ssd_agenda_add(agenda, &die->event, transfer(die) + c->page_program_ns,
-                       finished);
+        continue_at(die, transfer(die) + die->op->ns_left, finished);
+        die->op->bytes = 0;
     }
 }
 
-void ssd_nand_submit(SsdNand *nand, uint32_t index, SsdNandOp *op)
+static void try_suspend(Die *die)
 {
-    SsdDie *die = &nand->dies[index];
+    int64_t end = die->event.time, takes = die->common->config.suspend_ns;
+    int64_t stop;
 
-    QSIMPLEQ_INSERT_TAIL(&die->waiting[op->kind], op, next);
-    if (!die->op) {
-        start_next(die);
+    if (!die->op || !die->op->suspensions_left) {
+        return;
+    }
+    /* A transfer is not interrupted. */
+    stop = MAX(now(die), end - die->op->ns_left);
+    if (stop + takes >= end) {
+        return;
+    }
+
+    die->common->counters[SSD_SUSPENSIONS]++;
+    die->op->suspensions_left--;
+    die->op->ns_left = end - stop;
+    die->suspended = g_steal_pointer(&die->op);
+    ssd_agenda_remove(&die->common->agenda, &die->event);
+    continue_at(die, stop + takes, start_next);
+}
+
+void ssd_nand_submit(SsdNand *nand, uint32_t index, SsdNandKind kind,
+                     uint32_t bytes, SsdDoneFn *done, void *owner)
+{
+    Die *die = &nand->dies[index];
+    const SsdConfig *c = &die->common->config;
+    Op *op = g_new(Op, 1);
+
+    *op = (Op) { .kind = kind, .bytes = bytes, .done = done, .owner = owner };
+    if (kind == SSD_NAND_PROGRAM) {
+        op->ns_left = c->page_program_ns;
+        op->suspensions_left = c->program_suspensions;
+    } else if (kind == SSD_NAND_ERASE) {
+        op->ns_left = c->block_erase_ns;
+        op->suspensions_left = c->erase_suspensions;
+    }
+
+    if (kind == SSD_NAND_READ) {
+        QSIMPLEQ_INSERT_TAIL(&die->reads, op, next);
+        try_suspend(die);
+    } else {
+        QSIMPLEQ_INSERT_TAIL(&die->others, op, next);
+    }
+    if (!die->busy) {
+        die->busy = true;
+        die->busy_since = now(die);
+        start_next(&die->event);
     }
 }
 
-void ssd_nand_init(SsdNand *nand, const SsdConfig *config, SsdAgenda *agenda)
+uint32_t ssd_nand_dies(const SsdNand *nand)
 {
-    nand->config = config;
-    nand->agenda = agenda;
-    nand->nr_dies = config->channels * config->dies_per_channel;
-    nand->channels = g_new0(SsdPipe, config->channels);
-    nand->dies = g_new0(SsdDie, nand->nr_dies);
+    return nand->nr_dies;
+}
+
+int64_t ssd_nand_busy_ns(const SsdNand *nand, uint32_t index, int64_t time)
+{
+    const Die *die = &nand->dies[index];
+
+    return die->busy_ns + (die->busy ? time - die->busy_since : 0);
+}
+
+SsdNand *ssd_nand_new(SsdCommon *common)
+{
+    const SsdConfig *c = &common->config;
+    SsdNand *nand = g_new0(SsdNand, 1);
+
+    nand->nr_dies = c->channels * c->chips_per_channel * c->dies_per_chip;
+    nand->channels = g_new0(SsdPipe, c->channels);
+    nand->dies = g_new0(Die, nand->nr_dies);
 
     for (uint32_t i = 0; i < nand->nr_dies; i++) {
-        SsdDie *die = &nand->dies[i];
+        Die *die = &nand->dies[i];
 
-        die->nand = nand;
-        die->channel = &nand->channels[i % config->channels];
-        die->channel->mb_per_s = config->channel_mb_per_s;
-        for (int kind = 0; kind < SSD_NAND_KINDS; kind++) {
-            QSIMPLEQ_INIT(&die->waiting[kind]);
-        }
+        die->common = common;
+        die->channel = &nand->channels[i % c->channels];
+        die->channel->mb_per_s = c->channel_mb_per_s;
+        QSIMPLEQ_INIT(&die->reads);
+        QSIMPLEQ_INIT(&die->others);
     }
+    return nand;
 }
 
-void ssd_nand_destroy(SsdNand *nand)
+void ssd_nand_free(SsdNand *nand)
 {
     g_free(nand->dies);
     g_free(nand->channels);
+    g_free(nand);
 }

@@ -6,38 +6,32 @@
 #ifndef HW_NVME_SSD_NAND_H
 #define HW_NVME_SSD_NAND_H
 
-#include "qemu/queue.h"
-#include "agenda.h"
-#include "config.h"
-#include "pipe.h"
+#include "common.h"
 
-/* In order of precedence at a die. */
+typedef struct SsdNand SsdNand;
+
 typedef enum SsdNandKind {
-    SSD_NAND_READ,
+    SSD_NAND_READ,              /* somebody is waiting for it */
+    SSD_NAND_BACKGROUND_READ,
     SSD_NAND_PROGRAM,
-    SSD_NAND_KINDS,
+    SSD_NAND_ERASE,
 } SsdNandKind;
 
-typedef struct SsdNandOp SsdNandOp;
-struct SsdNandOp {
-    SsdNandKind kind;
-    uint32_t bytes;     /* that cross the channel */
-    void (*done)(SsdNandOp *op);
-    QSIMPLEQ_ENTRY(SsdNandOp) next;
-};
+SsdNand *ssd_nand_new(SsdCommon *common);
 
-typedef struct SsdDie SsdDie;
+/* Nothing may be in progress. */
+void ssd_nand_free(SsdNand *nand);
 
-typedef struct SsdNand {
-    const SsdConfig *config;
-    SsdAgenda *agenda;
-    SsdPipe *channels;
-    SsdDie *dies;       /* consecutive dies are on consecutive channels */
-    uint32_t nr_dies;
-} SsdNand;
+/*
+ * Dies are numbered across the channels first.  @bytes cross the channel, for
+ * one plane or for all at once.  @done may be NULL.
+ */
+void ssd_nand_submit(SsdNand *nand, uint32_t die, SsdNandKind kind,
+                     uint32_t bytes, SsdDoneFn *done, void *owner);
 
-void ssd_nand_init(SsdNand *nand, const SsdConfig *config, SsdAgenda *agenda);
-void ssd_nand_destroy(SsdNand *nand);
-void ssd_nand_submit(SsdNand *nand, uint32_t die, SsdNandOp *op);
+uint32_t ssd_nand_dies(const SsdNand *nand);
+
+/* For how long @die has had something to do, up to @now. */
+int64_t ssd_nand_busy_ns(const SsdNand *nand, uint32_t die, int64_t now);
 
 #endif

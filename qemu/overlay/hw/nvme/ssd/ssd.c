@@ -10,7 +10,8 @@
  * room for its data.  That is the back-pressure which keeps the backlog in the
  * SQs, where the host's choice of queue matters.  A read gives up its room when
  * it has crossed the link; a write completes once it is in the buffer, and
- * gives up its room when it has been programmed.
+ * gives up its room when it has been programmed.  If namespaces have zones of
+ * their own, a command that lacks room holds up its SQ but not the engine.
  *
  * With the default parameters, a 4 KiB read on an idle drive takes
  *
@@ -21,7 +22,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "arbiter.h"
+#include "nand.h"
+#include "pipe.h"
 #include "ssd.h"
 
 const char *const ssd_stage_names[SSD_STAGES] = {
@@ -34,23 +36,39 @@ const char *const ssd_stage_names[SSD_STAGES] = {
     [SSD_STAGE_COMPLETION] = "completion",
 };
 
+const char *const ssd_counter_names[SSD_COUNTERS] = {
+    [SSD_HOST_BYTES] = "host-bytes-written",
+    [SSD_FLASH_BYTES] = "flash-bytes-written",
+    [SSD_MOVED_BYTES] = "bytes-moved",
+    [SSD_COLLECTIONS] = "collections",
+    [SSD_WEAR_MOVES] = "wear-moves",
+    [SSD_ERASES] = "erases",
+    [SSD_CACHE_READ_HITS] = "cache-read-hits",
+    [SSD_CACHE_READ_MISSES] = "cache-read-misses",
+    [SSD_CACHE_WRITE_HITS] = "cache-write-hits",
+    [SSD_READ_MODIFY_WRITES] = "read-modify-writes",
+    [SSD_MAP_HITS] = "map-hits",
+    [SSD_MAP_MISSES] = "map-misses",
+    [SSD_SUSPENSIONS] = "suspensions",
+};
+
 struct Ssd {
-    SsdConfig config;
+    SsdCommon common;
+    SsdZones zones;
     const SsdOps *ops;
     void *opaque;
-    SsdAgenda agenda;
 
     SsdArbiter arbiter;
     SsdEvent arbitration;
     bool engine_busy;
-    SsdCommand *stalled;    /* holds the engine, waiting for the buffer */
+    int64_t slow_by, slow_until;
 
     SsdCommand *slots;
     QSLIST_HEAD(, SsdCommand) free_slots;
-    uint64_t buffer_free;
+    uint32_t used_slots;
+    int64_t busy_since, busy_ns;
 
     SsdPipe to_host, from_host;
-    SsdFtl *ftl;
     SsdQueueCounters counters[SSD_MAX_QUEUES + 1];
 };
 
@@ -67,12 +85,12 @@ static void end_stage_at(SsdCommand *cmd, SsdStage stage, int64_t now)
 
 static void end_stage(SsdCommand *cmd, SsdStage stage)
 {
-    end_stage_at(cmd, stage, cmd->ssd->agenda.now);
+    end_stage_at(cmd, stage, cmd->ssd->common.agenda.now);
 }
 
 static void continue_at(SsdCommand *cmd, int64_t time, SsdEventFn *fn)
 {
-    ssd_agenda_add(&cmd->ssd->agenda, &cmd->event, time, fn);
+    ssd_agenda_add(&cmd->ssd->common.agenda, &cmd->event, time, fn);
 }
 
 static void complete(SsdCommand *cmd)
@@ -80,22 +98,14 @@ static void complete(SsdCommand *cmd)
     cmd->ssd->ops->complete(cmd->ssd->opaque, cmd);
 }
 
-static void try_admit(Ssd *ssd);
-
-static void release_buffer(void *opaque, uint32_t bytes)
-{
-    Ssd *ssd = opaque;
-
-    ssd->buffer_free += bytes;
-    try_admit(ssd);
-}
+static void release_buffer(void *zone, uint32_t bytes);
 
 static void sent_to_host(SsdEvent *event)
 {
     SsdCommand *cmd = command_of(event);
 
     end_stage(cmd, SSD_STAGE_LINK);
-    release_buffer(cmd->ssd, cmd->extent.bytes);
+    release_buffer(cmd->zone, cmd->extent.bytes);
     complete(cmd);
 }
 
@@ -103,19 +113,49 @@ static void part_read(void *owner, uint32_t bytes)
 {
     SsdCommand *cmd = owner;
     Ssd *ssd = cmd->ssd;
-    int64_t sent = ssd_pipe_send(&ssd->to_host, ssd->agenda.now, bytes);
+    int64_t sent = ssd_pipe_send(&ssd->to_host, ssd->common.agenda.now, bytes);
 
-    cmd->unread -= bytes;
-    if (!cmd->unread) {
+    cmd->awaited -= bytes;
+    if (!cmd->awaited) {
         end_stage(cmd, SSD_STAGE_FLASH);
         continue_at(cmd, sent, sent_to_host);
     }
 }
 
-static void flushed(void *owner)
+static void zone_flushed(void *owner)
 {
-    end_stage(owner, SSD_STAGE_FLASH);
-    complete(owner);
+    SsdCommand *cmd = owner;
+
+    if (!--cmd->awaited) {
+        end_stage(cmd, SSD_STAGE_FLASH);
+        complete(cmd);
+    }
+}
+
+static void flush(SsdCommand *cmd)
+{
+    SsdZone *zone = cmd->zone ?: cmd->ssd->zones.zones;
+    SsdZone *end = zone + (cmd->zone ? 1 : cmd->ssd->zones.count);
+
+    for (cmd->awaited = end - zone; zone < end; zone++) {
+        ssd_cache_flush(zone->cache);
+        ssd_cache_wait(zone->cache, zone_flushed, cmd);
+    }
+}
+
+static void write_accepted(void *owner)
+{
+    SsdCommand *cmd = owner;
+
+    if (cmd->persisted) {
+        ssd_cache_wait(cmd->zone->cache, cmd->persisted, cmd->persisted_owner);
+    }
+    if (cmd->fua || !cmd->ssd->common.config.write_cache) {
+        flush(cmd);
+    } else {
+        end_stage(cmd, SSD_STAGE_FLASH);
+        complete(cmd);
+    }
 }
 
 static void received_from_host(SsdEvent *event)
@@ -123,12 +163,7 @@ static void received_from_host(SsdEvent *event)
     SsdCommand *cmd = command_of(event);
 
     end_stage(cmd, SSD_STAGE_LINK);
-    ssd_ftl_write(cmd->ssd->ftl, &cmd->extent);
-    if (cmd->fua) {
-        ssd_ftl_flush(cmd->ssd->ftl, cmd);
-    } else {
-        complete(cmd);
-    }
+    ssd_cache_write(cmd->zone->cache, &cmd->extent, write_accepted, cmd);
 }
 
 static void firmware_done(SsdEvent *event)
@@ -139,15 +174,15 @@ static void firmware_done(SsdEvent *event)
     end_stage(cmd, SSD_STAGE_FIRMWARE);
     switch (cmd->opcode) {
     case SSD_READ:
-        cmd->unread = cmd->extent.bytes;
-        ssd_ftl_read(ssd->ftl, &cmd->extent, cmd);
+        cmd->awaited = cmd->extent.bytes;
+        ssd_cache_read(cmd->zone->cache, &cmd->extent, part_read, cmd);
         break;
     case SSD_WRITE:
-        continue_at(cmd, ssd_pipe_send(&ssd->from_host, ssd->agenda.now,
+        continue_at(cmd, ssd_pipe_send(&ssd->from_host, ssd->common.agenda.now,
                                        cmd->extent.bytes), received_from_host);
         break;
     case SSD_FLUSH:
-        ssd_ftl_flush(ssd->ftl, cmd);
+        flush(cmd);
         break;
     case SSD_OTHER:
         complete(cmd);
@@ -155,20 +190,94 @@ static void firmware_done(SsdEvent *event)
     }
 }
 
+static void wake_engine(Ssd *ssd, int64_t now);
+
+static void free_engine(Ssd *ssd)
+{
+    ssd->engine_busy = false;
+    wake_engine(ssd, ssd->common.agenda.now);
+}
+
+static uint64_t footprint(const SsdCommand *cmd)
+{
+    return cmd->opcode == SSD_WRITE ?
+           ssd_cache_footprint(&cmd->ssd->common.config, &cmd->extent) :
+           cmd->extent.bytes;
+}
+
+/*
+ * Less than a row may stay in the buffer for ever.  A command that is too large
+ * even for the rest is let in when there is nothing else to wait for.
+ */
+static bool fits(const SsdCommand *cmd)
+{
+    const SsdZone *zone = cmd->zone;
+
+    return zone->buffer_used + footprint(cmd) <= zone->buffer_size ||
+           zone->buffer_used < ssd_ftl_geometry(zone->ftl)->row_units *
+                               cmd->ssd->common.config.mapping_size;
+}
+
+static void admit(SsdCommand *cmd)
+{
+    Ssd *ssd = cmd->ssd;
+    const SsdConfig *c = &ssd->common.config;
+    int64_t now = ssd->common.agenda.now;
+    int64_t ns = cmd->opcode == SSD_READ ? c->read_firmware_ns :
+                                           c->write_firmware_ns;
+
+    if (cmd->extent.bytes) {
+        cmd->zone->buffer_used += footprint(cmd);
+    }
+    end_stage(cmd, SSD_STAGE_BUFFER);
+    continue_at(cmd, now + ns + (now < ssd->slow_until ? ssd->slow_by : 0),
+                firmware_done);
+}
+
+static void release_buffer(void *owner, uint32_t bytes)
+{
+    SsdZone *zone = owner;
+    SsdCommand *cmd;
+
+    zone->buffer_used -= bytes;
+    while ((cmd = QSIMPLEQ_FIRST(&zone->stalled)) && fits(cmd)) {
+        Ssd *ssd = cmd->ssd;
+
+        QSIMPLEQ_REMOVE_HEAD(&zone->stalled, next_stalled);
+        admit(cmd);
+        if (ssd->common.config.isolation == SSD_SHARED) {
+            free_engine(ssd);
+        } else {
+            ssd_arbiter_hold(&ssd->arbiter, cmd->sq, false);
+            wake_engine(ssd, ssd->common.agenda.now);
+        }
+    }
+}
+
 static void decomposed(SsdEvent *event)
 {
     SsdCommand *cmd = command_of(event);
+    Ssd *ssd = cmd->ssd;
 
     end_stage(cmd, SSD_STAGE_FETCH);
-    cmd->ssd->stalled = cmd;
-    try_admit(cmd->ssd);
+    if (!cmd->extent.bytes ||
+        (QSIMPLEQ_EMPTY(&cmd->zone->stalled) && fits(cmd))) {
+        admit(cmd);
+    } else {
+        QSIMPLEQ_INSERT_TAIL(&cmd->zone->stalled, cmd, next_stalled);
+        if (ssd->common.config.isolation == SSD_SHARED) {
+            return;
+        }
+        ssd_arbiter_hold(&ssd->arbiter, cmd->sq, true);
+    }
+    free_engine(ssd);
 }
 
 static void arbitrate(SsdEvent *event)
 {
     Ssd *ssd = container_of(event, Ssd, arbitration);
     SsdCommand *cmd = QSLIST_FIRST(&ssd->free_slots);
-    int64_t now = ssd->agenda.now;
+    int64_t now = ssd->common.agenda.now;
     uint64_t units;
 
     /* The queue that woke the engine may have been deleted since. */
@@ -178,6 +287,9 @@ static void arbitrate(SsdEvent *event)
     }
 
     QSLIST_REMOVE_HEAD(&ssd->free_slots, next_free);
+    if (!ssd->used_slots++) {
+        ssd->busy_since = now;
+    }
     *cmd = (SsdCommand) {
         .ssd = ssd,
         .sq = ssd_arbiter_take(&ssd->arbiter),
@@ -185,14 +297,16 @@ static void arbitrate(SsdEvent *event)
     };
     ssd_arbiter_set_ready(&ssd->arbiter, cmd->sq,
                           ssd->ops->fetch(ssd->opaque, cmd));
+    cmd->zone = ssd->zones.zone_of[cmd->extent.nsid];
+    assert(cmd->zone || !cmd->extent.bytes);
 
     /* On a wall clock the model can run late, and see the future. */
     cmd->stage_began = MIN(cmd->submitted, now);
     end_stage(cmd, SSD_STAGE_QUEUE);
 
     units = DIV_ROUND_UP(cmd->extent.bytes, SSD_UNIT);
-    continue_at(cmd, now + ssd->config.fetch_ns +
-                units * ssd->config.fetch_per_4k_ns, decomposed);
+    continue_at(cmd, now + ssd->common.config.fetch_ns +
+                units * ssd->common.config.fetch_per_4k_ns, decomposed);
 }
 
 static void wake_engine(Ssd *ssd, int64_t now)
@@ -200,27 +314,8 @@ static void wake_engine(Ssd *ssd, int64_t now)
     if (!ssd->engine_busy && !QSLIST_EMPTY(&ssd->free_slots) &&
         ssd_arbiter_has_work(&ssd->arbiter)) {
         ssd->engine_busy = true;
-        ssd_agenda_add(&ssd->agenda, &ssd->arbitration, now, arbitrate);
+        ssd_agenda_add(&ssd->common.agenda, &ssd->arbitration, now, arbitrate);
     }
-}
-
-static void try_admit(Ssd *ssd)
-{
-    SsdCommand *cmd = ssd->stalled;
-    int64_t now = ssd->agenda.now;
-
-    if (!cmd || cmd->extent.bytes > ssd->buffer_free) {
-        return;
-    }
-    ssd->buffer_free -= cmd->extent.bytes;
-    end_stage(cmd, SSD_STAGE_BUFFER);
-    continue_at(cmd, now + (cmd->opcode == SSD_READ ?
-                            ssd->config.read_firmware_ns :
-                            ssd->config.write_firmware_ns), firmware_done);
-
-    ssd->stalled = NULL;
-    ssd->engine_busy = false;
-    wake_engine(ssd, now);
 }
 
 void ssd_retire(SsdCommand *cmd, bool posted, int64_t now)
@@ -240,6 +335,9 @@ void ssd_retire(SsdCommand *cmd, bool posted, int64_t now)
     }
     ssd_arbiter_give_back(&ssd->arbiter, cmd->sq);
     QSLIST_INSERT_HEAD(&ssd->free_slots, cmd, next_free);
+    if (!--ssd->used_slots) {
+        ssd->busy_ns += now - ssd->busy_since;
+    }
     wake_engine(ssd, now);
 }
 
@@ -249,19 +347,30 @@ void ssd_set_ready(Ssd *ssd, uint16_t sq, bool ready, int64_t now)
     wake_engine(ssd, now);
 }
 
-void ssd_set_burst(Ssd *ssd, uint32_t burst)
+SsdArbiter *ssd_arbiter(Ssd *ssd)
 {
-    ssd->arbiter.burst = burst;
+    return &ssd->arbiter;
+}
+
+SsdZones *ssd_zones(Ssd *ssd)
+{
+    return &ssd->zones;
+}
+
+void ssd_slow_down(Ssd *ssd, int64_t ns, int64_t until)
+{
+    ssd->slow_by = ns;
+    ssd->slow_until = until;
 }
 
 int64_t ssd_next_event(const Ssd *ssd)
 {
-    return ssd_agenda_next(&ssd->agenda);
+    return ssd_agenda_next(&ssd->common.agenda);
 }
 
 void ssd_advance(Ssd *ssd, int64_t now)
 {
-    ssd_agenda_run(&ssd->agenda, now);
+    ssd_agenda_run(&ssd->common.agenda, now);
 }
 
 const SsdQueueCounters *ssd_queue_counters(const Ssd *ssd, uint16_t sq)
@@ -269,23 +378,39 @@ const SsdQueueCounters *ssd_queue_counters(const Ssd *ssd, uint16_t sq)
     return &ssd->counters[sq];
 }
 
-Ssd *ssd_new(const SsdConfig *config, const SsdOps *ops, void *opaque)
+const SsdCommon *ssd_common(const Ssd *ssd)
 {
-    static const SsdFtlOps ftl_ops = {
-        .read = part_read,
-        .flushed = flushed,
-        .released = release_buffer,
-    };
+    return &ssd->common;
+}
+
+int64_t ssd_busy_ns(const Ssd *ssd, int64_t now)
+{
+    return ssd->busy_ns + (ssd->used_slots ? now - ssd->busy_since : 0);
+}
+
+Ssd *ssd_new(const SsdConfig *config, const uint64_t *sizes, const SsdOps *ops,
+             void *opaque, Error **errp)
+{
     Ssd *ssd = g_new0(Ssd, 1);
 
-    ssd->config = *config;
+    ssd->common.config = *config;
+    ssd->common.nand = ssd_nand_new(&ssd->common);
+    if (!ssd_zones_init(&ssd->zones, &ssd->common, sizes, release_buffer,
+                        errp)) {
+        ssd_free(ssd);
+        return NULL;
+    }
+    /* Preconditioning does not count. */
+    memset(ssd->common.counters, 0, sizeof(ssd->common.counters));
+
     ssd->ops = ops;
     ssd->opaque = opaque;
     ssd->arbiter.burst = config->arbitration_burst;
     ssd->arbiter.cap = config->commands_per_queue;
-    ssd->buffer_free = config->buffer_size;
+    ssd->arbiter.classes[SSD_HIGH].weight = config->high_weight;
+    ssd->arbiter.classes[SSD_MEDIUM].weight = config->medium_weight;
+    ssd->arbiter.classes[SSD_LOW].weight = config->low_weight;
     ssd->to_host.mb_per_s = ssd->from_host.mb_per_s = config->link_mb_per_s;
-    ssd->ftl = ssd_ftl_new(&ssd->config, &ssd->agenda, &ftl_ops, ssd);
 
     ssd->slots = g_new0(SsdCommand, config->command_slots);
     for (uint32_t i = 0; i < config->command_slots; i++) {
@@ -298,8 +423,9 @@ Ssd *ssd_new(const SsdConfig *config, const SsdOps *ops, void *opaque)
 void ssd_free(Ssd *ssd)
 {
     ssd_advance(ssd, SSD_NEVER);
-    ssd_ftl_free(ssd->ftl);
-    ssd_agenda_destroy(&ssd->agenda);
+    ssd_zones_destroy(&ssd->zones);
+    ssd_nand_free(ssd->common.nand);
+    ssd_agenda_destroy(&ssd->common.agenda);
     g_free(ssd->slots);
     g_free(ssd);
 }

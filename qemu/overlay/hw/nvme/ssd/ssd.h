@@ -11,9 +11,8 @@
 #ifndef HW_NVME_SSD_SSD_H
 #define HW_NVME_SSD_SSD_H
 
-#include "agenda.h"
-#include "config.h"
-#include "ftl.h"
+#include "arbiter.h"
+#include "zones.h"
 
 typedef struct Ssd Ssd;
 
@@ -37,6 +36,7 @@ typedef enum SsdStage {
 } SsdStage;
 
 extern const char *const ssd_stage_names[SSD_STAGES];
+extern const char *const ssd_counter_names[SSD_COUNTERS];
 
 typedef struct SsdCommand {
     uint16_t sq;
@@ -44,17 +44,21 @@ typedef struct SsdCommand {
 
     /* Filled in by SsdOps.fetch */
     SsdOpcode opcode;
-    SsdExtent extent;
+    SsdExtent extent;   /* for a flush, the nsid alone, or 0 for all */
     bool fua;
     int64_t submitted;
     void *opaque;
+    SsdDoneFn *persisted;   /* optional: a write has reached the flash */
+    void *persisted_owner;
 
     /* The model's own */
     Ssd *ssd;
+    SsdZone *zone;
     SsdEvent event;
     int64_t stage_began;
-    uint64_t unread;
+    uint64_t awaited;   /* bytes to be read, or zones to be flushed */
     QSLIST_ENTRY(SsdCommand) next_free;
+    QSIMPLEQ_ENTRY(SsdCommand) next_stalled;
 } SsdCommand;
 
 typedef struct SsdOps {
@@ -69,15 +73,25 @@ typedef struct SsdQueueCounters {
     uint64_t stage_ns[SSD_STAGES];
 } SsdQueueCounters;
 
-/* @config must have passed ssd_config_check(). */
-Ssd *ssd_new(const SsdConfig *config, const SsdOps *ops, void *opaque);
+/*
+ * @config must have passed ssd_config_check().  @sizes has the bytes of each
+ * namespace, by id.
+ */
+Ssd *ssd_new(const SsdConfig *config, const uint64_t *sizes, const SsdOps *ops,
+             void *opaque, Error **errp);
 void ssd_free(Ssd *ssd);
 
 /* Queue @sq has, or no longer has, a command to fetch.  Makes no callback. */
 void ssd_set_ready(Ssd *ssd, uint16_t sq, bool ready, int64_t now);
 
-/* Set the Arbitration Burst: commands in a turn, or 0 for no limit. */
-void ssd_set_burst(Ssd *ssd, uint32_t burst);
+/* For its burst, weights and classes. */
+SsdArbiter *ssd_arbiter(Ssd *ssd);
+
+/* For namespaces and unmapping, from a callback or just after ssd_advance(). */
+SsdZones *ssd_zones(Ssd *ssd);
+
+/* Add @ns to the firmware's time for each command, before the time @until. */
+void ssd_slow_down(Ssd *ssd, int64_t ns, int64_t until);
 
 int64_t ssd_next_event(const Ssd *ssd);
 void ssd_advance(Ssd *ssd, int64_t now);
@@ -86,5 +100,9 @@ void ssd_advance(Ssd *ssd, int64_t now);
 void ssd_retire(SsdCommand *cmd, bool posted, int64_t now);
 
 const SsdQueueCounters *ssd_queue_counters(const Ssd *ssd, uint16_t sq);
+const SsdCommon *ssd_common(const Ssd *ssd);
+
+/* For how long any command has been in the drive, up to @now. */
+int64_t ssd_busy_ns(const Ssd *ssd, int64_t now);
 
 #endif

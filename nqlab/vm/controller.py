@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A scenario's drive as the properties of QEMU's nvme device."""
+
+from nqlab.scenario import Device, Scenario
+from nqlab.scenario.faults import Fault, LatencySpike, LostCompletion, MediaError
+from nqlab.scenario.units import KIB, MB, US
+
+Properties = dict[str, object]
+
+# The scenario's keys that the model takes under the same name.
+SAME_NAME = """
+    arbitration arbitration_burst high_weight medium_weight low_weight coalescing_threshold
+    command_slots commands_per_queue buffer_size write_cache capacity precondition isolation
+    in_place mapping_size map_cache_size allocation_order gc_low_blocks gc_high_blocks wear_gap
+    endurance channels chips_per_channel dies_per_chip planes_per_die pages_per_block page_size
+    multi_plane copy_back program_suspensions erase_suspensions
+"""
+
+
+def _timing(device: Device) -> Properties:
+    return {key.replace("_", "-"): getattr(device, key) for key in SAME_NAME.split()} | {
+        "coalescing-100us": device.coalescing_time // (100 * US),
+        "fetch-ns": device.fetch_time,
+        "fetch-per-4k-ns": device.fetch_time_per_4k,
+        "read-firmware-ns": device.read_firmware_time,
+        "write-firmware-ns": device.write_firmware_time,
+        "link-mb-per-s": device.link_bandwidth // MB,
+        "spare-permille": round(device.spare * 1000),
+        "channel-mb-per-s": device.channel_bandwidth // MB,
+        "page-read-ns": device.page_read_time,
+        "page-program-ns": device.page_program_time,
+        "block-erase-ns": device.block_erase_time,
+        "suspend-ns": device.suspend_time,
+    }
+
+
+def _fault(fault: Fault) -> Properties:
+    fields: Properties = {"kind": fault.kind, "after-ns": fault.at}
+    match fault:
+        case MediaError():
+            fields |= {"nsid": fault.namespace, "lba": fault.first_block, "blocks": fault.blocks}
+            fields["duration-ns"] = fault.duration
+        case LatencySpike():
+            fields |= {"delay-ns": fault.delay, "duration-ns": fault.duration}
+        case LostCompletion():
+            fields |= {"count": fault.count} | ({"sq": fault.sq} if fault.sq else {})
+    return fields
+
+
+def controller_properties(scenario: Scenario, drive: int, modelled: bool) -> Properties:
+    device = scenario.device
+    properties: Properties = {
+        "id": f"nvme{drive}",
+        "serial": f"nqlab{drive}",
+        "max_ioqpairs": device.submission_queues,
+        "max_iocqs": device.completion_queues,
+        "msix_qsize": device.completion_queues + 1,
+        "mqes": device.queue_depth - 1,
+        "mdts": (device.max_transfer // (4 * KIB)).bit_length() - 1,
+        "dbcs": False,
+    }
+    if not modelled:
+        return properties
+
+    # Keeping what a power cut would take back costs a read for each write, and only an
+    # image that outlives the VM can show it.
+    timing = _timing(device) | {"power-loss": any(n.modify for n in scenario.namespaces)}
+    return {
+        **properties,
+        "timing": True,
+        **{f"timing.{name}": value for name, value in timing.items()},
+        "faults": [_fault(fault) for fault in scenario.faults if fault.drive == drive],
+    }

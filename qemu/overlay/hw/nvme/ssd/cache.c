@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * SSD model: the write cache in front of an FTL
+ *
+ * Written units are packed into rows in the order in which they come.  A full
+ * row goes to flash as soon as a lane takes it; the last, partly filled one
+ * stays until it fills or is flushed.  Until its row has been programmed a unit
+ * is read from here, and until its row has been given to a lane it can be
+ * overwritten for nothing.
+ *
+ * A write that covers only part of a unit on flash has to read the rest first.
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/queue.h"
+#include "cache.h"
+
+/* An entry of the log: a row, or somebody waiting for the rows before it. */
+typedef struct Entry {
+    SsdCache *cache;
+    QTAILQ_ENTRY(Entry) log;
+
+    SsdDoneFn *done;
+    void *owner;
+
+    QSIMPLEQ_ENTRY(Entry) closed;
+    bool at_flash;
+    uint32_t used;
+    SsdLpn lpns[];
+} Entry;
+
+typedef struct Write {
+    SsdCache *cache;
+    SsdExtent extent;
+    uint64_t unread;
+    SsdDoneFn *accepted;
+    void *owner;
+} Write;
+
+struct SsdCache {
+    SsdCommon *common;
+    SsdFtl *ftl;
+    uint32_t unit, row_units;
+    SsdBytesFn *released;
+    void *owner;
+
+    QTAILQ_HEAD(, Entry) log;
+    QSIMPLEQ_HEAD(, Entry) closed;  /* rows that no lane has taken yet */
+    Entry *open;
+    GHashTable *row_of;             /* the latest for each cached SsdLpn */
+};
+
+QEMU_BUILD_BUG_ON(sizeof(gpointer) < sizeof(SsdLpn));
+
+static Entry *row_of(SsdCache *cache, SsdLpn lpn)
+{
+    return g_hash_table_lookup(cache->row_of, (gpointer)lpn);
+}
+
+static void finish_waits(SsdCache *cache)
+{
+    while (!QTAILQ_EMPTY(&cache->log) && QTAILQ_FIRST(&cache->log)->done) {
+        g_autofree Entry *wait = QTAILQ_FIRST(&cache->log);
+
+        QTAILQ_REMOVE(&cache->log, wait, log);
+        wait->done(wait->owner);
+    }
+}
+
+static void programmed(void *owner);
+
+static void drain(void *owner)
+{
+    SsdCache *cache = owner;
+    Entry *row;
+
+    while ((row = QSIMPLEQ_FIRST(&cache->closed)) &&
+           ssd_ftl_program(cache->ftl, row->lpns, programmed, row)) {
+        QSIMPLEQ_REMOVE_HEAD(&cache->closed, closed);
+        row->at_flash = true;
+    }
+}
+
+static void programmed(void *owner)
+{
+    g_autofree Entry *row = owner;
+    SsdCache *cache = row->cache;
+
+    for (uint32_t i = 0; i < row->used; i++) {
+        if (row_of(cache, row->lpns[i]) == row) {
+            g_hash_table_remove(cache->row_of, (gpointer)row->lpns[i]);
+        }
+    }
+    QTAILQ_REMOVE(&cache->log, row, log);
+    drain(cache);
+    cache->released(cache->owner, row->used * cache->unit);
+    finish_waits(cache);
+}
+
+void ssd_cache_flush(SsdCache *cache)
+{
+    if (cache->open) {
+        QSIMPLEQ_INSERT_TAIL(&cache->closed, cache->open, closed);
+        cache->open = NULL;
+        drain(cache);
+    }
+}
+
+void ssd_cache_wait(SsdCache *cache, SsdDoneFn *done, void *owner)
+{
+    Entry *wait = g_new0(Entry, 1);
+
+    wait->done = done;
+    wait->owner = owner;
+    QTAILQ_INSERT_TAIL(&cache->log, wait, log);
+    finish_waits(cache);
+}
+
+static void add_unit(SsdCache *cache, SsdLpn lpn)
+{
+    Entry *row = row_of(cache, lpn);
+
+    if (row && !row->at_flash) {
+        cache->common->counters[SSD_CACHE_WRITE_HITS]++;
+        cache->released(cache->owner, cache->unit);
+        return;
+    }
+    if (!cache->open) {
+        cache->open = g_malloc0(sizeof(Entry) + cache->row_units * sizeof(lpn));
+        cache->open->cache = cache;
+        QTAILQ_INSERT_TAIL(&cache->log, cache->open, log);
+    }
+    cache->open->lpns[cache->open->used++] = lpn;
+    g_hash_table_insert(cache->row_of, (gpointer)lpn, cache->open);
+    if (cache->open->used == cache->row_units) {
+        ssd_cache_flush(cache);
+    }
+}
+
+uint64_t ssd_cache_footprint(const SsdConfig *c, const SsdExtent *extent)
+{
+    return QEMU_ALIGN_UP(extent->offset + extent->bytes, c->mapping_size) -
+           QEMU_ALIGN_DOWN(extent->offset, c->mapping_size);
+}
+
+static void rest_arrived(void *owner, uint32_t bytes)
+{
+    Write *write = owner;
+    SsdCache *cache = write->cache;
+    uint64_t end = write->extent.offset + write->extent.bytes;
+
+    write->unread -= bytes;
+    if (write->unread) {
+        return;
+    }
+    cache->common->counters[SSD_HOST_BYTES] += write->extent.bytes;
+    for (uint64_t unit = write->extent.offset / cache->unit;
+         unit * cache->unit < end; unit++) {
+        add_unit(cache, ssd_lpn(write->extent.nsid, unit));
+    }
+    write->accepted(write->owner);
+    g_free(write);
+}
+
+static void read_rest(Write *write, uint64_t unit)
+{
+    SsdCache *cache = write->cache;
+    SsdExtent whole = { write->extent.nsid, unit * cache->unit, cache->unit };
+    SsdLpn lpn = ssd_lpn(whole.nsid, unit);
+
+    if (!row_of(cache, lpn) && ssd_ftl_is_mapped(cache->ftl, lpn)) {
+        cache->common->counters[SSD_READ_MODIFY_WRITES]++;
+        write->unread += whole.bytes;
+        ssd_ftl_read(cache->ftl, &whole, rest_arrived, write);
+    }
+}
+
+void ssd_cache_write(SsdCache *cache, const SsdExtent *extent,
+                     SsdDoneFn *accepted, void *owner)
+{
+    uint64_t start = extent->offset, end = start + extent->bytes;
+    uint32_t unit = cache->unit;
+    Write *write = g_new(Write, 1);
+
+    /* One byte more than is being read, until all reads have been asked for. */
+    *write = (Write) { cache, *extent, 1, accepted, owner };
+    if (start % unit) {
+        read_rest(write, start / unit);
+    }
+    if (end % unit && (start % unit == 0 || end / unit != start / unit)) {
+        read_rest(write, end / unit);
+    }
+    rest_arrived(write, 1);
+}
+
+void ssd_cache_read(SsdCache *cache, const SsdExtent *extent,
+                    SsdBytesFn *arrived, void *owner)
+{
+    uint64_t at = extent->offset, end = at + extent->bytes;
+    SsdExtent missed = { .nsid = extent->nsid };
+
+    while (at < end) {
+        uint64_t bytes = MIN(QEMU_ALIGN_UP(at + 1, cache->unit), end) - at;
+        bool hit = row_of(cache, ssd_lpn(missed.nsid, at / cache->unit));
+
+        cache->common->counters[hit ? SSD_CACHE_READ_HITS :
+                                      SSD_CACHE_READ_MISSES]++;
+        if (hit) {
+            arrived(owner, bytes);
+        } else {
+            missed.offset = at - missed.bytes;
+            missed.bytes += bytes;
+        }
+        at += bytes;
+        if (missed.bytes && (hit || at == end)) {
+            ssd_ftl_read(cache->ftl, &missed, arrived, owner);
+            missed.bytes = 0;
+        }
+    }
+}
+
+void ssd_cache_unmap(SsdCache *cache, const SsdExtent *extent)
+{
+    SsdLpn first = ssd_lpn(extent->nsid,
+                           DIV_ROUND_UP(extent->offset, cache->unit));
+    SsdLpn end = ssd_lpn(extent->nsid,
+                         (extent->offset + extent->bytes) / cache->unit);
+    Entry *row;
+
+    if (first >= end) {
+        return;
+    }
+    QTAILQ_FOREACH(row, &cache->log, log) {
+        for (uint32_t i = 0; i < row->used; i++) {
+            if (row->lpns[i] >= first && row->lpns[i] < end) {
+                g_hash_table_remove(cache->row_of, (gpointer)row->lpns[i]);
+                row->lpns[i] = SSD_NO_LPN;
+            }
+        }
+    }
+    ssd_ftl_unmap(cache->ftl, first, end - first);
+}
+
+SsdCache *ssd_cache_new(SsdCommon *common, SsdFtl *ftl, SsdBytesFn *released,
+                        void *owner)
+{
+    SsdCache *cache = g_new0(SsdCache, 1);
+
+    cache->common = common;
+    cache->ftl = ftl;
+    cache->unit = common->config.mapping_size;
+    cache->row_units = ssd_ftl_geometry(ftl)->row_units;
+    cache->released = released;
+    cache->owner = owner;
+    cache->row_of = g_hash_table_new(NULL, NULL);
+    QTAILQ_INIT(&cache->log);
+    QSIMPLEQ_INIT(&cache->closed);
+    ssd_ftl_on_room(ftl, drain, cache);
+    return cache;
+}
+
+void ssd_cache_free(SsdCache *cache)
+{
+    Entry *entry, *next;
+
+    QTAILQ_FOREACH_SAFE(entry, &cache->log, log, next) {
+        g_free(entry);
+    }
+    g_hash_table_destroy(cache->row_of);
+    g_free(cache);
+}

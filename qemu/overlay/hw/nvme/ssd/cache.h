@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * SSD model: the write cache in front of an FTL
+ */
+
+#ifndef HW_NVME_SSD_CACHE_H
+#define HW_NVME_SSD_CACHE_H
+
+#include "ftl.h"
+
+typedef struct SsdCache SsdCache;
+
+/* @released is told of each byte of ssd_cache_footprint() that is free again. */
+SsdCache *ssd_cache_new(SsdCommon *common, SsdFtl *ftl, SsdBytesFn *released,
+                        void *owner);
+
+/* Nothing may be in progress. */
+void ssd_cache_free(SsdCache *cache);
+
+/* The room that a write takes: whole mapping units. */
+uint64_t ssd_cache_footprint(const SsdConfig *c, const SsdExtent *extent);
+
+void ssd_cache_read(SsdCache *cache, const SsdExtent *extent,
+                    SsdBytesFn *arrived, void *owner);
+
+/* The data has crossed the link.  @accepted may be called at once. */
+void ssd_cache_write(SsdCache *cache, const SsdExtent *extent,
+                     SsdDoneFn *accepted, void *owner);
+
+/* Call @done when all that has been accepted so far is on flash. */
+void ssd_cache_wait(SsdCache *cache, SsdDoneFn *done, void *owner);
+
+/* Do not wait for a partly filled row to fill. */
+void ssd_cache_flush(SsdCache *cache);
+
+/* Forget the units that lie wholly within @extent, here and in the FTL. */
+void ssd_cache_unmap(SsdCache *cache, const SsdExtent *extent);
+
+#endif

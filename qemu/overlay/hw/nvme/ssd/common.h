@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * SSD model: what all the stages behind the queues share
+ */
+
+#ifndef HW_NVME_SSD_COMMON_H
+#define HW_NVME_SSD_COMMON_H
+
+#include "agenda.h"
+#include "config.h"
+
+typedef enum SsdCounter {
+    SSD_HOST_BYTES,         /* written by the host */
+    SSD_FLASH_BYTES,        /* programmed, padding included */
+    SSD_MOVED_BYTES,        /* by garbage collection and wear levelling */
+    SSD_COLLECTIONS,
+    SSD_WEAR_MOVES,
+    SSD_ERASES,
+    SSD_CACHE_READ_HITS,    /* these four in mapping units */
+    SSD_CACHE_READ_MISSES,
+    SSD_CACHE_WRITE_HITS,
+    SSD_READ_MODIFY_WRITES,
+    SSD_MAP_HITS,
+    SSD_MAP_MISSES,
+    SSD_SUSPENSIONS,
+    SSD_COUNTERS,
+} SsdCounter;
+
+typedef struct SsdCommon {
+    SsdConfig config;
+    SsdAgenda agenda;
+    uint64_t counters[SSD_COUNTERS];
+    struct SsdNand *nand;
+} SsdCommon;
+
+typedef struct SsdExtent {
+    uint32_t nsid;
+    uint64_t offset;
+    uint64_t bytes;
+} SsdExtent;
+
+/* Something that was asked for with @owner has happened. */
+typedef void SsdDoneFn(void *owner);
+
+/* The same, for @bytes of it.  This may come before the request returns. */
+typedef void SsdBytesFn(void *owner, uint32_t bytes);
+
+#endif

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * SSD model: the flash, as an FTL divides it
+ *
+ * The number of blocks follows from the capacity and the spare ratio.  The free
+ * space that collection works in comes on top, so that the spare ratio is
+ * exactly the one in the formula for write amplification.
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "geometry.h"
+
+/*
+ * A lane always has two blocks open.  If it had only a few, they would swallow
+ * its spare area, so the blocks of a small drive are made smaller.
+ */
+#define MIN_BLOCKS_IN_LANE 64
+
+/* Each has a record, and each collection looks at all of its lane's. */
+#define MAX_BLOCKS (1 << 22)
+
+static void find_lanes(SsdGeometry *g, const SsdConfig *c, uint32_t first_chip,
+                       uint32_t nr_chips)
+{
+    static const char levels[] = "CWDP";
+    enum { C, W, D, P };
+    const uint32_t size[] = {
+        c->channels, c->chips_per_channel, c->dies_per_chip,
+        c->multi_plane ? 1 : c->planes_per_die,
+    };
+    const char *order = ssd_allocation_orders[c->allocation_order];
+
+    g->die_of_lane = g_new(uint32_t, nr_chips * size[D] * size[P]);
+    for (uint32_t i = 0; i < size[C] * size[W] * size[D] * size[P]; i++) {
+        uint32_t at[4] = {}, rest = i;
+
+        for (const char *letter = order; *letter; letter++) {
+            int level = strchr(levels, *letter) - levels;
+
+            at[level] = rest % size[level];
+            rest /= size[level];
+        }
+        if (at[C] * size[W] + at[W] - first_chip < nr_chips) {
+            g->die_of_lane[g->lanes++] =
+                at[C] + size[C] * (at[W] + size[W] * at[D]);
+        }
+    }
+}
+
+bool ssd_geometry_init(SsdGeometry *g, const SsdConfig *c, uint32_t first_chip,
+                       uint32_t nr_chips, uint64_t units, Error **errp)
+{
+    uint64_t rows = c->pages_per_block;
+    uint64_t live, limit, blocks;
+
+    *g = (SsdGeometry) {
+        .row_units = c->page_size / c->mapping_size *
+                     (c->multi_plane ? c->planes_per_die : 1),
+    };
+    find_lanes(g, c, first_chip, nr_chips);
+    if (c->in_place) {
+        return true;
+    }
+
+    live = DIV_ROUND_UP(units, g->lanes);
+    while (rows > 1 && live < MIN_BLOCKS_IN_LANE * rows * g->row_units) {
+        rows /= 2;
+    }
+    g->block_units = rows * g->row_units;
+
+    /*
+     * Stale units in the open blocks cannot be collected.  With more spare than
+     * those hold, a drive that has no room for a row has a block to collect.
+     */
+    limit = live + MAX(DIV_ROUND_UP(live * c->spare_permille, 1000),
+                       2 * g->block_units + g->row_units);
+    blocks = DIV_ROUND_UP(limit, g->block_units) + c->gc_low_blocks;
+
+    if (blocks * g->lanes > MAX_BLOCKS ||
+        blocks * g->lanes * g->block_units > SSD_NO_PPN - 2) {
+        error_setg(errp, "the drive would have over %d blocks or 2^32 mapping "
+                   "units: lower its capacity or enlarge those", MAX_BLOCKS);
+        ssd_geometry_destroy(g);
+        return false;
+    }
+    g->blocks = blocks;
+    g->limit = limit;
+    g->low = blocks * g->block_units - limit;
+    g->high = MIN(g->low + (c->gc_high_blocks - c->gc_low_blocks) *
+                  g->block_units, blocks * g->block_units);
+    return true;
+}
+
+void ssd_geometry_destroy(SsdGeometry *g)
+{
+    g_free(g->die_of_lane);
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * SSD model: the flash, as an FTL divides it
+ *
+ * A unit is what the FTL maps.  A lane is where a stream of programs goes: a
+ * die, whose planes work in step, or a single plane if multi-plane operations
+ * are off.  A row is what one program writes: a page on each plane of the lane.
+ * A block likewise spans the lane's planes.
+ */
+
+#ifndef HW_NVME_SSD_GEOMETRY_H
+#define HW_NVME_SSD_GEOMETRY_H
+
+#include "config.h"
+
+/* A unit of flash, counted by lane, then by block, then within the block. */
+typedef uint32_t SsdPpn;
+#define SSD_NO_PPN UINT32_MAX
+
+typedef struct SsdGeometry {
+    uint32_t lanes;
+    uint32_t *die_of_lane;      /* lanes are in the order of allocation */
+    uint32_t row_units;
+    uint32_t block_units;
+    uint32_t blocks;            /* in a lane */
+
+    /* In units of a lane. */
+    uint32_t limit;             /* may hold data, live or stale */
+    uint32_t low;               /* the rest, which the host must leave free */
+    uint32_t high;              /* collection runs while less is free */
+} SsdGeometry;
+
+/*
+ * Lay out @units of capacity on @nr_chips chips from @first_chip on, counted
+ * along each channel in turn.
+ */
+bool ssd_geometry_init(SsdGeometry *g, const SsdConfig *c, uint32_t first_chip,
+                       uint32_t nr_chips, uint64_t units, Error **errp);
+void ssd_geometry_destroy(SsdGeometry *g);
+
+static inline SsdPpn ssd_ppn(const SsdGeometry *g, uint32_t lane,
+                             uint32_t block, uint32_t slot)
+{
+    return (lane * g->blocks + block) * g->block_units + slot;
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the files that bind the SSD model to the NVMe controller share
+ */
+
+#ifndef HW_NVME_TIMING_INTERNAL_H
+#define HW_NVME_TIMING_INTERNAL_H
+
+#include "qemu/notify.h"
+#include "qemu/timer.h"
+#include "../ssd/ssd.h"
+#include "../timing.h"
+
+#define NR_QIDS (SSD_MAX_QUEUES + 1)
+
+#define NVME_ADM_CMD_NS_MANAGEMENT 0x0d
+
+/* What is known of an I/O SQ.  It outlives the queue, as the counters do. */
+typedef struct TimedSq {
+    uint16_t cqid;
+    uint64_t doorbells;
+    uint32_t tail;          /* entries before this have been stamped */
+    int64_t *submitted;     /* for each entry, when its doorbell rang */
+} TimedSq;
+
+typedef struct TimedCq {
+    uint32_t unsignalled;   /* entries posted since the last interrupt */
+    int64_t due;            /* of the interrupt, if it is being put off */
+} TimedCq;
+
+typedef struct NvmeFault NvmeFault;
+typedef struct NvmeUndo NvmeUndo;
+
+struct NvmeTiming {
+    NvmeCtrl *ctrl;
+    bool on;
+    SsdConfig config;
+    Ssd *ssd;               /* once the namespaces are known */
+    Notifier machine_done;
+    QLIST_ENTRY(NvmeTiming) next;
+
+    /* queues.c */
+    QEMUTimer timer;
+    bool running;
+    int64_t admin_due, interrupt_due;
+    NvmeRequest *executing;
+    DECLARE_BITMAP(cqs_to_post, NR_QIDS);
+    TimedSq sqs[NR_QIDS];
+    TimedCq cqs[NR_QIDS];
+    uint64_t interrupts;
+
+    /* features.c */
+    uint32_t arbitration, coalescing;
+    DECLARE_BITMAP(uncoalesced_vectors, PCI_MSIX_FLAGS_QSIZE + 1);
+
+    /* faults.c */
+    QTAILQ_HEAD(, NvmeFault) faults;
+    Notifier workload_start;
+    uint64_t media_errors;
+
+    /* undo.c */
+    QTAILQ_HEAD(, NvmeUndo) undos;
+    NvmeUndo *new_undo;
+};
+
+static inline int64_t timing_now(void)
+{
+    return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+}
+
+/* queues.c */
+extern const SsdOps timing_ssd_ops;
+void timing_queues_init(NvmeTiming *t);
+
+/* features.c */
+void timing_features_advertise(NvmeTiming *t);
+void timing_features_reset(NvmeTiming *t);
+bool timing_feature_command(NvmeTiming *t, NvmeRequest *req, uint16_t *status);
+
+/* namespaces.c */
+bool timing_namespaces_start(NvmeTiming *t, Error **errp);
+bool timing_namespace_command(NvmeTiming *t, NvmeRequest *req,
+                              uint16_t *status);
+void timing_namespaces_formatted(NvmeTiming *t, uint32_t nsid);
+
+/* faults.c */
+void timing_faults_add_property(NvmeTiming *t);
+void timing_faults_start(NvmeTiming *t);
+void timing_faults_stop(NvmeTiming *t);
+void timing_faults_free(NvmeTiming *t);
+bool timing_fault_fails(NvmeTiming *t, NvmeRequest *req);
+bool timing_fault_loses(NvmeTiming *t, NvmeRequest *req);
+
+/* undo.c */
+void timing_undo_save(NvmeTiming *t, NvmeRequest *req);
+void timing_undo_attach(NvmeTiming *t, SsdCommand *cmd);
+void timing_undo_supersede(NvmeTiming *t, const SsdExtent *extent);
+void timing_undo_apply(NvmeTiming *t);
+void timing_undo_free(NvmeTiming *t);
+
+#endif

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+system_ss.add(when: 'CONFIG_NVME_PCI', if_true: files(
+  'faults.c',
+  'features.c',
+  'namespaces.c',
+  'object.c',
+  'queues.c',
+  'undo.c',
+))

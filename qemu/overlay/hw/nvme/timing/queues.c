@@ -1,0 +1,389 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Binds the SSD model in ../ssd to the NVMe controller's queues
+ *
+ * When the model fetches a command, the controller's ordinary handler runs to
+ * its end, block layer included, in no guest time.  Only the completion is held
+ * back until the model says so.  Every command thus keeps its real data path.
+ *
+ * A bottom half runs when the host pleases, so none is used for anything that
+ * the guest can see.  It all happens in one timer on the virtual clock.
+ */
+
+#include "qemu/osdep.h"
+#include "block/aio-wait.h"
+#include "system/block-backend.h"
+#include "../trace.h"
+#include "internal.h"
+
+/* Admin commands bypass the model: each takes this long, one at a time. */
+#define ADMIN_COMMAND_NS (10 * SCALE_US)
+
+static void arm_timer(NvmeTiming *t)
+{
+    int64_t due = MIN(t->admin_due, t->interrupt_due);
+
+    if (t->running) {
+        return;
+    }
+    due = MIN(due, ssd_next_event(t->ssd));
+    if (!bitmap_empty(t->cqs_to_post, NR_QIDS)) {
+        due = timing_now();
+    }
+    if (due != SSD_NEVER) {
+        timer_mod_anticipate(&t->timer, due);
+    }
+}
+
+static bool has_failed(NvmeCtrl *n)
+{
+    return ldl_le_p(&n->bar.csts) & NVME_CSTS_FAILED;
+}
+
+static bool can_fetch(NvmeSQueue *sq)
+{
+    return sq->head != sq->tail && !QTAILQ_EMPTY(&sq->req_list) &&
+           !has_failed(sq->ctrl);
+}
+
+static void update_sq(NvmeTiming *t, NvmeSQueue *sq)
+{
+    if (sq->sqid) {
+        ssd_set_ready(t->ssd, sq->sqid, can_fetch(sq), timing_now());
+    } else if (can_fetch(sq) && t->admin_due == SSD_NEVER) {
+        t->admin_due = timing_now() + ADMIN_COMMAND_NS;
+    }
+    arm_timer(t);
+}
+
+/* Run the command at the head of @sq.  Returns NULL if it cannot be read. */
+static NvmeRequest *execute(NvmeTiming *t, NvmeSQueue *sq)
+{
+    NvmeRequest *req = QTAILQ_FIRST(&sq->req_list);
+    uint32_t head = sq->head;
+
+    if (!can_fetch(sq)) {
+        return NULL;
+    }
+    t->executing = req;
+    nvme_process_sq(sq);
+    if (sq->head == head) {
+        req = NULL;
+    } else if (t->executing &&
+               (sq->sqid || req->cmd.opcode != NVME_ADM_CMD_ASYNC_EV_REQ)) {
+        AIO_WAIT_WHILE_UNLOCKED(NULL, t->executing);
+    }
+    t->executing = NULL;
+    return req;
+}
+
+bool nvme_timing_intercept(NvmeRequest *req, uint16_t *status)
+{
+    NvmeTiming *t = nvme_ctrl(req)->timing;
+
+    if (!req->sq->sqid) {
+        return timing_feature_command(t, req, status) ||
+               timing_namespace_command(t, req, status);
+    }
+    if (timing_fault_fails(t, req)) {
+        *status = NVME_UNRECOVERED_READ | NVME_DNR;
+        return true;
+    }
+    timing_undo_save(t, req);
+    return false;
+}
+
+void nvme_timing_unmap(NvmeRequest *req, uint64_t slba, uint32_t nlb)
+{
+    NvmeTiming *t = nvme_ctrl(req)->timing;
+    SsdExtent extent = {
+        nvme_nsid(req->ns), nvme_l2b(req->ns, slba), nvme_l2b(req->ns, nlb),
+    };
+
+    timing_undo_supersede(t, &extent);
+    ssd_zones_unmap(ssd_zones(t->ssd), &extent);
+}
+
+/* Only commands that succeeded get here, so their fields have been checked. */
+static void describe(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
+{
+    NvmeRwCmd *rw = (NvmeRwCmd *)&req->cmd;
+    uint32_t nsid = le32_to_cpu(rw->nsid), nlb = le16_to_cpu(rw->nlb) + 1;
+    uint64_t slba = le64_to_cpu(rw->slba);
+
+    if (rw->opcode == NVME_CMD_FLUSH) {
+        cmd->opcode = SSD_FLUSH;
+        cmd->extent.nsid = nsid == NVME_NSID_BROADCAST ? 0 : nsid;
+        return;
+    }
+    /* A namespace that was hot-plugged has no place on the flash. */
+    if (!ssd_zones(t->ssd)->zone_of[nsid]) {
+        return;
+    }
+
+    switch (rw->opcode) {
+    case NVME_CMD_READ:
+    case NVME_CMD_COMPARE:
+        cmd->opcode = SSD_READ;
+        break;
+    case NVME_CMD_WRITE:
+    case NVME_CMD_ZONE_APPEND:
+        cmd->opcode = SSD_WRITE;
+        cmd->fua = (le16_to_cpu(rw->control) & NVME_RW_FUA) ||
+                   !blk_enable_write_cache(req->ns->blkconf.blk);
+        break;
+    case NVME_CMD_WRITE_ZEROES:
+        nvme_timing_unmap(req, slba, nlb);
+        return;
+    case NVME_CMD_COPY:
+        timing_undo_supersede(t, &(SsdExtent) { nsid, 0, INT64_MAX });
+        return;
+    default:
+        return;
+    }
+    cmd->extent = (SsdExtent) {
+        nsid, nvme_l2b(req->ns, slba), nvme_l2b(req->ns, nlb),
+    };
+}
+
+static bool fetch(void *opaque, SsdCommand *cmd)
+{
+    NvmeTiming *t = opaque;
+    NvmeSQueue *sq = t->ctrl->sq[cmd->sq];
+    int64_t submitted = t->sqs[cmd->sq].submitted[sq->head];
+    NvmeRequest *req = execute(t, sq);
+
+    if (req) {
+        req->timed = cmd;
+        cmd->opaque = req;
+        cmd->submitted = submitted;
+        if (req->status == NVME_SUCCESS) {
+            describe(t, req, cmd);
+        }
+        timing_undo_attach(t, cmd);
+        trace_pci_nvme_timing_fetch(timing_now(), cmd->sq, nvme_cid(req),
+                                    req->cmd.opcode, cmd->extent.bytes);
+    }
+    return can_fetch(sq);
+}
+
+static void queue_cqe(NvmeRequest *req)
+{
+    QTAILQ_INSERT_TAIL(&nvme_cq(req)->req_list, req, entry);
+    nvme_timing_kick_cq(nvme_cq(req));
+}
+
+static void complete(void *opaque, SsdCommand *cmd)
+{
+    NvmeRequest *req = g_steal_pointer(&cmd->opaque);
+
+    if (req && !timing_fault_loses(opaque, req)) {
+        queue_cqe(req);
+        return;
+    }
+    if (req) {
+        req->timed = NULL;
+    }
+    ssd_retire(cmd, false, cmd->stage_began);
+}
+
+const SsdOps timing_ssd_ops = { .fetch = fetch, .complete = complete };
+
+static void run_admin_command(NvmeTiming *t)
+{
+    NvmeCtrl *n = t->ctrl;
+    NvmeRequest *req = execute(t, &n->admin_sq);
+
+    if (req && req->status == NVME_SUCCESS) {
+        NvmeCreateSq *create = (NvmeCreateSq *)&req->cmd;
+        bool weighted = t->config.weighted &&
+                        NVME_CC_AMS(ldl_le_p(&n->bar.cc)) == 1;
+
+        if (req->cmd.opcode == NVME_ADM_CMD_CREATE_SQ) {
+            ssd_arbiter_set_class(ssd_arbiter(t->ssd),
+                                  le16_to_cpu(create->sqid),
+                                  !weighted ? SSD_URGENT : NVME_SQ_FLAGS_QPRIO(
+                                      le16_to_cpu(create->sq_flags)));
+        } else if (req->cmd.opcode == NVME_ADM_CMD_FORMAT_NVM) {
+            timing_namespaces_formatted(t, le32_to_cpu(req->cmd.nsid));
+        }
+    }
+    update_sq(t, &n->admin_sq);
+}
+
+bool nvme_timing_may_interrupt(NvmeCQueue *cq)
+{
+    NvmeTiming *t = cq->ctrl->timing;
+    TimedCq *timed = &t->cqs[cq->cqid];
+    int64_t patience = NVME_INTC_TIME(t->coalescing) * 100 * SCALE_US;
+
+    if (!cq->irq_enabled) {
+        return true;
+    }
+    if (cq->cqid && patience && timed->due > timing_now() &&
+        timed->unsignalled <= NVME_INTC_THR(t->coalescing) &&
+        !test_bit(cq->vector, t->uncoalesced_vectors)) {
+        timed->due = MIN(timed->due, timing_now() + patience);
+        t->interrupt_due = MIN(t->interrupt_due, timed->due);
+        return false;
+    }
+    *timed = (TimedCq) { .due = SSD_NEVER };
+    t->interrupts += cq->cqid > 0;
+    return true;
+}
+
+static void release_interrupts(NvmeTiming *t, int64_t now)
+{
+    t->interrupt_due = SSD_NEVER;
+    for (int cqid = 1; cqid <= t->ctrl->params.max_ioqpairs; cqid++) {
+        TimedCq *timed = &t->cqs[cqid];
+        NvmeCQueue *cq = t->ctrl->cq[cqid];
+
+        if (timed->due > now) {
+            t->interrupt_due = MIN(t->interrupt_due, timed->due);
+        } else if (cq && cq->head != cq->tail) {
+            set_bit(cqid, t->cqs_to_post);
+        } else {
+            *timed = (TimedCq) { .due = SSD_NEVER };
+        }
+    }
+}
+
+static void run(void *opaque)
+{
+    NvmeTiming *t = opaque;
+    NvmeCtrl *n = t->ctrl;
+    MemReentrancyGuard *guard = &DEVICE(n)->mem_reentrancy_guard;
+    int64_t time = timing_now();
+    unsigned long cqid;
+
+    /* The guest can aim our DMA at our own registers. */
+    guard->engaged_in_io = true;
+    t->running = true;
+
+    ssd_advance(t->ssd, time);
+    if (t->admin_due <= time) {
+        t->admin_due = SSD_NEVER;
+        run_admin_command(t);
+    }
+    if (t->interrupt_due <= time) {
+        release_interrupts(t, time);
+    }
+    while ((cqid = find_first_bit(t->cqs_to_post, NR_QIDS)) < NR_QIDS) {
+        clear_bit(cqid, t->cqs_to_post);
+        if (n->cq[cqid] && !has_failed(n)) {
+            nvme_post_cqes(n->cq[cqid]);
+        }
+    }
+
+    t->running = false;
+    guard->engaged_in_io = false;
+    arm_timer(t);
+}
+
+void nvme_timing_sq_doorbell(NvmeSQueue *sq)
+{
+    NvmeTiming *t = sq->ctrl->timing;
+    TimedSq *timed = &t->sqs[sq->sqid];
+    int64_t time = timing_now();
+
+    if (!timed->submitted) {
+        timed->submitted = g_new0(int64_t, sq->size);
+        timed->cqid = sq->cqid;
+    }
+    timed->doorbells++;
+    while (timed->tail != sq->tail) {
+        timed->submitted[timed->tail] = time;
+        timed->tail = (timed->tail + 1) % sq->size;
+    }
+    update_sq(t, sq);
+}
+
+/*
+ * Commands in the model cannot be recalled from the flash.  They run on without
+ * their requests, and complete to nobody.
+ */
+void nvme_timing_sq_deleted(NvmeSQueue *sq)
+{
+    NvmeTiming *t = sq->ctrl->timing;
+    TimedSq *timed = &t->sqs[sq->sqid];
+
+    g_clear_pointer(&timed->submitted, g_free);
+    timed->tail = 0;
+    if (!sq->sqid) {
+        t->admin_due = SSD_NEVER;
+        return;
+    }
+
+    ssd_set_ready(t->ssd, sq->sqid, false, timing_now());
+    for (uint32_t i = 0; i < sq->size; i++) {
+        NvmeRequest *req = &sq->io_req[i];
+
+        if (!req->timed) {
+            continue;
+        }
+        trace_pci_nvme_timing_drop(timing_now(), sq->sqid, nvme_cid(req));
+        if (req->timed->opaque) {
+            req->timed->opaque = NULL;
+        } else {
+            ssd_retire(req->timed, false, timing_now());
+        }
+    }
+    arm_timer(t);
+}
+
+void nvme_timing_kick_cq(NvmeCQueue *cq)
+{
+    set_bit(cq->cqid, cq->ctrl->timing->cqs_to_post);
+    arm_timer(cq->ctrl->timing);
+}
+
+void nvme_timing_executed(NvmeRequest *req)
+{
+    NvmeTiming *t = nvme_ctrl(req)->timing;
+
+    if (req == t->executing) {
+        t->executing = NULL;
+    }
+    if (!req->sq->sqid) {
+        queue_cqe(req);
+    }
+}
+
+void nvme_timing_posted(NvmeRequest *req)
+{
+    NvmeTiming *t = nvme_ctrl(req)->timing;
+    SsdCommand *cmd = g_steal_pointer(&req->timed);
+
+    if (cmd) {
+        const int64_t *ns = cmd->stage_ns;
+
+        ssd_retire(cmd, true, timing_now());
+        trace_pci_nvme_timing_post(cmd->sq, nvme_cid(req),
+                                   ns[SSD_STAGE_QUEUE], ns[SSD_STAGE_FETCH],
+                                   ns[SSD_STAGE_BUFFER], ns[SSD_STAGE_FIRMWARE],
+                                   ns[SSD_STAGE_FLASH], ns[SSD_STAGE_LINK],
+                                   ns[SSD_STAGE_COMPLETION]);
+    }
+    t->cqs[req->sq->cqid].unsignalled++;
+    update_sq(t, req->sq);
+}
+
+void nvme_timing_reset(NvmeCtrl *n)
+{
+    NvmeTiming *t = n->timing;
+
+    for (int cqid = 0; cqid < NR_QIDS; cqid++) {
+        t->cqs[cqid] = (TimedCq) { .due = SSD_NEVER };
+    }
+    if (t->ssd) {
+        timing_features_reset(t);
+    }
+}
+
+void timing_queues_init(NvmeTiming *t)
+{
+    t->admin_due = t->interrupt_due = SSD_NEVER;
+    timer_init_ns(&t->timer, QEMU_CLOCK_VIRTUAL, run, t);
+    nvme_timing_reset(t->ctrl);
+}
