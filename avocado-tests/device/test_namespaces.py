@@ -1,7 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Namespaces and upstream's commands, as the guest sees them."""
 
+import struct
+
 from labtest import LabTest
+
+
+def empty_qcow2():
+    """Of 2 MiB: a cluster each for the header, the refcount table and block, and the L1 table."""
+    cluster = 2**16
+    header = struct.pack(
+        ">4sIQIIQIIQQI", b"QFI\xfb", 2, 0, 0, 16, 2**21, 0, 1, 3 * cluster, cluster, 1
+    )
+    parts = header, struct.pack(">Q", 2 * cluster), struct.pack(">4H", 1, 1, 1, 1), b""
+    return b"".join(part.ljust(cluster, b"\0") for part in parts)
 
 
 class Namespaces(LabTest):
@@ -39,3 +51,60 @@ class Namespaces(LabTest):
             block 16 | cmp - zeros
             """
         )
+
+    def test_management_within_the_capacity(self):
+        output = self.guest(
+            """
+            c=/dev/nvme0
+            free() { echo $(($(nvme id-ctrl $c | awk '/^unvmcap/ { print $3 }') >> 20)); }
+            create() { nvme create-ns $c --nsze=$1 --ncap=$1 --block-size=4096 2>&1; }
+            free
+            create 12289 | grep -o 'Insufficient Capacity' || true
+            create 12288 >&2; free
+            nvme attach-ns $c --namespace-id=2 --controllers=0 >&2; sleep 1
+            cat /sys/block/nvme0n2/{size,queue/logical_block_size}
+            fio --name=a --filename=${c}n2 --direct=1 --rw=write --size=256k --verify=md5 >&2
+            nvme format ${c}n2 --block-size=512 --force >&2; sleep 1
+            cat /sys/block/nvme0n2/queue/logical_block_size
+            cmp --bytes=256k ${c}n2 /dev/zero
+            nvme delete-ns $c --namespace-id=1 >&2; sleep 1; free
+            ls /dev/nvme0n*
+            create 4096 | grep -o 'nsid:.*'
+            nvme delete-ns $c --namespace-id=0xffffffff >&2; free
+            """,
+            "device.capacity=64MiB",
+            "namespaces.size=16MiB",
+        )
+        self.assertEqual(
+            output.splitlines(),
+            [
+                *("48", "Insufficient Capacity", "0", "98304", "4096", "512", "16"),
+                *("/dev/nvme0n2", "nsid:1", "64"),
+            ],
+        )
+
+    def test_own_images_change_only_on_request(self):
+        folder = self.new_folder() / "disques, à moi"
+        folder.mkdir()
+        images = {folder / "a.img": b"raw!".ljust(2**20, b"\0"), folder / "b.qcow2": empty_qcow2()}
+        for image, content in images.items():
+            image.write_bytes(content)
+
+        def visit(text, modify):
+            tables = ", ".join(f"{{file='{image}', modify={modify}}}" for image in images)
+            return self.guest(
+                f"""
+                for d in /dev/nvme0n[12]; do
+                    echo $(blockdev --getsize64 $d) $(head -c 4 $d | tr -d '\\0')
+                    printf {text} | dd of=$d conv=fsync status=none
+                    blkdiscard --force --offset=512k $d
+                done
+                nvme delete-ns /dev/nvme0 --namespace-id=0xffffffff >&2
+                """,
+                f"namespaces=[{tables}]",
+            )
+
+        self.assertEqual(visit("lost", "false"), "1048576 raw!\n2097152\n")
+        self.assertEqual({image: image.read_bytes() for image in images}, images)
+        self.assertEqual(visit("kept", "true"), "1048576 raw!\n2097152\n")
+        self.assertEqual(visit("lost", "false"), "1048576 kept\n2097152 kept\n")

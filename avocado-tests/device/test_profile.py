@@ -1,34 +1,43 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The profiles against the drives' published figures, with one kind of tenant."""
+"""The profiles against their published figures."""
 
-from labtest import LabTest, mean, throughput
+from labtest import LabTest, mean
 
-BRIEF = ("stack=vanilla", "warmup=5ms", "duration=30ms")
+from nqlab.calibrate import calibrate
+
+BRIEF = ("stack=vanilla", "warmup=5ms", "duration=30ms", "tenants={L={}}")
 
 
 class Profile(LabTest):
-    def sequential(self, profile, rw):
-        tenants = f"tenants={{T={{fio={{rw='{rw}', bs='128k', iodepth=64}}}}}}"
-        return throughput(self.measure(*BRIEF, f"device.profile={profile}", tenants))
-
-    def random(self, profile, rw):
-        tenants = f"tenants={{T={{count=8, fio={{rw='{rw}', iodepth=128}}}}}}"
-        settings = "duration=10ms", "machine.cpus=8", f"device.profile={profile}", tenants
-        return self.measure(*BRIEF, *settings).tenants["T"].iops
+    def assert_calibrated(self, profile, figures, tolerance):
+        rows = calibrate(profile, self.new_folder())
+        self.assertEqual(len(rows), figures)
+        for figure, modelled in rows:
+            self.assert_near(modelled, figure.published, tolerance)
 
     def test_pm1735(self):
-        self.assert_near(self.sequential("pm1735", "read"), 8000e6, 0.1)
-        self.assert_near(self.sequential("pm1735", "write"), 3800e6, 0.1)
-        self.assert_near(self.random("pm1735", "randread"), 1.45e6, 0.1)
+        self.assert_calibrated("pm1735", 4, 0.1)
 
     def test_980pro(self):
-        self.assert_near(self.sequential("980pro", "read"), 7000e6, 0.1)
-        self.assert_near(self.sequential("980pro", "write"), 5100e6, 0.1)
-        self.assert_near(self.random("980pro", "randread"), 1e6, 0.1)
-        self.assert_near(self.random("980pro", "randwrite"), 1e6, 0.1)
+        self.assert_calibrated("980pro", 4, 0.1)
+
+    def test_optane(self):
+        self.assert_calibrated("optane", 4, 0.1)
+        self.assertLess(mean(self.measure(*BRIEF, "device.profile=optane")), 10)
+
+    def test_mqsim(self):
+        self.assert_calibrated("mqsim-fast18", 10, 0.15)
+
+    def test_ideal(self):
+        result = self.measure(
+            *BRIEF, "duration=2ms", "device.profile=ideal", "tenants.L.fio={rw='randrw', bs=512}"
+        )
+        (queue,) = [queue for queue in result.queues if queue.commands]
+        self.assertGreater(min(queue.reads, queue.writes), 100)
+        self.assertEqual(sum(queue.stage_ns.values()), 0)
 
     def test_stages_account_for_the_latency(self):
-        result = self.measure(*BRIEF, "tenants={L={}}")
+        result = self.measure(*BRIEF)
         (queue,) = [queue for queue in result.queues if queue.commands]
         self.assertAlmostEqual(queue.reads, result.tenants["L"].ios, delta=1)
         # Fetch, firmware, sense, channel and link. The guest adds a few microseconds.

@@ -15,10 +15,10 @@ class Emulator(Test):
     def setUp(self):
         self.qemu = ensure("qemu").folder
 
-    def run_binary(self, name, **env):
+    def run_binary(self, name):
         done = subprocess.run(
             [ensure("qemu", "tests").folder / name],
-            env=os.environ | {"QTEST_QEMU_BINARY": str(self.qemu / "qemu-system-x86_64")} | env,
+            env=os.environ | {"QTEST_QEMU_BINARY": str(self.qemu / "qemu-system-x86_64")},
             capture_output=True,
             text=True,
         )
@@ -32,6 +32,12 @@ class Emulator(Test):
     def test_ssd_model(self):
         self.run_binary("test-ssd")
 
+    def test_flash(self):
+        self.run_binary("test-flash")
+
+    def test_ftl(self):
+        self.run_binary("test-ftl")
+
     def test_queues(self):
         self.run_binary("nvme-timing-test")
 
@@ -41,6 +47,8 @@ class Emulator(Test):
             ("-device", nvme + "timing.channels=0", "timing.channels must be between 1 and 64"),
             ("-device", nvme + "max_ioqpairs=129", "at most 128 I/O queues"),
             ("-device", nvme + "max_ioqpairs=4,max_iocqs=5", "max_iocqs must not exceed"),
+            ("-device", nvme + "timing.precondition=worn", "does not accept value 'worn'"),
+            ("-device", nvme + "timing.capacity=7T,timing.pages-per-block=1", "blocks or"),
             ("-icount", "mips=4000:0", "mips must be between"),
             ("-icount", "mips=4000,shift=1", "mips excludes shift"),
         ]:

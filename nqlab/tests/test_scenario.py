@@ -3,13 +3,50 @@ import pytest
 
 from nqlab.errors import InputError
 from nqlab.scenario import Scenario, load_scenario
-from nqlab.scenario.load import shipped
+from nqlab.scenario.load import load_published, shipped
 
 
 @pytest.mark.parametrize("name", shipped("scenario"))
 def test_a_filled_in_scenario_reads_back(name):
     filled_in = load_scenario(name).model_dump(mode="json")
     assert Scenario.model_validate(filled_in).model_dump(mode="json") == filled_in
+
+
+@pytest.mark.parametrize("name", shipped("device"))
+def test_shipped_profiles(name):
+    assert load_scenario("hol", [f"device.profile={name}"]).device.profile == name
+    load_published(name)
+
+
+def test_a_profile_can_build_on_a_shipped_one(tmp_path):
+    (tmp_path / "mine.toml").write_text('profile = "980pro"\nchannels = 4')
+    device = load_scenario(None, [f"device.profile={tmp_path}/mine.toml"]).device
+    assert (device.profile, device.channels, device.completion_queues) == ("mine", 4, 24)
+
+
+def test_an_image_is_found_beside_the_scenario(tmp_path):
+    (tmp_path / "disk").write_bytes(bytes(2**20))
+    (tmp_path / "s.toml").write_text('namespaces = [{file = "disk"}]')
+    scenario = load_scenario(tmp_path / "s.toml")
+    assert (scenario.namespaces[0].path, scenario.namespaces[0].size) == (tmp_path / "disk", 2**20)
+    assert str(tmp_path) not in scenario.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("content", "keys", "message"),
+    [
+        (bytes(1000), "", "whole number of 512-byte"),
+        (bytes(2**20), ", size='2MiB'", "be that of .*: 1MiB"),
+        (bytes(2**20), ", format='qcow2'", "looks like raw"),
+        (b"QFI\xfb".ljust(512), "", "looks like qcow2"),
+        (bytes(2**20), ", modify=true, count=2", "two namespaces"),
+    ],
+    ids=range(5),
+)
+def test_unfit_images(tmp_path, content, keys, message):
+    (tmp_path / "disk").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        load_scenario(None, [f"namespaces=[{{file='{tmp_path}/disk'{keys}}}]"])
 
 
 def test_defaults():
@@ -61,7 +98,16 @@ def test_own_profile_is_found_beside_the_scenario(tmp_path):
         ("machine.mips = [100, 200]", "machine.mips", "each of 4"),
         ('device.profile = "pm1753"', "device.profile", "did you mean pm1735?"),
         ("device.completion_queues = 65", "device.completion_queues", "submission_queues (64)"),
-        ('device.buffer_size = "64k"', "device.buffer_size", "544KiB"),
+        ('device.allocation_order = "CCDP"', "device.allocation_order", "CWDP"),
+        ("device.copy_back = true", "device.copy_back", "16KiB"),
+        ("device.pages_per_block = 1", "device.pages_per_block", "must be larger"),
+        ('namespaces = [{size = "4TB"}]', "namespaces", "3200GB"),
+        ('device.isolation = "zoned-ftl"\nnamespaces = [{count = 33}]', "device.isolation", "32"),
+        ('namespaces = [{file = "nowhere"}]', "namespaces.0.file", "does not exist"),
+        ("namespaces = [{modify = true}]", "namespaces.0.file", "must be set"),
+        ('faults = [{kind = "fire"}]', "faults.0", "'power-cut'"),
+        ('faults = [{kind = "power-cut", delay = "1s"}]', "faults.0.delay", "no such key"),
+        ('faults = [{kind = "media-error", namespace = 2}]', "faults.0.namespace", "at most 1"),
         ('stack = "split-rw"\ndevice.submission_queues = 1', "stack", "2 or more"),
         ("[namespaces]\ncount = 2", "namespaces", "[[namespaces]]"),
         ("namespaces = [{count = 100}, {count = 29}]", "namespaces", "128"),
