@@ -31,7 +31,7 @@ static void ionice(pid_t tid, long turn)
 	int class = turn % 2 ? IOPRIO_CLASS_BE : IOPRIO_CLASS_RT;
 
 	if (syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, tid, IOPRIO_PRIO_VALUE(class, 4)))
-		err(1, "ionice of %d", tid);
+		err(1, "thread %d", tid);
 }
 
 static void flip(long interval_us, long count, char **tids)

@@ -44,7 +44,7 @@ class Faults(LabTest):
     def test_a_tenant_can_go_on_after_errors(self):
         result = self.measure(
             *READER,
-            "tenants.L.fio={continue_on_error='read', ignore_error='ENODATA'}",
+            "tenants.L.fio={continue_on_error='read', ignore_error=61}",
             "faults=[{kind='media-error', at='5ms', duration='1ms', blocks=134217728}]",
         )
         self.assertGreater(result.tenants["L"].errors, 10)

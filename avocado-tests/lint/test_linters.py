@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Each language's usual linter, on our own files."""
 
+import re
 import subprocess
 
 from avocado import Test
@@ -59,4 +60,4 @@ class Linters(Test):
     def test_sparse(self):
         log = (ensure("kernel", "sparse").folder / "sparse.log").read_text().splitlines()
         self.assertTrue([line for line in log if "CHECK" in line and "blex/core.c" in line])
-        self.assertEqual([line for line in log if "blex" in line and ": " in line], [])
+        self.assertEqual([line for line in log if re.search(r"blex[^:]*:\d+:", line)], [])

@@ -4,9 +4,16 @@
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 
 from labtest import SHORT, LabTest, mean
+
+from nqlab.build import ensure_all
+from nqlab.run import tenants_job
+from nqlab.scenario import load_scenario
+from nqlab.vm.boot import prepare
+from nqlab.vm.qemu import command_line
 
 # Data goes to a real file, so the host's disk and thread pool are in play too.
 MIXED = (*SHORT, "tenants.T.count=4", "tenants.T.fio.bs=16k", "tenants.T.fio.rate_iops=2000")
@@ -38,6 +45,27 @@ class Determinism(LabTest):
             results += [self.result_bytes(*settings) for _ in range(2)]
         self.assertEqual(len(set(results)), 1)
         self.assertNotIn(self.outputdir.encode(), results[0])
+
+    def traced(self, pausing):
+        """The device's trace of a short run, which QMP may stop and continue all along."""
+        scenario = load_scenario("hol", ["warmup=0", "duration=5ms", "tenants.T.count=2"])
+        folder = self.new_folder()
+        command = command_line(prepare(scenario, ensure_all(), tenants_job(scenario), folder))
+        command += ["-qmp", "stdio", "-trace", "pci_nvme_timing_*", "-D", folder / "trace"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "bufsize": 0}
+        with subprocess.Popen(command, **pipes) as qemu, suppress(BrokenPipeError):
+            qemu.stdin.write(b'{"execute": "qmp_capabilities"}')
+            while pausing and qemu.poll() is None:
+                qemu.stdin.write(b'{"execute": "stop"}{"execute": "cont"}')
+                time.sleep(0.005)
+            qemu.wait()
+        return (folder / "trace").read_text()
+
+    def test_pausing_goes_unnoticed(self):
+        trace = self.traced(pausing=False)
+        self.assertRegex(trace, r"timing_fetch ns \d+ sqid \d+ cid \d+ opc 0x1 bytes 131072")
+        self.assertRegex(trace, r"timing_post sqid \d+ cid \d+ queue \d+ fetch 650 ")
+        self.assertTrue(self.traced(pausing=True) == trace)
 
     def test_seed_matters(self):
         first, second = (self.measure(*MIXED, f"seed={seed}") for seed in (1, 2))

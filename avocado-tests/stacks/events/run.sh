@@ -10,6 +10,7 @@ shopt -s inherit_errexit
 set -E
 
 disk=/dev/nvme0n1
+# shellcheck disable=SC2034 # the events use it
 spare=/dev/nvme0n2
 blex=/sys/kernel/debug/blex/nvme0
 

@@ -101,7 +101,7 @@ static void test_newcomers_spread_in_order_of_merit(struct kunit *test)
 
 static void test_ties(struct kunit *test)
 {
-	struct fake_heap *fake = fake_heap(test, (u64[7]){ });
+	struct fake_heap *fake = fake_heap(test, (u64[]){ 0, 0, 0, 0, 0, 0, 0 });
 
 	KUNIT_EXPECT_EQ(test, index_of(merit_heap_join(&fake->heap, 5)), 5);
 	msleep(100);

@@ -156,7 +156,7 @@ static void add_sq(struct nqreg *reg, struct nproxy *nproxy)
 	merit_heap_add(&cq->sqs, &sq->queue);
 }
 
-static void for_each_heap(struct nqreg *reg, void (*fn)(struct merit_heap *heap))
+static void on_all_heaps(struct nqreg *reg, void (*fn)(struct merit_heap *heap))
 {
 	struct merit_queue *cq;
 	unsigned int prio;
@@ -183,12 +183,12 @@ void nqreg_start(struct nqreg *reg, struct blex *blex)
 		for (i = 0; i < blex->groups[prio].nr_sqs; i++)
 			add_sq(reg, blex->groups[prio].sqs[i]);
 	}
-	for_each_heap(reg, merit_heap_start);
+	on_all_heaps(reg, merit_heap_start);
 }
 
 void nqreg_stop(struct nqreg *reg)
 {
-	for_each_heap(reg, merit_heap_stop);
+	on_all_heaps(reg, merit_heap_stop);
 }
 
 void nqreg_show_sq(struct nqreg *reg, struct nproxy *nproxy, struct seq_file *m)

@@ -90,8 +90,7 @@ static struct troute_tenant *attach(struct troute *troute)
 	if (current->flags & PF_EXITING)
 		return NULL;
 
-	guard(spinlock)(&troute_lock);
-	for (tenant = current->troute_tenants; tenant && tenant->troute;)
+	for (tenant = current->troute_tenants; tenant && READ_ONCE(tenant->troute);)
 		tenant = tenant->next;
 	if (!tenant) {
 		tenant = kzalloc(sizeof(*tenant), GFP_NOWAIT);
@@ -101,8 +100,11 @@ static struct troute_tenant *attach(struct troute *troute)
 		tenant->next = current->troute_tenants;
 		current->troute_tenants = tenant;
 	}
+
+	spin_lock(&troute_lock);
 	tenant->troute = troute;
 	list_add_tail(&tenant->link, &troute->tenants);
+	spin_unlock(&troute_lock);
 	return tenant;
 }
 
@@ -247,7 +249,7 @@ void troute_show_tenants(struct blex *blex, struct seq_file *m)
 	struct troute *troute = blex->private;
 	struct troute_tenant *tenant;
 
-	guard(spinlock)(&troute_lock);
+	spin_lock(&troute_lock);
 	list_for_each_entry(tenant, &troute->tenants, link) {
 		struct nproxy *sq = READ_ONCE(tenant->default_sq);
 		struct nproxy *outlier = READ_ONCE(tenant->outlier_sq);
@@ -259,4 +261,5 @@ void troute_show_tenants(struct blex *blex, struct seq_file *m)
 			   sq->index + 1, READ_ONCE(tenant->tagged),
 			   outlier ? outlier->index + 1 : 0, tenant->task->comm);
 	}
+	spin_unlock(&troute_lock);
 }

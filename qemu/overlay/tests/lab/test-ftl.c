@@ -223,7 +223,8 @@ static void random_step(Bench *b, GRand *rand, const uint64_t *sizes,
         bench_submit(b, 4, SSD_FLUSH, 0, 0);
     } else if (dice < 998) {
         bench_wait(b, 0);
-        ssd_zones_unmap(ssd_zones(b->ssd), &(SsdExtent) { nsid, offset, bytes });
+        ssd_zones_unmap(ssd_zones(b->ssd),
+                        &(SsdExtent) { nsid, offset, bytes });
         for (uint64_t i = DIV_ROUND_UP(offset, unit);
              (i + 1) * unit <= offset + bytes; i++) {
             state[i] = UNMAPPED;

@@ -10,7 +10,7 @@
 
 typedef struct SsdCache SsdCache;
 
-/* @released is told of each byte of ssd_cache_footprint() that is free again. */
+/* @released is told as the bytes of ssd_cache_footprint() become free. */
 SsdCache *ssd_cache_new(SsdCommon *common, SsdFtl *ftl, SsdBytesFn *released,
                         void *owner);
 

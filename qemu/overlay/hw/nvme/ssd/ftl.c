@@ -254,7 +254,7 @@ static Read *part_of(const Read *read, uint64_t from, uint64_t to)
     return part;
 }
 
-/* Units that follow each other in the namespace and share a row are one read. */
+/* Consecutive units that share a row are one read. */
 static void read_rows(void *owner)
 {
     g_autofree Read *read = owner;
@@ -304,11 +304,11 @@ void ssd_ftl_read(SsdFtl *ftl, const SsdExtent *extent, SsdBytesFn *arrived,
         read_rows(part_of(&read, at, end));
         return;
     }
-    for (; at < end; at = (at / span + 1) * span) {
+    for (uint64_t next; at < end; at = next) {
+        next = MIN(QEMU_ALIGN_UP(at + 1, span), end);
         ssd_map_cache_read(ftl->map_cache,
                            ssd_lpn(extent->nsid, at / c->mapping_size),
-                           read_rows,
-                           part_of(&read, at, MIN((at / span + 1) * span, end)));
+                           read_rows, part_of(&read, at, next));
     }
 }
 

@@ -51,7 +51,7 @@ static void cut_power(void)
     NvmeTiming *t;
     CPUState *cpu;
 
-    /* The shutdown is up to the main loop, and nothing may happen until then. */
+    /* The main loop will shut down, and nothing may happen until then. */
     CPU_FOREACH(cpu) {
         cpu_pause(cpu);
     }

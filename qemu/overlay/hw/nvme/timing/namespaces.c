@@ -141,7 +141,8 @@ static uint16_t create_namespace(NvmeTiming *t, NvmeRequest *req)
         return NVME_INVALID_FORMAT | NVME_DNR;
     }
     format = &formats[NVME_ID_NS_FLBAS_INDEX(id.flbas)];
-    if (NVME_ID_NS_DPS_TYPE(id.dps) > (format->ms ? NVME_ID_NS_DPS_TYPE_3 : 0)) {
+    if (NVME_ID_NS_DPS_TYPE(id.dps) >
+        (format->ms ? NVME_ID_NS_DPS_TYPE_3 : 0)) {
         return NVME_INVALID_FORMAT | NVME_DNR;
     }
 
