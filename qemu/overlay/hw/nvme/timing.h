@@ -41,6 +41,15 @@ bool nvme_timing_may_interrupt(NvmeCQueue *cq);
 /* These blocks of req->ns have been deallocated or zeroed. */
 void nvme_timing_unmap(NvmeRequest *req, uint64_t slba, uint32_t nlb);
 
+/* These blocks of req->ns have been written by Copy. */
+void nvme_timing_copied(NvmeRequest *req, uint64_t slba, uint32_t nlb);
+
+void nvme_timing_formatted(NvmeCtrl *n, NvmeNamespace *ns);
+
+/* The host has shut the controller down, or has turned its cache off. */
+void nvme_timing_save_cache(NvmeCtrl *n);
+
+bool nvme_timing_can_dma(NvmeCtrl *n, hwaddr addr, hwaddr len);
 void nvme_timing_smart(NvmeCtrl *n, NvmeSmartLog *smart);
 
 /* In ctrl.c.  With a model, nvme_process_sq() starts one command. */

@@ -323,6 +323,24 @@ static void test_dma_to_registers(void)
     expect_after(h, SCALE_MS, "1");
 }
 
+/* Upstream would wait for ever for a bounce buffer that it has leaked. */
+static void test_dma_to_nowhere(void)
+{
+    g_autoptr(Host) h = host_new(SIMPLE);
+    NvmeCmd cmd = read_4k(h, 0);
+
+    create_queues(h, 1, 16);
+    qtest_writeq(h->qts, h->data, 1ULL << 38);
+    qtest_writeq(h->qts, h->data + 8, 1ULL << 39);
+    cmd.opcode = NVME_CMD_WRITE;
+    cmd.cdw12 = 15;
+    cmd.dptr.prp1 = h->data + 3996;
+    cmd.dptr.prp2 = h->data;
+    host_submit(h, 1, cmd);
+    g_assert_cmphex(host_wait(h, 1).status, ==,
+                    NVME_DATA_TRAS_ERROR | NVME_DNR);
+}
+
 static uint16_t read_at(Host *h, uint32_t lba)
 {
     NvmeCmd cmd = read_4k(h, 0);
@@ -355,9 +373,11 @@ static void test_latency_spike(void)
 
     create_queues(h, 1, 16);
     host_inject(h, "[{'kind': 'latency-spike', 'delay-ns': 5000,"
-                   "  'duration-ns': 50000}]");
+                   "  'duration-ns': 50000},"
+                   " {'kind': 'latency-spike', 'delay-ns': 300,"
+                   "  'duration-ns': 10}]");
     submit_reads(h, 1, 1);
-    expect_after(h, READ_NS + 4999, "");
+    expect_after(h, READ_NS + 5299, "");
     expect_after(h, 1, "1");
     submit_reads(h, 1, 1);
     expect_after(h, READ_NS, "1");
@@ -406,6 +426,7 @@ int main(int argc, char **argv)
     g_test_add_func("/nvme/tail-moves-back", test_tail_moves_back);
     g_test_add_func("/nvme/failed-command", test_failed_command);
     g_test_add_func("/nvme/dma-to-registers", test_dma_to_registers);
+    g_test_add_func("/nvme/dma-to-nowhere", test_dma_to_nowhere);
     g_test_add_func("/nvme/weighted", test_weighted);
     g_test_add_func("/nvme/coalescing", test_coalescing);
     g_test_add_func("/nvme/fault/media-error", test_media_error);

@@ -171,6 +171,12 @@ static void test_cache_hits(void)
     g_assert_cmpint(bench_count(b, SSD_CACHE_WRITE_HITS), ==, 9);
     g_assert_cmpint(bench_count(b, SSD_CACHE_READ_HITS), ==, 1);
     g_assert_cmpint(bench_count(b, SSD_FLASH_BYTES), ==, PAGE);
+
+    /* A block that is rewritten without end does reach the flash. */
+    for (int i = 0; i < 1500; i++) {
+        bench_time(b, SSD_WRITE, 0, 4 * KiB);
+    }
+    g_assert_cmpint(bench_count(b, SSD_FLASH_BYTES), ==, 2 * PAGE);
 }
 
 static void test_unmapped_reads_skip_the_flash(void)

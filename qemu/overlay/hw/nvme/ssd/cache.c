@@ -15,6 +15,9 @@
 #include "qemu/queue.h"
 #include "cache.h"
 
+/* Or rewriting one block would keep it, and all who wait, here for ever. */
+#define MAX_HITS_WHILE_OPEN 1024
+
 /* An entry of the log: a row, or somebody waiting for the rows before it. */
 typedef struct Entry {
     SsdCache *cache;
@@ -26,6 +29,7 @@ typedef struct Entry {
     QSIMPLEQ_ENTRY(Entry) closed;
     bool at_flash;
     uint32_t used;
+    uint32_t hits;
     SsdLpn lpns[];
 } Entry;
 
@@ -123,6 +127,9 @@ static void add_unit(SsdCache *cache, SsdLpn lpn)
     if (row && !row->at_flash) {
         cache->common->counters[SSD_CACHE_WRITE_HITS]++;
         cache->released(cache->owner, cache->unit);
+        if (cache->open && ++cache->open->hits == MAX_HITS_WHILE_OPEN) {
+            ssd_cache_flush(cache);
+        }
         return;
     }
     if (!cache->open) {

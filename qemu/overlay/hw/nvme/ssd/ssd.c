@@ -61,7 +61,6 @@ struct Ssd {
     SsdArbiter arbiter;
     SsdEvent arbitration;
     bool engine_busy;
-    int64_t slow_by, slow_until;
 
     SsdCommand *slots;
     QSLIST_HEAD(, SsdCommand) free_slots;
@@ -230,8 +229,7 @@ static void admit(SsdCommand *cmd)
         cmd->zone->buffer_used += footprint(cmd);
     }
     end_stage(cmd, SSD_STAGE_BUFFER);
-    continue_at(cmd, now + ns + (now < ssd->slow_until ? ssd->slow_by : 0),
-                firmware_done);
+    continue_at(cmd, now + ns + cmd->extra_ns, firmware_done);
 }
 
 static void release_buffer(void *owner, uint32_t bytes)
@@ -355,12 +353,6 @@ SsdArbiter *ssd_arbiter(Ssd *ssd)
 SsdZones *ssd_zones(Ssd *ssd)
 {
     return &ssd->zones;
-}
-
-void ssd_slow_down(Ssd *ssd, int64_t ns, int64_t until)
-{
-    ssd->slow_by = ns;
-    ssd->slow_until = until;
 }
 
 int64_t ssd_next_event(const Ssd *ssd)

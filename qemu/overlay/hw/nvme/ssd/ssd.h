@@ -47,6 +47,7 @@ typedef struct SsdCommand {
     SsdExtent extent;   /* for a flush, the nsid alone, or 0 for all */
     bool fua;
     int64_t submitted;
+    int64_t extra_ns;   /* added to the firmware's time */
     void *opaque;
     SsdDoneFn *persisted;   /* optional: a write has reached the flash */
     void *persisted_owner;
@@ -89,9 +90,6 @@ SsdArbiter *ssd_arbiter(Ssd *ssd);
 
 /* For namespaces and unmapping, from a callback or just after ssd_advance(). */
 SsdZones *ssd_zones(Ssd *ssd);
-
-/* Add @ns to the firmware's time for each command, before the time @until. */
-void ssd_slow_down(Ssd *ssd, int64_t ns, int64_t until);
 
 int64_t ssd_next_event(const Ssd *ssd);
 void ssd_advance(Ssd *ssd, int64_t now);

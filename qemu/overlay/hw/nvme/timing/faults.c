@@ -48,8 +48,14 @@ static QLIST_HEAD(, NvmeTiming) drives;
 
 static void cut_power(void)
 {
+    static bool cut;
     NvmeTiming *t;
     CPUState *cpu;
+
+    if (cut) {
+        return;
+    }
+    cut = true;
 
     /* The main loop will shut down, and nothing may happen until then. */
     CPU_FOREACH(cpu) {
@@ -71,9 +77,6 @@ static void strike(void *opaque)
     trace_pci_nvme_timing_fault(timing_now(), kinds.array[f->kind]);
     f->until = f->duration == UNSET ? SSD_NEVER : timing_now() + f->duration;
     switch (f->kind) {
-    case LATENCY_SPIKE:
-        ssd_slow_down(f->timing->ssd, f->delay, f->until);
-        break;
     case FATAL_STATUS:
         stl_le_p(&n->bar.csts, ldl_le_p(&n->bar.csts) | NVME_CSTS_FAILED);
         break;
@@ -107,6 +110,19 @@ bool timing_fault_fails(NvmeTiming *t, NvmeRequest *req)
         }
     }
     return false;
+}
+
+int64_t timing_fault_delay(NvmeTiming *t)
+{
+    uint64_t ns = 0;
+    NvmeFault *f;
+
+    QTAILQ_FOREACH(f, &t->faults, next) {
+        if (in_force(f, LATENCY_SPIKE)) {
+            ns = MIN(ns + f->delay, MAX_VALUE);
+        }
+    }
+    return ns;
 }
 
 bool timing_fault_loses(NvmeTiming *t, NvmeRequest *req)

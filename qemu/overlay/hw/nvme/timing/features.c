@@ -81,6 +81,10 @@ bool timing_feature_command(NvmeTiming *t, NvmeRequest *req, uint16_t *status)
     uint8_t fid = NVME_GETSETFEAT_FID(dw10);
     bool get = req->cmd.opcode == NVME_ADM_CMD_GET_FEATURES;
 
+    if (req->cmd.opcode == NVME_ADM_CMD_SET_FEATURES &&
+        fid == NVME_VOLATILE_WRITE_CACHE && !(dw11 & 1)) {
+        nvme_timing_save_cache(t->ctrl);
+    }
     if ((!get && req->cmd.opcode != NVME_ADM_CMD_SET_FEATURES) ||
         (fid != NVME_ARBITRATION && fid != NVME_INTERRUPT_COALESCING &&
          fid != NVME_INTERRUPT_VECTOR_CONF)) {

@@ -81,7 +81,6 @@ bool timing_feature_command(NvmeTiming *t, NvmeRequest *req, uint16_t *status);
 bool timing_namespaces_start(NvmeTiming *t, Error **errp);
 bool timing_namespace_command(NvmeTiming *t, NvmeRequest *req,
                               uint16_t *status);
-void timing_namespaces_formatted(NvmeTiming *t, uint32_t nsid);
 
 /* faults.c */
 void timing_faults_add_property(NvmeTiming *t);
@@ -89,6 +88,7 @@ void timing_faults_start(NvmeTiming *t);
 void timing_faults_stop(NvmeTiming *t);
 void timing_faults_free(NvmeTiming *t);
 bool timing_fault_fails(NvmeTiming *t, NvmeRequest *req);
+int64_t timing_fault_delay(NvmeTiming *t);
 bool timing_fault_loses(NvmeTiming *t, NvmeRequest *req);
 
 /* undo.c */

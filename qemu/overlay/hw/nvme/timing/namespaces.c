@@ -39,6 +39,16 @@ bool timing_namespaces_start(NvmeTiming *t, Error **errp)
 {
     uint64_t sizes[SSD_MAX_NAMESPACES + 1] = {};
 
+    /* Each model knows only of its own controller's writes. */
+    for (int i = 0; t->config.power_loss && i < NVME_MAX_CONTROLLERS; i++) {
+        NvmeCtrl *n = nvme_subsys_ctrl(t->ctrl->subsys, i);
+
+        if (n && n != t->ctrl) {
+            error_setg(errp, "controllers that share a subsystem need "
+                       "timing.power-loss=off");
+            return false;
+        }
+    }
     for (uint32_t nsid = 1; nsid <= NVME_MAX_NAMESPACES; nsid++) {
         NvmeNamespace *ns = nvme_subsys_ns(t->ctrl->subsys, nsid);
 
@@ -53,17 +63,12 @@ bool timing_namespaces_start(NvmeTiming *t, Error **errp)
     return t->ssd;
 }
 
-void timing_namespaces_formatted(NvmeTiming *t, uint32_t which)
+void nvme_timing_formatted(NvmeCtrl *n, NvmeNamespace *ns)
 {
-    for (uint32_t nsid = 1; nsid <= NVME_MAX_NAMESPACES; nsid++) {
-        SsdExtent all = { nsid, 0, INT64_MAX };
+    SsdExtent all = { nvme_nsid(ns), 0, INT64_MAX };
 
-        if (nvme_ns(t->ctrl, nsid) &&
-            (nsid == which || which == NVME_NSID_BROADCAST)) {
-            timing_undo_supersede(t, &all);
-            ssd_zones_unmap(ssd_zones(t->ssd), &all);
-        }
-    }
+    timing_undo_supersede(n->timing, &all);
+    ssd_zones_unmap(ssd_zones(n->timing->ssd), &all);
 }
 
 /* A sparse file in TMPDIR that has no name, and so ends with QEMU. */

@@ -93,12 +93,46 @@ bool nvme_timing_intercept(NvmeRequest *req, uint16_t *status)
     return false;
 }
 
+/*
+ * Anything but memory goes through a bounce buffer.  A guest can make a
+ * transfer wait for that for ever, and execute() would wait with it.
+ */
+bool nvme_timing_can_dma(NvmeCtrl *n, hwaddr addr, hwaddr len)
+{
+    AddressSpace *as = pci_get_address_space(PCI_DEVICE(n));
+
+    RCU_READ_LOCK_GUARD();
+    for (hwaddr offset, part; len; addr += part, len -= part) {
+        MemoryRegion *mr;
+
+        part = len;
+        mr = address_space_translate(as, addr, &offset, &part, false,
+                                     MEMTXATTRS_UNSPECIFIED);
+        if (!memory_access_is_direct(mr, true, MEMTXATTRS_UNSPECIFIED)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static SsdExtent extent_of(NvmeRequest *req, uint64_t slba, uint32_t nlb)
+{
+    return (SsdExtent) {
+        nvme_nsid(req->ns), nvme_l2b(req->ns, slba), nvme_l2b(req->ns, nlb),
+    };
+}
+
+void nvme_timing_copied(NvmeRequest *req, uint64_t slba, uint32_t nlb)
+{
+    SsdExtent extent = extent_of(req, slba, nlb);
+
+    timing_undo_supersede(nvme_ctrl(req)->timing, &extent);
+}
+
 void nvme_timing_unmap(NvmeRequest *req, uint64_t slba, uint32_t nlb)
 {
     NvmeTiming *t = nvme_ctrl(req)->timing;
-    SsdExtent extent = {
-        nvme_nsid(req->ns), nvme_l2b(req->ns, slba), nvme_l2b(req->ns, nlb),
-    };
+    SsdExtent extent = extent_of(req, slba, nlb);
 
     timing_undo_supersede(t, &extent);
     ssd_zones_unmap(ssd_zones(t->ssd), &extent);
@@ -135,15 +169,10 @@ static void describe(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
     case NVME_CMD_WRITE_ZEROES:
         nvme_timing_unmap(req, slba, nlb);
         return;
-    case NVME_CMD_COPY:
-        timing_undo_supersede(t, &(SsdExtent) { nsid, 0, INT64_MAX });
-        return;
     default:
         return;
     }
-    cmd->extent = (SsdExtent) {
-        nsid, nvme_l2b(req->ns, slba), nvme_l2b(req->ns, nlb),
-    };
+    cmd->extent = extent_of(req, slba, nlb);
 }
 
 static bool fetch(void *opaque, SsdCommand *cmd)
@@ -157,6 +186,7 @@ static bool fetch(void *opaque, SsdCommand *cmd)
         req->timed = cmd;
         cmd->opaque = req;
         cmd->submitted = submitted;
+        cmd->extra_ns = timing_fault_delay(t);
         if (req->status == NVME_SUCCESS) {
             describe(t, req, cmd);
         }
@@ -194,19 +224,15 @@ static void run_admin_command(NvmeTiming *t)
     NvmeCtrl *n = t->ctrl;
     NvmeRequest *req = execute(t, &n->admin_sq);
 
-    if (req && req->status == NVME_SUCCESS) {
+    if (req && req->status == NVME_SUCCESS &&
+        req->cmd.opcode == NVME_ADM_CMD_CREATE_SQ) {
         NvmeCreateSq *create = (NvmeCreateSq *)&req->cmd;
+        SsdClass class = NVME_SQ_FLAGS_QPRIO(le16_to_cpu(create->sq_flags));
         bool weighted = t->config.weighted &&
                         NVME_CC_AMS(ldl_le_p(&n->bar.cc)) == 1;
 
-        if (req->cmd.opcode == NVME_ADM_CMD_CREATE_SQ) {
-            ssd_arbiter_set_class(ssd_arbiter(t->ssd),
-                                  le16_to_cpu(create->sqid),
-                                  !weighted ? SSD_URGENT : NVME_SQ_FLAGS_QPRIO(
-                                      le16_to_cpu(create->sq_flags)));
-        } else if (req->cmd.opcode == NVME_ADM_CMD_FORMAT_NVM) {
-            timing_namespaces_formatted(t, le32_to_cpu(req->cmd.nsid));
-        }
+        ssd_arbiter_set_class(ssd_arbiter(t->ssd), le16_to_cpu(create->sqid),
+                              weighted ? class : SSD_URGENT);
     }
     update_sq(t, &n->admin_sq);
 }

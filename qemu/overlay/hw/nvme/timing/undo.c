@@ -51,6 +51,15 @@ void timing_undo_supersede(NvmeTiming *t, const SsdExtent *extent)
     supersede(t, extent, NULL);
 }
 
+void nvme_timing_save_cache(NvmeCtrl *n)
+{
+    NvmeUndo *undo;
+
+    QTAILQ_FOREACH(undo, &n->timing->undos, next) {
+        bitmap_zero(undo->pending, undo->extent.bytes / SECTOR);
+    }
+}
+
 static void persisted(void *owner)
 {
     NvmeUndo *undo = owner;
