@@ -58,6 +58,7 @@ static struct {
     CPUState *cpu;      /* whose turn it is, or was last */
     int64_t left;       /* instructions left in the turn */
     uint32_t runnable;  /* when the turn began */
+    int64_t pause_ns;   /* what the last PAUSE has yet to cost */
     int64_t unslept_ns; /* idle time skipped but not yet waited for */
 } vtime;
 
@@ -150,8 +151,8 @@ static void vtime_execute(int64_t until_timer)
     vtime.left -= icount_get_raw() - start;
     switch (reason) {
     case EXCP_YIELD:
-        vtime_skip(qemu_soonest_timeout(VTIME_PAUSE_NS / vtime.runnable,
-                                        vtime_until_timer()));
+        /* Not skipped here: a VM that is being stopped hides its timers. */
+        vtime.pause_ns = VTIME_PAUSE_NS / vtime.runnable;
         /* fall through */
     case EXCP_HLT:
     case EXCP_HALTED:
@@ -232,7 +233,10 @@ void vtime_run(void)
         }
 
         until_timer = vtime_until_timer();
-        if (until_timer == 0) {
+        if (vtime.pause_ns) {
+            vtime_skip(qemu_soonest_timeout(vtime.pause_ns, until_timer));
+            vtime.pause_ns = 0;
+        } else if (until_timer == 0) {
             qemu_clock_run_timers(QEMU_CLOCK_VIRTUAL);
         } else if ((vtime.left && !vtime.cpu->stopped) || vtime_next_turn()) {
             vtime_execute(until_timer);
