@@ -75,7 +75,9 @@ class Failures(LabTest):
 
     def start_long_run(self):
         out = self.new_folder()
-        command = [NQLAB, "run", "hol", "--set=duration=1h", "--out", out]
+        # A shell starts its background jobs, which may be us, with SIGINT ignored.
+        command = ["env", "--default-signal=INT", NQLAB, "run", "hol"]
+        command += ["--set=duration=1h", "--out", out]
         process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         self.addCleanup(process.kill)
         return process, emulator_of(process), out
