@@ -2,13 +2,15 @@
 """result.json: what a run measured, and nothing about the host."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nqlab.errors import InputError
 
 RESULT_FILE = "result.json"
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class Latency(BaseModel):
@@ -27,6 +29,26 @@ class TenantResult(BaseModel):
     iops: float
     bytes_per_s: float
     latency_us: Latency
+    metrics: dict[str, float] = {}
+    """What a command reported about itself."""
+
+
+class Breakdown(BaseModel):
+    """Where the time of one kind of command went.
+
+    The device cannot tell tenants apart, but it can tell commands by operation and size.
+    """
+
+    operation: Literal["read", "write", "other"]
+    size: int
+    """In bytes, rounded up to a power of two."""
+    commands: int
+    tenants: list[str]
+    """Those that made such requests."""
+    host_us: float | None
+    """Their mean latency less the device's. None if requests and commands are not one to one."""
+    stage_us: dict[str, float]
+    """The mean time in each of the device's stages, in the order that a command meets them."""
 
 
 class QueueResult(BaseModel):
@@ -76,20 +98,24 @@ class Result(BaseModel):
     tenants: dict[str, TenantResult] = {}
     queues: list[QueueResult] = []
     drives: list[DriveResult] = []
+    breakdown: list[Breakdown] = []
     guest_instructions: int = 0
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2, by_alias=True) + "\n"
 
 
-def load_result(path: Path) -> Result:
-    """From a run's folder, or from its result.json."""
-    file = path / RESULT_FILE if path.is_dir() else path
+def read_model(model: type[Model], file: Path) -> Model:
     try:
-        return Result.model_validate_json(file.read_bytes())
+        return model.model_validate_json(file.read_bytes())
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except ValidationError as invalid:
         first = invalid.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{file}: not a result that we can read: {key} {first['msg']}") from None
+
+
+def load_result(path: Path) -> Result:
+    """From a run's folder, or from its result.json."""
+    return read_model(Result, path / RESULT_FILE if path.is_dir() else path)

@@ -22,6 +22,7 @@ from nqlab.scenario.units import SECOND
 from nqlab.vm.boot import boot, prepare
 from nqlab.vm.console import last_lines
 from nqlab.vm.job import JOB_FOLDER, Job
+from nqlab.vm.launch import DIRECT, Launch
 from nqlab.vm.machine import CONSOLE, METER, STDERR, STDOUT, Machine
 from nqlab.vm.process import EMULATOR_LOG, Watcher
 from nqlab.vm.scratch import scratch_folder
@@ -94,11 +95,14 @@ def _prepare_run(scenario: Scenario, out: Path) -> Build:
     return ensure_all(scenario.machine.kernel)
 
 
-def _run(scenario: Scenario, build: Build, out: Path, watcher: Watcher) -> Result:
+def _run(
+    scenario: Scenario, build: Build, out: Path, watcher: Watcher, launch: Launch = DIRECT
+) -> Result:
     job, started = tenants_job(scenario), time.monotonic()
     with scratch_folder() as folder:
         try:
-            fio_json = fio_report(run_tenants(prepare(scenario, build, job, folder), job, watcher))
+            machine = prepare(scenario, build, job, folder, launch=launch)
+            fio_json = fio_report(run_tenants(machine, job, watcher))
             result = measure(scenario, build, fio_json, (folder / METER).read_text())
         except PowerCutError as cut:
             say(f"nqlab: {cut}; what the tenants had measured went with it")
@@ -119,14 +123,16 @@ def _run(scenario: Scenario, build: Build, out: Path, watcher: Watcher) -> Resul
     return result
 
 
-def run_scenario(scenario: Scenario, out: Path) -> Result:
+def run_scenario(scenario: Scenario, out: Path, launch: Launch = DIRECT) -> Result:
     """Write result.json and the logs to `out`.
 
     A failure leaves an earlier result as it was, and puts its logs in `out`/failed.
     """
     build = _prepare_run(scenario, out)
     with activity(f"Running {scenario.stack}") as report:
-        return _run(scenario, build, out, lambda now: report(f"guest time {now / SECOND:.2f} s"))
+        return _run(
+            scenario, build, out, lambda now: report(f"guest time {now / SECOND:.2f} s"), launch
+        )
 
 
 def run_scenarios(scenarios: Mapping[Path, Scenario]) -> list[Result]:

@@ -6,9 +6,9 @@
 set -eu
 
 packages="bc bison build-essential ca-certificates debian-archive-keyring
-	erofs-utils flex git libaio-dev libelf-dev libglib2.0-dev ninja-build patch
-	perl pkgconf python3 python3-venv shellcheck sparse util-linux xz-utils
-	zlib1g-dev"
+	erofs-utils flex git libaio-dev libelf-dev libglib2.0-dev
+	libvirt-daemon-driver-qemu libvirt-dev ninja-build patch perl pkgconf python3
+	python3-dev python3-venv shellcheck sparse util-linux xz-utils zlib1g-dev"
 
 if [ "$(uname -m)" != x86_64 ] || ! command -v apt-get >/dev/null; then
 	echo "nqlab builds on x86-64 Debian 12 or 13" >&2

@@ -10,6 +10,7 @@ from nqlab.scenario import Scenario
 from nqlab.scenario.units import TIME
 from nqlab.vm import console
 from nqlab.vm.job import Job
+from nqlab.vm.launch import DIRECT, Launch
 from nqlab.vm.machine import CONSOLE, PAYLOAD, PORTS, REPORT, Clock, Machine, describe
 from nqlab.vm.process import EMULATOR_LOG, Watcher, run_emulator
 
@@ -21,9 +22,10 @@ def prepare(
     folder: Path,
     clock: Clock = Clock.VIRTUAL,
     terminal: bool = False,
+    launch: Launch = DIRECT,
 ) -> Machine:
     """Describe the VM, and put the files that it needs in `folder`."""
-    machine = describe(scenario, build, folder, clock, job.time_limit, terminal)
+    machine = describe(scenario, build, folder, clock, job.time_limit, terminal, launch)
     job.write_archive(folder / PAYLOAD)
     for name in PORTS:
         (folder / name).touch()

@@ -10,6 +10,7 @@ from nqlab.build import Build
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import SECOND
 from nqlab.vm.controller import Properties, controller_properties
+from nqlab.vm.launch import DIRECT, Launch
 
 # The files of a VM's folder. The ports are in the order that the guest's init expects.
 PORTS = STDOUT, STDERR, REPORT = "stdout", "stderr", "report"
@@ -63,6 +64,7 @@ class Machine:
     disks: list[Disk]
     terminal: bool
     """Whether the guest's hvc0 is our standard input and output."""
+    launch: Launch = DIRECT
 
 
 def stack_args(scenario: Scenario) -> str:
@@ -89,7 +91,13 @@ def _disks(scenario: Scenario, folder: Path) -> Iterator[Disk]:
 
 
 def describe(
-    scenario: Scenario, build: Build, folder: Path, clock: Clock, time_limit: int, terminal: bool
+    scenario: Scenario,
+    build: Build,
+    folder: Path,
+    clock: Clock,
+    time_limit: int,
+    terminal: bool,
+    launch: Launch = DIRECT,
 ) -> Machine:
     """`time_limit` is the guest time that the job may take, or 0 for any."""
     machine = scenario.machine
@@ -110,4 +118,5 @@ def describe(
         ],
         disks=list(_disks(scenario, folder)),
         terminal=terminal,
+        launch=launch,
     )

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The options that several commands take, and how they all fail."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from nqlab.errors import NqlabError
+from nqlab.progress import say
+
+# For commands whose other statuses belong to the guest.
+OWN_FAILURE = 125
+
+SCENARIO_HELP = "A scenario file, a fio job file, or the name of a shipped scenario."
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, such as tenants.T.count=8."),
+]
+OptionalScenario = Annotated[str | None, typer.Option("--scenario", help=SCENARIO_HELP)]
+Copies = Annotated[
+    list[str] | None,
+    typer.Option("--copy", metavar="HOST:GUEST", help="Copy a file or folder into the guest."),
+]
+Connect = Annotated[
+    str | None,
+    typer.Option(metavar="URI", help="Use this libvirt, such as qemu:///session, and not our own."),
+]
+Kernel = Annotated[Path | None, typer.Option(help="Boot your own vmlinux or bzImage.")]
+
+
+class GuestCommand(TyperCommand):
+    """A usage error is 2, which here would pass for the guest's own status."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            if getattr(error, "exit_code", 0):
+                error.exit_code = OWN_FAILURE  # type: ignore[attr-defined]
+            raise
+
+
+@contextmanager
+def reporting(status: int | None = None) -> Iterator[None]:
+    """Turn a failure into its message and an exit status, `status` if one is given."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(128 + signal.SIGPIPE) from None
+    except (NqlabError, OSError) as error:
+        say(f"nqlab: {error}")
+        own = error.status if isinstance(error, NqlabError) else NqlabError.status
+        raise typer.Exit(status or own) from None

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The commands that run a fixed set of scenarios."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nqlab.bench import bench as run_bench
+from nqlab.calibrate import calibrate as run_calibration
+from nqlab.calibrate import show_calibration
+from nqlab.cli.common import Settings, reporting
+from nqlab.demo import demo as run_demo
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(out: Path = Path("results/demo")) -> None:
+    """Run the scenario hol on each stack."""
+    with reporting():
+        run_demo(out)
+
+
+@app.command()
+def calibrate(
+    profile: Annotated[str, typer.Argument(help="A profile file, or the name of a shipped one.")],
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(help="By default, results/calibrate-PROFILE.")] = None,
+) -> None:
+    """Run a datasheet's workloads, and print published beside modelled."""
+    with reporting():
+        out = out or Path("results", f"calibrate-{Path(profile).stem}")
+        show_calibration(run_calibration(profile, out, settings or ()))
+
+
+@app.command()
+def bench(rounds: Annotated[int, typer.Option(min=1)] = 3) -> None:
+    """Measure the host's CPU time per guest I/O, against stock QEMU."""
+    with reporting():
+        run_bench(rounds)
