@@ -18,6 +18,7 @@ test: build ## Set everything up, then run the linters and the tests
 	@avocado-tests/run
 
 test-full: build ## The same, and the slow tests too
+	@nqlab/build/host-packages.sh test-full
 	@avocado-tests/run --full
 
 lint: build ## Run the linters alone

@@ -6,7 +6,11 @@ from pathlib import Path
 
 import platformdirs
 
-PROJECT = Path(__file__).resolve().parent.parent
+_PACKAGE = Path(__file__).resolve().parent
+
+# A wheel carries the checkout's configs/, guest-kernel/, images/ and qemu/ in data/.
+IN_CHECKOUT = not (_PACKAGE / "data" / "qemu").is_dir()
+PROJECT = _PACKAGE.parent if IN_CHECKOUT else _PACKAGE / "data"
 CONFIGS = PROJECT / "configs"
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Debian's archive, through an apt with its own state, so that no root is needed."""
 
+import difflib
 import os
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -8,8 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from nqlab.build.recipe import Recipe
 from nqlab.build.steps import Steps
-from nqlab.errors import BuildError
+from nqlab.errors import BuildError, InputError
 from nqlab.locks import locked
 from nqlab.paths import cache
 
@@ -49,6 +51,22 @@ class Archive:
             ["apt-get", *self.options, "source", "-d", "--only-source", f"{package}={version}"],
             cwd=into,
         )
+
+    def check_packages(self, added: Sequence[str], beside: Sequence[str]) -> None:
+        """Refuse the user's packages unless Debian has them and they can be installed."""
+        # Given a name that it lacks, apt would go on to try it as a regular expression.
+        known = _output("apt-cache", *self.options, "pkgnames")
+        for name in added:
+            if name not in known:
+                nearest = difflib.get_close_matches(name, known, n=1)
+                hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+                raise InputError(f"there is no package {name!r} in Debian {SUITE} main{hint}")
+        install = ["install", "--simulate", "--no-install-recommends", *beside, *added]
+        tried = subprocess.run(["apt-get", *self.options, *install], capture_output=True, text=True)
+        if tried.returncode:
+            reasons = [line for line in tried.stdout.splitlines() if line.startswith(" ")]
+            why = "\n".join(reasons) or tried.stderr.rstrip()
+            raise InputError(f"the image cannot hold {', '.join(added)}; apt says:\n{why}")
 
     def download_packages(self, names: Sequence[str], into: Path, dependencies: bool) -> None:
         (into / "partial").mkdir()
@@ -93,11 +111,14 @@ def archive(steps: Steps) -> Iterator[Archive]:
         yield Archive(steps, options)
 
 
-def unpack_packages(steps: Steps, names: Sequence[str], dependencies: bool, into: Path) -> None:
-    """Unpack binary packages below `into`/root. No maintainer script runs."""
+def unpack_packages(steps: Steps, recipe: Recipe, into: Path) -> None:
+    """Unpack the recipe's binary packages below `into`/root. No maintainer script runs."""
     debs = into / "debs"
     debs.mkdir()
     with archive(steps) as debian:
-        debian.download_packages(names, debs, dependencies)
+        if recipe.added_packages:
+            debian.check_packages(recipe.added_packages, recipe.packages)
+        names = [*recipe.packages, *recipe.added_packages]
+        debian.download_packages(names, debs, recipe.with_dependencies)
     script = 'for deb in *.deb; do dpkg-deb --extract "$deb" ../root; rm "$deb"; done'
     steps.run("Unpacking packages", ["sh", "-ec", script], cwd=debs)

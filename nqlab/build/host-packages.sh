@@ -1,29 +1,70 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# Install what the build and the tests need on Debian 12 or 13. This is the only
-# step that needs root.
+# host-packages.sh [--missing] [PURPOSE]...
+#
+# Install the Debian 12 or 13 packages that are missing for these purposes, by
+# default all that "make test" needs. This is the only step that needs root.
+# With --missing, only name them: that is how nqlab asks.
 set -eu
 
-packages="bc bison build-essential ca-certificates debian-archive-keyring
-	erofs-utils flex git libaio-dev libelf-dev libglib2.0-dev
-	libvirt-daemon-driver-qemu libvirt-dev ninja-build patch perl pkgconf python3
-	python3-dev python3-venv shellcheck sparse util-linux xz-utils zlib1g-dev"
+packages_for() {
+	case $1 in
+	run)
+		echo util-linux
+		;;
+	build)
+		echo bc bison build-essential ca-certificates debian-archive-keyring
+		echo erofs-utils flex libaio-dev libelf-dev libglib2.0-dev ninja-build
+		echo patch perl pkgconf python3-venv xz-utils zlib1g-dev
+		;;
+	libvirt)
+		echo libvirt-daemon-driver-qemu
+		;;
+	libvirt-python) # pip compiles it
+		echo gcc libc6-dev libvirt-dev pkgconf python3-dev
+		;;
+	test)
+		echo git python3 shellcheck sparse
+		;;
+	test-full)
+		echo golang-go # builds actionlint
+		;;
+	*)
+		echo "no packages are listed for $1" >&2
+		exit 2
+		;;
+	esac
+}
 
-if [ "$(uname -m)" != x86_64 ] || ! command -v apt-get >/dev/null; then
+if [ "$(uname -m)" != x86_64 ] || ! command -v dpkg-query >/dev/null; then
 	echo "nqlab builds on x86-64 Debian 12 or 13" >&2
 	exit 1
 fi
 
+only_name=
+if [ "${1-}" = --missing ]; then
+	only_name=yes
+	shift
+fi
+[ $# -gt 0 ] || set -- run build libvirt libvirt-python test
+
 missing=
-for package in $packages; do
-	state=$(dpkg-query --show --showformat='${db:Status-Status} ' "$package" 2>/dev/null) || true
-	case " $state" in
-	*" installed "*) ;;
-	*) missing="$missing $package" ;;
-	esac
+for purpose; do
+	packages=$(packages_for "$purpose")
+	for package in $packages; do
+		state=$(dpkg-query --show --showformat='${db:Status-Status} ' "$package" 2>/dev/null) || true
+		case " $state$missing " in
+		*" installed "* | *" $package "*) ;;
+		*) missing="$missing $package" ;;
+		esac
+	done
 done
 [ -n "$missing" ] || exit 0
+if [ -n "$only_name" ]; then
+	echo "$missing"
+	exit
+fi
 
 sudo=
 [ "$(id -u)" = 0 ] || sudo=sudo

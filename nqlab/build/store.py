@@ -3,20 +3,19 @@
 
 A finished build is named by a hash of its inputs and never changes. A work
 folder is kept for each upstream source, so that an edit recompiles little.
+A build that was imported from a bundle is preferred to one made here.
 """
 
-import functools
 import json
 import os
 import shutil
-import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nqlab.build import debian, sources, tree
+from nqlab.build import debian, host, imported, sources, tree
 from nqlab.build.recipe import Recipe, digest_of, files_under, load_recipe, sha256_of
 from nqlab.build.steps import Steps, staged
 from nqlab.errors import BuildError
@@ -25,6 +24,8 @@ from nqlab.paths import cache
 
 # Finished builds kept for each component and variant, by last use.
 KEPT_BUILDS = 6
+
+IDENTITY = "identity.json"
 
 # All that a recipe sees of the user's environment: enough to find tools and
 # reach the network. CFLAGS, MAKEFLAGS and the like would escape the cache key.
@@ -57,19 +58,19 @@ class Build:
     kernel: Artifact
     image: Artifact
     fio: Artifact
+    variant: str = "lab"
+    """The kernel's."""
+    packages: tuple[str, ...] = ()
+    """The user's, in the image."""
 
 
-@functools.cache
-def _compiler() -> str:
-    try:
-        return subprocess.check_output(["gcc", "--version"], text=True).partition("\n")[0]
-    except FileNotFoundError:
-        raise BuildError("gcc is not installed; 'make packages' installs what is needed") from None
+def _source_id(recipe: Recipe) -> str:
+    return sources.source_id(recipe.source) if recipe.source else ""
 
 
 def work_folder(recipe: Recipe) -> Path:
-    source = sources.source_id(recipe.source) if recipe.source else ""
-    return cache() / "work" / f"{recipe.name}-{digest_of([source, _compiler()])[:16]}"
+    key = digest_of([_source_id(recipe), host.compiler() or ""])
+    return cache() / "work" / f"{recipe.name}-{key[:16]}"
 
 
 @contextmanager
@@ -90,11 +91,19 @@ def prepare_source(recipe: Recipe, steps: Steps) -> Path:
     return work / "src"
 
 
+def _evict(folders: Iterable[Path]) -> None:
+    for old in sorted(folders, key=lambda folder: folder.stat().st_mtime)[:-KEPT_BUILDS]:
+        shutil.rmtree(old)
+
+
 def _prepare_packages(recipe: Recipe, steps: Steps) -> Path:
-    folder = work_folder(recipe) / f"packages-{digest_of(recipe.packages)[:16]}"
+    work, kind = work_folder(recipe), "added" if recipe.added_packages else "packages"
+    folder = work / f"{kind}-{digest_of(recipe.packages + recipe.added_packages)[:16]}"
     if not folder.exists():
         with staged(folder) as partial:
-            debian.unpack_packages(steps, recipe.packages, recipe.with_dependencies, partial)
+            debian.unpack_packages(steps, recipe, partial)
+    os.utime(folder)
+    _evict(work.glob("added-*"))
     return folder / "root"
 
 
@@ -142,31 +151,66 @@ def _build(
     with _guard_objects(work):
         title = f"Building {recipe.name} ({variant})"
         steps.run(title, ["sh", recipe.folder / "build.sh"], cwd=work, env=env)
-    sha256 = digest_of(f"{file.relative_to(out)} {sha256_of(file)}" for file in files_under(out))
-    (out / "identity.json").write_text(json.dumps({"sha256": sha256, "source": source}))
+    sha256 = content_id({file.relative_to(out): sha256_of(file) for file in files_under(out)})
+    (out / IDENTITY).write_text(json.dumps({"sha256": sha256, "source": source}))
 
 
-def ensure(name: str, variant: str = "lab") -> Artifact:
-    """Return the build of a component from today's files, making it if need be."""
+def content_id(hashes: dict[Path, str]) -> str:
+    """An artifact's hash, from those of its files."""
+    return digest_of(f"{name} {hashes[name]}" for name in sorted(hashes))
+
+
+def portable_name(recipe: Recipe, variant: str, needs: Iterable[str]) -> str:
+    """Names a build by its sources and the hashes of its `needs`, whoever compiled it."""
+    key = digest_of([_source_id(recipe), recipe.digest(), *needs, *recipe.added_packages])
+    return f"{recipe.name}-{variant}-{key[:16]}"
+
+
+def _folder(recipe: Recipe, variant: str, needs: dict[str, Artifact]) -> Path:
+    """Where the build is, or will be."""
+    hashes = [need.sha256 for need in needs.values()]
+    if found := imported.find(portable_name(recipe, variant, hashes)):
+        return found
+    key = digest_of([work_folder(recipe).name, recipe.digest(), *hashes, *recipe.added_packages])
+    # Images with the user's packages evict only each other.
+    shelf = f"{recipe.name}-{variant}" + ("-added" if recipe.added_packages else "")
+    return cache() / "builds" / shelf / key[:16]
+
+
+def _artifact(folder: Path) -> Artifact:
+    return Artifact(folder, **json.loads((folder / IDENTITY).read_text()))
+
+
+def find(name: str) -> Artifact | None:
+    """The usual build of a component from today's files, if there is one."""
     recipe = load_recipe(name)
+    needs = {need: found for need in recipe.needs if (found := find(need))}
+    folder = _folder(recipe, "lab", needs)
+    return _artifact(folder) if folder.exists() else None
+
+
+def ensure(name: str, variant: str = "lab", packages: Sequence[str] = ()) -> Artifact:
+    """Return the build of a component from today's files, making it if need be."""
+    recipe = load_recipe(name, packages)
     needs = {need: ensure(need) for need in recipe.needs}
     inputs = recipe.digest()
-    key = digest_of([work_folder(recipe).name, inputs, *(need.sha256 for need in needs.values())])
-    folder = cache() / "builds" / f"{name}-{variant}" / key[:16]
+    folder = _folder(recipe, variant, needs)
     if not folder.exists():
+        host.require_build_tools(name)
         with working_on(recipe) as steps:
             if not folder.exists():
                 with staged(folder) as out:
                     _build(recipe, variant, needs, steps, out)
                     if recipe.digest() != inputs:
                         raise BuildError(f"{recipe.folder} changed during the build; build again")
-                by_use = sorted(folder.parent.iterdir(), key=lambda build: build.stat().st_mtime)
-                for old in by_use[:-KEPT_BUILDS]:
-                    shutil.rmtree(old)
+                _evict(folder.parent.iterdir())
     with suppress(OSError):  # a cache that is shared read-only
         os.utime(folder)
-    return Artifact(folder, **json.loads((folder / "identity.json").read_text()))
+    return _artifact(folder)
 
 
-def ensure_all(kernel: str = "lab") -> Build:
-    return Build(ensure("qemu"), ensure("kernel", kernel), ensure("image"), ensure("fio"))
+def ensure_all(kernel: str = "lab", packages: Sequence[str] = ()) -> Build:
+    """`packages` are Debian's, and are added to the image."""
+    image = ensure("image", packages=packages)  # first, so that a wrong name is soon refused
+    qemu, linux = ensure("qemu"), ensure("kernel", kernel)
+    return Build(qemu, linux, image, ensure("fio"), kernel, tuple(packages))

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The build machinery, on a toy component whose build concatenates its source."""
 
+import compileall
+import re
 import subprocess
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nqlab.build import ensure, recipe, series, sources
-from nqlab.build.store import work_folder
+from nqlab.build import debian, ensure, recipe, series, sources
+from nqlab.build.store import KEPT_BUILDS, work_folder
 from nqlab.errors import BuildError, InputError
 
 PIN = recipe.Pin(package="toy", series="6.12", version="6.12.107", sha256="0")
@@ -90,6 +92,40 @@ def test_objects_of_a_killed_build_are_dropped(toy):
     (toy / "overlay/c.c").write_text("")
     built()
     assert not (work() / "truncated.o").exists()
+
+
+def test_the_key_ignores_byte_code_and_the_umask(toy):
+    (script := toy / "overlay/tool.py").write_text("")
+    before = recipe.load_recipe("toy").digest()
+    compileall.compile_dir(toy, quiet=1)
+    script.chmod(0o600)
+    assert recipe.load_recipe("toy").digest() == before
+    script.chmod(0o700)
+    assert recipe.load_recipe("toy").digest() != before
+
+
+def test_added_packages_are_cached_by_their_list_and_evict_only_each_other(toy, monkeypatch):
+    def unpack(_, wanted, into):
+        (into / "root").write_text(" ".join(wanted.packages + wanted.added_packages))
+
+    monkeypatch.setattr(debian, "unpack_packages", unpack)
+    (toy / "recipe.toml").write_text('packages = ["bash"]')
+    (toy / "build.sh").write_text('cp "$PACKAGES" "$OUT/all"')
+    usual, added = ensure("toy"), ensure("toy", packages=["jq", "g++"])
+    assert (added.folder / "all").read_text() == "bash g++ jq"
+    assert ensure("toy", packages=["g++", "bash", "jq", "jq"]) == added
+    assert ensure("toy", packages=["bash"]) == usual
+    for number in range(KEPT_BUILDS):
+        ensure("toy", packages=[f"lib{number}"])
+    assert usual.folder.exists()
+    assert not added.folder.exists()
+    assert len(list(work().glob("*/root"))) == KEPT_BUILDS + 1
+
+
+@pytest.mark.parametrize("name", ["", "-y", "Jq", "jq=1.7", "a b", "./x.deb", "jq\n", "?and(x)"])
+def test_a_malformed_package_name_is_refused(name):
+    with pytest.raises(InputError, match=re.escape(f"{name!r} is not the name of a Debian")):
+        ensure("image", packages=["jq", name])
 
 
 def test_editing_the_series(toy, tmp_path):
