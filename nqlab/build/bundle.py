@@ -1,0 +1,259 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Finished builds as one file, for a machine that is to compile nothing.
+
+A bundle is a gzipped tar of regular files. The first is a manifest with the
+hash of each of the others, and the same builds always make the same bundle.
+"""
+
+import gzip
+import hashlib
+import io
+import os
+import re
+import subprocess
+import tarfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from nqlab.build import imported
+from nqlab.build.recipe import FOLDERS, files_under, is_executable, load_recipe, sha256_of
+from nqlab.build.steps import staged
+from nqlab.build.store import IDENTITY, Build, content_id, portable_name
+from nqlab.errors import BuildError, InputError
+from nqlab.locks import locked
+from nqlab.progress import activity
+
+MANIFEST = "manifest.json"
+MAX_MANIFEST_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 20
+
+# Beyond this gzip takes twice as long, for 5% less.
+COMPRESSION = 3
+
+# No part starts with a dot, so none can lead out of the bundle's folder.
+FileName = Annotated[str, Field(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)+$")]
+
+
+class Part(BaseModel):
+    component: str
+    variant: str = Field(pattern=r"^[\w-]+$")
+    packages: list[str]
+    sha256: str
+    source: str | None
+
+
+class File(BaseModel):
+    size: int
+    executable: bool
+    sha256: str
+
+
+class Manifest(BaseModel):
+    format: Literal[1]
+    builds: dict[str, Part]
+    """By portable name."""
+    files: dict[FileName, File]
+
+
+class _DamagedError(Exception):
+    pass
+
+
+def _libraries(qemu: Path) -> list[Path]:
+    """All that the dynamic loader maps for QEMU, and the loader."""
+    if imported.holds(qemu):
+        return files_under(qemu.parent / imported.LIBRARIES)
+    listing = subprocess.check_output(
+        ["ldd", qemu / imported.EMULATOR], text=True, env={"PATH": os.defpath}
+    )
+    if "not found" in listing:
+        raise BuildError(f"this host lacks a library that QEMU was built with:\n{listing}")
+    return [Path(name) for name in re.findall(r"(/\S+) \(0x", listing)]
+
+
+def _collect(builds: Iterable[Build]) -> tuple[dict[str, Part], dict[str, Path]]:
+    parts: dict[str, Part] = {}
+    files: dict[str, Path] = {}
+    for build in builds:
+        for component in FOLDERS:
+            artifact, recipe = getattr(build, component), load_recipe(component)
+            variant = build.variant if component == "kernel" else "lab"
+            if component == "image":
+                recipe = load_recipe(component, build.packages)
+            name = portable_name(recipe, variant, (getattr(build, n).sha256 for n in recipe.needs))
+            parts[name] = Part(
+                component=component,
+                variant=variant,
+                packages=recipe.added_packages,
+                sha256=artifact.sha256,
+                source=artifact.source,
+            )
+            folder = imported.original(artifact.folder)
+            files |= {f"{name}/{file.relative_to(folder)}": file for file in files_under(folder)}
+            del files[f"{name}/{IDENTITY}"]  # the manifest says the same
+        files |= {f"{imported.LIBRARIES}/{lib.name}": lib for lib in _libraries(build.qemu.folder)}
+    return dict(sorted(parts.items())), dict(sorted(files.items()))
+
+
+def _altered_builds(manifest: Manifest) -> list[str]:
+    """The components whose files are not those that their hash stands for."""
+    hashes = {Path(name): file.sha256 for name, file in manifest.files.items()}
+    return [
+        part.component
+        for name, part in manifest.builds.items()
+        if part.sha256
+        != content_id({f.relative_to(name): h for f, h in hashes.items() if f.parts[0] == name})
+    ]
+
+
+def _add(archive: tarfile.TarFile, name: str, size: int, content: IO[bytes]) -> None:
+    member = tarfile.TarInfo(name)
+    member.size = size
+    archive.addfile(member, content)
+
+
+@contextmanager
+def _replacing(file: Path) -> Iterator[IO[bytes]]:
+    partial = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        stream = partial.open("wb")
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}") from None
+    try:
+        with stream:
+            yield stream
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def export_bundle(builds: Iterable[Build], file: Path) -> str:
+    """Write `builds` to `file`, and return its hash. They are made once it can be written."""
+    if file.exists() and not file.is_file():
+        raise InputError(f"cannot write {file}: it is not a regular file")
+    with _replacing(file) as stream:
+        parts, files = _collect(builds)
+        listed = {
+            name: File(size=f.stat().st_size, executable=is_executable(f), sha256=sha256_of(f))
+            for name, f in files.items()
+        }
+        manifest = Manifest(format=1, builds=parts, files=listed)
+        if altered := _altered_builds(manifest):
+            raise BuildError(f"the cache's {altered[0]} has changed since it was built")
+        with (
+            activity(f"Writing {file}") as report,
+            gzip.GzipFile("", "wb", COMPRESSION, stream, mtime=0) as compressed,
+            tarfile.open(fileobj=compressed, mode="w") as archive,
+        ):
+            text = manifest.model_dump_json(indent=2).encode()
+            _add(archive, MANIFEST, len(text), io.BytesIO(text))
+            for name, source in files.items():
+                report(name)
+                with source.open("rb") as content:
+                    _add(archive, name, listed[name].size, content)
+    return sha256_of(file)
+
+
+def _content(archive: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
+    if not member.isreg() or not (content := archive.extractfile(member)):
+        raise _DamagedError(f"{member.name!r} is not a regular file")
+    return content
+
+
+def _read_manifest(archive: tarfile.TarFile) -> Manifest:
+    first = archive.next()
+    if not first or first.name != MANIFEST or first.size > MAX_MANIFEST_BYTES:
+        raise _DamagedError("it does not begin with a manifest")
+    try:
+        manifest = Manifest.model_validate_json(_content(archive, first).read())
+    except ValidationError:
+        raise _DamagedError("its manifest is not one that this nqlab can read") from None
+    if altered := _altered_builds(manifest):
+        raise _DamagedError(f"the files of {altered[0]} do not match its hash")
+    if f"{imported.LIBRARIES}/{imported.LOADER}" not in manifest.files:
+        raise _DamagedError("it lacks QEMU's libraries")
+    return manifest
+
+
+def _read_files(archive: tarfile.TarFile, manifest: Manifest, into: Path | None) -> None:
+    for name, listed in manifest.files.items():
+        member = archive.next()
+        if not member or (member.name, member.size) != (name, listed.size):
+            raise _DamagedError(f"{name} is missing, or of the wrong size")
+        content, digest = _content(archive, member), hashlib.sha256()
+        target = into / name if into else Path(os.devnull)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("wb") as copy:
+            while chunk := content.read(CHUNK_BYTES):
+                digest.update(chunk)
+                copy.write(chunk)
+        if digest.hexdigest() != listed.sha256:
+            raise _DamagedError(f"{name} does not match its hash")
+        if into and listed.executable:
+            target.chmod(0o755)
+    if extra := archive.next():
+        raise _DamagedError(f"{extra.name!r} is not in its manifest")
+
+
+def _read(file: Path, into: Path | None = None) -> Manifest:
+    """Check all of a bundle, and unpack it if there is a folder for that."""
+    try:
+        with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+            manifest = _read_manifest(archive)
+            _read_files(archive, manifest, into)
+            while stream.read(CHUNK_BYTES):  # gzip's own check comes last
+                pass
+    except EOFError:
+        raise InputError(f"{file} is truncated; copy it again") from None
+    except (_DamagedError, gzip.BadGzipFile, tarfile.TarError, zlib.error) as error:
+        raise InputError(f"{file} is damaged, or is not an nqlab bundle: {error}") from None
+    return manifest
+
+
+def _foreign(manifest: Manifest) -> list[str]:
+    """The components that this nqlab would build from other files."""
+    hashes = {part.component: part.sha256 for part in manifest.builds.values()}
+    foreign = set(hashes) ^ set(FOLDERS)
+    for name, part in manifest.builds.items():
+        if part.component in FOLDERS:
+            recipe = load_recipe(part.component, part.packages)
+            if name != portable_name(
+                recipe, part.variant, (hashes.get(n, "") for n in recipe.needs)
+            ):
+                foreign.add(part.component)
+    return sorted(foreign)
+
+
+def _unpack(file: Path, into: Path) -> None:
+    for name, part in _read(file, into).builds.items():
+        (into / name / IDENTITY).write_text(part.model_dump_json(include={"sha256", "source"}))
+        if part.component == "qemu":
+            imported.add_stand_in(into / name)
+
+
+def import_bundle(file: Path, sha256: str | None = None) -> Manifest:
+    """Put a bundle's builds in the cache. One that is refused has written nothing there."""
+    if not file.is_file():
+        raise InputError(f"{file} is not a file")
+    with activity(f"Checking {file}"):
+        found = sha256_of(file)
+        if sha256 is not None and sha256.lower() != found:
+            raise InputError(f"{file} has sha256 {found}, not {sha256}")
+        manifest = _read(file)
+    if foreign := _foreign(manifest):
+        raise InputError(
+            f"{file} was made from other sources than this nqlab's, for {', '.join(foreign)}. "
+            "Install the revision of nqlab that exported it, or export it again from this one."
+        )
+    folder = imported.shelf() / found[: imported.ID_DIGITS]
+    with locked(imported.shelf()), activity(f"Unpacking {file}"):
+        if not folder.exists():
+            with staged(folder) as partial:
+                _unpack(file, partial)
+        os.utime(folder)
+    return manifest
