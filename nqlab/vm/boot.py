@@ -8,9 +8,10 @@ from nqlab.errors import GuestError, PowerCutError
 from nqlab.progress import say
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import TIME
+from nqlab.virt.backend import run_domain
 from nqlab.vm import console
 from nqlab.vm.job import Job
-from nqlab.vm.launch import DIRECT, Launch
+from nqlab.vm.launch import DIRECT, Backend, Launch
 from nqlab.vm.machine import CONSOLE, PAYLOAD, PORTS, REPORT, Clock, Machine, describe
 from nqlab.vm.process import EMULATOR_LOG, Watcher, run_emulator
 
@@ -38,22 +39,27 @@ def prepare(
 
 def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
     """Return the job's exit status. Any other end is a GuestError or a PowerCutError."""
-    run_emulator(machine, job.time_limit, watcher)
+    run = run_domain if machine.launch.backend is Backend.LIBVIRT else run_emulator
+    run(machine, job.time_limit, watcher)
+    return judge(machine.folder, job.time_limit)
 
-    log = (machine.folder / CONSOLE).read_text(errors="replace")
-    report = (machine.folder / REPORT).read_text(errors="replace").strip()
+
+def judge(folder: Path, time_limit: int = 0) -> int:
+    """The exit status of the job of a VM that has ended."""
+    log = (folder / CONSOLE).read_text(errors="replace")
+    report = (folder / REPORT).read_text(errors="replace").strip()
     trouble = console.trouble(log)
     if report == "timeout":
         raise GuestError(
-            f"the guest hung: its job was still running after {TIME.format(job.time_limit)} of "
+            f"the guest hung: its job was still running after {TIME.format(time_limit)} of "
             f"guest time (the scenario's timeout sets this)\n"
             + (trouble or "").partition("Kernel panic")[0].rpartition("\n")[0]
         )
     if trouble:
         raise GuestError(f"the guest's kernel crashed, warned or hung:\n{trouble}")
     if not report.isdecimal():
-        emulator = (machine.folder / EMULATOR_LOG).read_text(errors="replace")
-        if "nvme: power cut" in emulator:
+        emulator = (folder / EMULATOR_LOG).read_text(errors="replace")
+        if console.POWER_CUT in emulator:
             raise PowerCutError("the power was cut, as the scenario says")
         raise GuestError(
             f"the guest stopped before its job had ended:\n{console.last_lines(log + emulator)}"

@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the guest's console says about how things went."""
+"""What the guest's console and the emulator's log say about how things went."""
 
 import re
+import signal
+
+from nqlab.errors import GuestError
+
+EMULATOR_LOG = "qemu.log"
+POWER_CUT = "nvme: power cut"
 
 LINES_BEFORE, LINES_AFTER = 5, 45
 
@@ -24,6 +30,11 @@ def trouble(console: str) -> str | None:
 
 def last_lines(text: str, count: int = 15) -> str:
     return "\n".join(text.splitlines()[-count:])
+
+
+def emulator_failure(code: int, log: str) -> GuestError:
+    how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"failed ({code})"
+    return GuestError(f"QEMU {how}\n{last_lines(log)}".rstrip())
 
 
 def notices(console: str) -> list[str]:

@@ -2,7 +2,6 @@
 """The emulator's process: started, watched, and gone when we are."""
 
 import os
-import signal
 import socket
 import subprocess
 import time
@@ -11,12 +10,12 @@ from contextlib import suppress
 
 from nqlab.errors import GuestError
 from nqlab.scenario.units import SECOND
-from nqlab.vm.console import last_lines
+from nqlab.vm.console import EMULATOR_LOG as EMULATOR_LOG
+from nqlab.vm.console import emulator_failure
 from nqlab.vm.machine import Clock, Machine
-from nqlab.vm.monitor import Monitor
+from nqlab.vm.monitor import Monitor, SocketMonitor
 from nqlab.vm.qemu import command_line
 
-EMULATOR_LOG = "qemu.log"
 POLL_S = 0.2
 
 # Host time for which the guest's clock may stand still, and that a panic may take.
@@ -30,26 +29,28 @@ Watcher = Callable[[int], None]
 """Is called now and then with the guest's time."""
 
 
-def _watch(
-    process: subprocess.Popen[bytes], connection: socket.socket, time_limit: int, watcher: Watcher
-) -> None:
-    monitor = Monitor(connection, time_limit + GRACE if time_limit else None)
+def nmi_time(time_limit: int) -> int | None:
+    return time_limit + GRACE if time_limit else None
+
+
+def watch(monitor: Monitor, done: Callable[[], bool], watcher: Watcher) -> None:
+    """Raise if the guest hangs before `done`, which waits for POLL_S, is true."""
     monitor.start()
     interrupted, still, seen = None, 0, 0
-    while not _has_ended(process):
+    while not done():
         watcher(monitor.now)
         now = time.monotonic()
         # Polls are counted, not seconds: we may have been suspended along with the VM.
         still, seen = still + 1 if monitor.now == seen else 0, monitor.now
         if still * POLL_S > STALL_S:
             raise GuestError(f"the guest hung: its clock has stood still for {STALL_S} s")
-        if time_limit and monitor.interrupt_at is None:
+        if monitor.interrupted:
             interrupted = interrupted or now
             if now - interrupted > PANIC_S:
                 raise GuestError("the guest hung, and does not answer an NMI")
 
 
-def _has_ended(process: subprocess.Popen[bytes]) -> bool:
+def has_ended(process: subprocess.Popen[bytes]) -> bool:
     with suppress(subprocess.TimeoutExpired):
         process.wait(POLL_S)
     return process.returncode is not None
@@ -58,12 +59,12 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
 def run_emulator(machine: Machine, time_limit: int, watcher: Watcher) -> None:
     """Run until the guest powers off or panics."""
     ours, theirs = socket.socketpair()
-    monitor = ["-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "qmp,mode=control"]
+    qmp = ["-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "qmp,mode=control"]
     log = machine.folder / EMULATOR_LOG
     with ours, theirs, log.open("wb") as output:
         process = subprocess.Popen(
             # Not even SIGKILL to us leaves the VM behind.
-            ["setpriv", "--pdeathsig", "KILL", *command_line(machine), *monitor],
+            ["setpriv", "--pdeathsig", "KILL", *command_line(machine), *qmp],
             stdin=None if machine.terminal else subprocess.DEVNULL,
             stdout=None if machine.terminal else output,
             stderr=output,
@@ -74,15 +75,14 @@ def run_emulator(machine: Machine, time_limit: int, watcher: Watcher) -> None:
         try:
             theirs.close()
             if machine.clock is Clock.VIRTUAL:
-                _watch(process, ours.dup(), time_limit, watcher)
+                monitor = SocketMonitor(ours.dup(), nmi_time(time_limit))
+                watch(monitor, lambda: has_ended(process), watcher)
             process.wait()
         finally:
             process.terminate()  # lets it put the terminal back
-            if not _has_ended(process):
+            if not has_ended(process):
                 process.kill()
                 process.wait()
 
     if process.returncode:
-        code = process.returncode
-        how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"failed ({code})"
-        raise GuestError(f"QEMU {how}\n{last_lines(log.read_text(errors='replace'))}".rstrip())
+        raise emulator_failure(process.returncode, log.read_text(errors="replace"))
