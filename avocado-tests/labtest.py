@@ -31,7 +31,7 @@ class LabTest(Test):
         return Path(tempfile.mkdtemp(dir=self.outputdir))
 
     def measure(self, *settings, scenario="hol"):
-        return run_scenario(load_scenario(scenario, settings), self.new_folder())
+        return run_scenario(load_scenario(scenario, settings), self.new_folder(), report=False)
 
     def instructions_per_io(self, tenant, *settings):
         result = self.measure("warmup=10ms", "duration=100ms", f"tenants={{A={tenant}}}", *settings)

@@ -99,7 +99,7 @@ def calibrate(
         )
         for number, (state, own) in enumerate(workloads, start=1)
     }
-    results = dict(zip(workloads, run_scenarios(scenarios), strict=True))
+    results = dict(zip(workloads, run_scenarios(scenarios, report=False), strict=True))
     return [(figure, figure.read(results[figure.state, figure.settings])) for figure in figures]
 
 

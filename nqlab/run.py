@@ -16,9 +16,11 @@ from nqlab.build import Build, ensure, ensure_all
 from nqlab.errors import GuestError, InputError, PowerCutError
 from nqlab.measure import fio_report, measure, unmeasured
 from nqlab.progress import activity, say
+from nqlab.report import REPORT_FILE, derived_files
 from nqlab.result import RESULT_FILE, Result
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import SECOND
+from nqlab.verdict import Baseline, judge
 from nqlab.vm.boot import boot, prepare
 from nqlab.vm.console import last_lines
 from nqlab.vm.job import JOB_FOLDER, Job
@@ -63,7 +65,7 @@ def _publish(files: dict[str, str], out: Path) -> None:
     partials = {name: out / f".{name}.{os.getpid()}" for name in files}
     try:
         for name, text in files.items():
-            partials[name].write_text(text)
+            partials[name].write_text(text, encoding="utf-8")
         for name, partial in partials.items():
             partial.replace(out / name)
     finally:
@@ -96,7 +98,13 @@ def _prepare_run(scenario: Scenario, out: Path) -> Build:
 
 
 def _run(
-    scenario: Scenario, build: Build, out: Path, watcher: Watcher, launch: Launch = DIRECT
+    scenario: Scenario,
+    build: Build,
+    out: Path,
+    watcher: Watcher,
+    launch: Launch = DIRECT,
+    report: bool = True,
+    baseline: Baseline | None = None,
 ) -> Result:
     job, started = tenants_job(scenario), time.monotonic()
     with scratch_folder() as folder:
@@ -115,7 +123,10 @@ def _run(
 
     files["fio.json"] = json.dumps(fio_json, indent=2) + "\n"
     files["host.json"] = json.dumps({"wall_s": round(time.monotonic() - started, 3)}) + "\n"
+    files |= derived_files(result, None, judge(result, baseline), report)
     _publish(files | {RESULT_FILE: result.to_json()}, out)
+    if not report:
+        (out / REPORT_FILE).unlink(missing_ok=True)
     for name in JOB_FILE, *LOGS.values():
         (out / FAILED / name).unlink(missing_ok=True)
     with suppress(OSError):
@@ -123,19 +134,28 @@ def _run(
     return result
 
 
-def run_scenario(scenario: Scenario, out: Path, launch: Launch = DIRECT) -> Result:
-    """Write result.json and the logs to `out`.
+def run_scenario(
+    scenario: Scenario,
+    out: Path,
+    launch: Launch = DIRECT,
+    *,
+    report: bool = True,
+    baseline: Baseline | None = None,
+) -> Result:
+    """Write result.json, the logs and, with `report`, report.html to `out`.
 
     A failure leaves an earlier result as it was, and puts its logs in `out`/failed.
     """
     build = _prepare_run(scenario, out)
-    with activity(f"Running {scenario.stack}") as report:
-        return _run(
-            scenario, build, out, lambda now: report(f"guest time {now / SECOND:.2f} s"), launch
-        )
+    with activity(f"Running {scenario.stack}") as progress:
+
+        def watcher(now: int) -> None:
+            progress(f"guest time {now / SECOND:.2f} s")
+
+        return _run(scenario, build, out, watcher, launch, report, baseline)
 
 
-def run_scenarios(scenarios: Mapping[Path, Scenario]) -> list[Result]:
+def run_scenarios(scenarios: Mapping[Path, Scenario], *, report: bool = True) -> list[Result]:
     """Run each into its folder, one to a core. A failure stops the others."""
     builds = {out: _prepare_run(scenario, out) for out, scenario in scenarios.items()}
     stop = threading.Event()
@@ -146,11 +166,14 @@ def run_scenarios(scenarios: Mapping[Path, Scenario]) -> list[Result]:
 
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
-        runs = [pool.submit(_run, s, builds[out], out, watcher) for out, s in scenarios.items()]
-        with activity(f"Running {len(runs)} VMs") as report:
+        runs = [
+            pool.submit(_run, s, builds[out], out, watcher, report=report)
+            for out, s in scenarios.items()
+        ]
+        with activity(f"Running {len(runs)} VMs") as progress:
             while not all(run.done() for run in runs):
                 done, _ = wait(runs, timeout=0.5, return_when=FIRST_EXCEPTION)
-                report(f"{len([run.result() for run in done])} done")
+                progress(f"{len([run.result() for run in done])} done")
         return [run.result() for run in runs]
     finally:
         stop.set()

@@ -7,10 +7,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from nqlab.result import DriveResult, Result
+from nqlab.result import DriveResult, Result, TenantResult
 from nqlab.scenario.units import SIZE
+from nqlab.text import printable
+from nqlab.verdict import Verdict
 
 MODELLED = "Modelled, in guest time."
+TENANT_HEADINGS = ["IOPS", "throughput", "mean", "p50", "p99", "p99.9", "max"]
 
 
 def latency_text(microseconds: float | None) -> str:
@@ -33,6 +36,11 @@ def drive_text(drive: DriveResult) -> str:
     return ", ".join(facts)
 
 
+def tenant_cells(tenant: TenantResult) -> list[str]:
+    latencies = map(latency_text, tenant.latency_us.model_dump().values())
+    return [f"{tenant.iops:,.0f}", throughput_text(tenant.bytes_per_s), *latencies]
+
+
 def queues_in_use(result: Result) -> int:
     return sum(1 for queue in result.queues if queue.commands)
 
@@ -51,24 +59,27 @@ def show(*parts: Table | str) -> None:
     if not console.is_terminal:
         console.width = 200
     for part in parts:
-        console.print(part)
+        console.print(printable(part) if isinstance(part, str) else part)
 
 
 def show_results(results: Mapping[str, Result]) -> None:
     """A row for each tenant of each result."""
     names = ["run", "tenant"] if len(results) > 1 else ["tenant"]
-    table = new_table(names, ["IOPS", "throughput", "mean", "p50", "p99", "p99.9", "max"])
+    table = new_table(names, TENANT_HEADINGS)
     for label, result in results.items():
         for name, tenant in result.tenants.items():
-            table.add_row(
-                *[label, name][-len(names) :],
-                f"{tenant.iops:,.0f}",
-                throughput_text(tenant.bytes_per_s),
-                *map(latency_text, tenant.latency_us.model_dump().values()),
-            )
+            table.add_row(*map(printable, [label, name][-len(names) :]), *tenant_cells(tenant))
     notes = [
         f"{f'{label}: ' * (len(results) > 1)}drive {number}: {drive_text(drive)}"
         for label, result in results.items()
         for number, drive in enumerate(result.drives)
     ]
     show(table, "", *notes, f"{MODELLED} A - stands where there are too few samples.")
+
+
+def show_verdict(verdict: Verdict) -> None:
+    """Each bound of [expect], and of a baseline's many those that were missed."""
+    if verdict.checks:
+        shown = [check for check in verdict.checks if check.source == "expect" or not check.met]
+        lines = [f"{'met   ' if check.met else 'MISSED'} {check}" for check in shown]
+        show("", *verdict.notes, *lines, f"{verdict.summary}.")

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from nqlab import tables
 from nqlab.cli.common import (
     OWN_FAILURE,
     SCENARIO_HELP,
@@ -18,10 +17,9 @@ from nqlab.cli.common import (
     Settings,
     reporting,
 )
+from nqlab.cli.results import BaselineFolder, Report, Tolerance, conclude, read_baseline
 from nqlab.execute import execute
 from nqlab.execute import shell as run_shell
-from nqlab.progress import say
-from nqlab.result import RESULT_FILE
 from nqlab.run import run_scenario
 from nqlab.scenario import load_scenario
 from nqlab.vm.job import Copy
@@ -37,13 +35,17 @@ def run(
     out: Annotated[Path | None, typer.Option(help="By default, results/SCENARIO-STACK.")] = None,
     backend: Backend = Backend.QEMU,
     connect: Connect = None,
+    baseline: BaselineFolder = None,
+    tolerance: Tolerance = None,
+    report: Report = True,
 ) -> None:
     """Run a scenario's tenants and write result.json."""
     with reporting():
         loaded = load_scenario(scenario, settings or ())
         out = out or Path("results", f"{Path(scenario).stem}-{loaded.stack}")
-        tables.show_results({loaded.stack: run_scenario(loaded, out, Launch(backend, connect))})
-        say(f"Wrote {out / RESULT_FILE}")
+        stored = read_baseline(baseline, tolerance, loaded)
+        result = run_scenario(loaded, out, Launch(backend, connect), report=report, baseline=stored)
+        conclude(result, out, stored, report)
 
 
 @app.command("exec", cls=GuestCommand, context_settings={"allow_interspersed_args": False})

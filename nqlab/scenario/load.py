@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from nqlab.errors import InputError
 from nqlab.paths import CONFIGS
+from nqlab.scenario.expect import set_bound
 from nqlab.scenario.model import Scenario
 from nqlab.scenario.published import Published
 from nqlab.scenario.table import KeyProblem, suggest
@@ -76,6 +77,9 @@ def apply_setting(document: dict[str, Any], setting: str) -> str:
     except ValueError:
         value = text
     path, tenants = key.split("."), document.get("tenants")
+    if path[0] == "expect" and path[1:] and isinstance(document.setdefault("expect", {}), dict):
+        document["expect"] = set_bound(document["expect"], ".".join(path[1:]), value)
+        return key
     try:
         # A misspelt name would quietly add a tenant.
         if len(path) > 2 and path[0] == "tenants" and tenants and path[1] not in tenants:

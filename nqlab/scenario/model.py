@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from nqlab.scenario.device import Device
+from nqlab.scenario.expect import Expect, check_expect
 from nqlab.scenario.faults import Fault, LostCompletion, MediaError
 from nqlab.scenario.namespace import MAX_NAMESPACES, Namespace
 from nqlab.scenario.table import KeyProblem, Table, written
@@ -137,6 +138,8 @@ class Scenario(Table):
     namespaces: list[Namespace] = Field(default_factory=lambda: [Namespace()], min_length=1)
     tenants: dict[str, Tenant] = {}
     faults: list[Fault] = Field([], max_length=1000)
+    expect: Expect = {}
+    """Bounds on the result, such as "tenants.L.latency_us.p99" = "< 2ms"."""
 
     _origin: str = PrivateAttr("scenario")
 
@@ -152,6 +155,7 @@ class Scenario(Table):
     @model_validator(mode="after")
     def _fits(self) -> Self:
         self._check_namespaces()
+        check_expect(self)
         for number, fault in enumerate(self.faults):
             self._check_fault(f"faults.{number}", fault)
         if (total := sum(tenant.count for tenant in self.tenants.values())) > MAX_JOBS:

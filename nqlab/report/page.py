@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""One HTML file of charts and tables, which needs no network.
+
+A chart is the plain dict that plotly.js takes. The plotly package only supplies that script:
+importing it and validating figures would take longer than the rest of a report.
+"""
+
+import html
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from nqlab.text import printable
+
+Figure = dict[str, Any]
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and three of Paul Tol's.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
+    *("#56b4e9", "#332288", "#999933", "#882255", "#555555"),
+)
+
+_AXIS = {"automargin": True, "gridcolor": "#e8eaed", "zeroline": False, "title": {"standoff": 10}}
+THEME = {
+    "layout": {
+        "colorway": COLOURS,
+        "font": {"family": "system-ui, sans-serif", "size": 13, "color": "#202124"},
+        "margin": {"l": 70, "r": 20, "t": 36, "b": 50},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "hoverlabel": {"namelength": -1},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+}
+
+# The keys whose values are Plotly's markup, so users' text must not be put there.
+_MARKUP = "hovertemplate", "texttemplate"
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    explanation: str
+    figure: Figure
+    """`data` and `layout`. Its strings are shown as they are, except in a `hovertemplate`."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    explanation: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    names: int = 1
+    """How many columns, from the left, hold words. The others hold figures."""
+    marked: frozenset[int] = field(default_factory=frozenset)
+    """The rows that are bad news."""
+    folded: bool = False
+
+
+Part = Chart | Table
+
+
+def _literal(node: Any) -> Any:
+    """Plotly reads tags and entities in every label."""
+    if isinstance(node, str):
+        return html.escape(node, quote=False)
+    if isinstance(node, dict):
+        return {key: value if key in _MARKUP else _literal(value) for key, value in node.items()}
+    if isinstance(node, list | tuple) and not {*map(type, node)} <= {int, float, type(None)}:
+        return [_literal(entry) for entry in node]
+    return node
+
+
+def _script_json(figure: Figure) -> str:
+    themed = _literal(figure | {"layout": {"template": THEME} | figure.get("layout", {})})
+    return json.dumps(themed, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _plotly_js() -> str:
+    package = find_spec("plotly")
+    assert package and package.origin
+    return (Path(package.origin).parent / "package_data/plotly.min.js").read_text(encoding="utf-8")
+
+
+def page(title: str, parts: Sequence[Part], introduction: Sequence[str] = ()) -> str:
+    """Every page says that its figures are modelled. The same arguments give the same bytes."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("nqlab.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters["script_json"] = _script_json
+    environment.tests["chart"] = lambda part: isinstance(part, Chart)
+    plotly = _plotly_js() if any(isinstance(part, Chart) for part in parts) else ""
+    return environment.get_template("page.html").render(
+        title=title, introduction=introduction, parts=parts, plotly=plotly
+    )

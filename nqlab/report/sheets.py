@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Tables as CSV, in result.json's names and units."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise, zip_longest
+
+from nqlab.result import Result
+from nqlab.scenario.expect import FIGURES, STAGES, leaves
+from nqlab.scenario.units import SECOND
+from nqlab.text import printable
+from nqlab.timeline import Timeline
+
+Cell = str | float | None
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would take these for the start of a formula, and run it."""
+    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + printable(text)
+
+
+def csv_text(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
+    """None is an empty cell. Text is never a formula, so give numbers as numbers."""
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(map(_inert, headings))
+    writer.writerows([_inert(c) if isinstance(c, str) else c for c in row] for row in rows)
+    return stream.getvalue()
+
+
+def _records_csv(headings: Sequence[str], records: Iterable[Mapping[str, object]]) -> str:
+    """A column for each of `headings`, and for any other key that a record has."""
+    flat = [{key: value for key, value in leaves(r) if value != {}} for r in records]
+    keys = list(dict.fromkeys([*headings, *(key for record in flat for key in record)]))
+    return csv_text(keys, ([record.get(key) for key in keys] for record in flat))
+
+
+def _tenant_records(result: Result) -> list[dict[str, object]]:
+    return [{"tenant": name} | t.model_dump(by_alias=True) for name, t in result.tenants.items()]
+
+
+def tenants_csv(result: Result) -> str:
+    return _records_csv(["tenant", *FIGURES["tenants"]], _tenant_records(result))
+
+
+def comparison_csv(results: Mapping[str, Result]) -> str:
+    records = [{"run": run} | r for run, result in results.items() for r in _tenant_records(result)]
+    return _records_csv(["run", "tenant", *FIGURES["tenants"]], records)
+
+
+def queues_csv(result: Result) -> str:
+    return _records_csv(FIGURES["queues"], (queue.model_dump() for queue in result.queues))
+
+
+def breakdown_csv(result: Result) -> str:
+    headings = ["operation", "size", "commands", "tenants", "host_us"]
+    records = (kind.model_dump() | {"tenants": " ".join(kind.tenants)} for kind in result.breakdown)
+    return _records_csv([*headings, *(f"stage_us.{stage}" for stage in STAGES)], records)
+
+
+def timeline_csv(timeline: Timeline | None) -> str:
+    """A row for each interval and a column for each series, as a spreadsheet's charts like it."""
+    columns: dict[str, Sequence[Cell]] = {"start_s": [], "end_s": []}
+    if timeline:
+        spans = list(pairwise(edge / SECOND for edge in timeline.edges_ns))
+        columns = {"start_s": [span[0] for span in spans], "end_s": [span[1] for span in spans]}
+        for name, series in timeline.tenants.items():
+            for field in "ios", "bytes", "mean_us", "max_us":
+                columns[f"tenants.{name}.{field}"] = getattr(series, field)
+        for queue in timeline.queues:
+            columns[f"drive{queue.drive}.sq{queue.sq}.waiting"] = queue.waiting
+    # There may be a million numbers, and no text to look for among them.
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerows(zip_longest(*columns.values()))
+    return csv_text(list(columns), []) + stream.getvalue()

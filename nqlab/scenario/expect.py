@@ -1,0 +1,198 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""[expect]: bounds on the figures of a result, each named by its dotted key in result.json."""
+
+import math
+import operator
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BeforeValidator
+
+from nqlab.scenario.table import KeyProblem, suggest
+from nqlab.scenario.units import BANDWIDTH, SIZE, TIME, US, Unit
+
+if TYPE_CHECKING:
+    from nqlab.scenario.model import Scenario
+
+MAX_BOUNDS = 10_000
+
+LATENCIES = "mean", "p50", "p99", "p99.9", "max"
+STAGES = "queue", "fetch", "buffer", "firmware", "flash", "link", "completion"
+DRIVE_COUNTS = (
+    *("bytes_moved", "cache_read_hits", "cache_read_misses", "cache_write_hits", "collections"),
+    *("erases", "flash_bytes_written", "host_bytes_written", "interrupts", "map_hits"),
+    *("map_misses", "media_errors", "read_modify_writes", "suspensions", "wear_moves"),
+)
+
+# The figures of each tenant, drive, queue and kind of command.
+FIGURES = {
+    "tenants": ("ios", "errors", "iops", "bytes_per_s", *(f"latency_us.{s}" for s in LATENCIES)),
+    "drives": (
+        *("capacity_bytes", "flash_bytes", "blocks", "write_amplification", "die_utilisation"),
+        *("busiest_die_utilisation", *(f"counts.{count}" for count in DRIVE_COUNTS)),
+    ),
+    "queues": (
+        *("drive", "sq", "cq", "reads", "writes", "others", "bytes", "doorbells"),
+        *(f"stage_ns.{stage}" for stage in STAGES),
+    ),
+    "breakdown": ("size", "commands", "host_us", *(f"stage_us.{stage}" for stage in STAGES)),
+}
+LONE_FIGURES = ("guest_instructions",)
+# A command names these itself, so they cannot be known beforehand.
+METRICS = "metrics."
+
+_COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_ALSO_WRITTEN = {"≤": "<=", "≥": ">=", "=": "=="}
+
+
+def split_key(key: str) -> tuple[str, str, str]:
+    """tenants.L.latency_us.p99.9 is the figure latency_us.p99.9 of L among the tenants."""
+    group, member, name = [*key.split(".", 2), "", ""][:3]
+    return group, member, name
+
+
+def _nearest(group: str, member: str, name: str) -> str:
+    keys = {own: f"{group}.{member}.{own}" for own in FIGURES[group]}
+    # People leave out the middle of a key, or its end, as often as they misspell it.
+    if whole := [keys[own] for own in keys if own.endswith(f".{name}")]:
+        return f"did you mean {whole[0]}?"
+    if below := [keys[own] for own in keys if own.startswith(f"{name}.")]:
+        return f"choose from {', '.join(below)}"
+    advice = suggest(name, keys)
+    return advice.replace("did you mean ", f"did you mean {group}.{member}.")
+
+
+def check_key(key: str, scenario: "Scenario | None" = None) -> None:
+    """Raise ValueError, with the nearest right key, unless a result can hold this figure."""
+    if key in LONE_FIGURES:
+        return
+    group, member, name = split_key(key)
+    if group not in FIGURES and key.partition(".")[2] in FIGURES["tenants"]:
+        raise ValueError(f"there is no such figure; did you mean tenants.{key}?")
+    if group not in FIGURES:
+        raise ValueError(f"a result has no {group}; {suggest(group, [*FIGURES, *LONE_FIGURES])}")
+
+    if group != "tenants":
+        if not re.fullmatch("0|[1-9][0-9]{0,5}", member):
+            example = key.removeprefix(f"{group}.")
+            example = example if example in FIGURES[group] else FIGURES[group][0]
+            raise ValueError(f"{group} is a list; count from 0, as in {group}.0.{example}")
+        if scenario and group != "breakdown":
+            each = scenario.device.submission_queues if group == "queues" else 1
+            if int(member) > (last := scenario.device.count * each - 1):
+                raise ValueError(f"{group} are counted from 0, and the last is {last}")
+    elif scenario and member not in scenario.tenants:
+        by_case = [own for own in scenario.tenants if own.lower() == member.lower()]
+        advice = f"did you mean {by_case[0]}?" if by_case else suggest(member, scenario.tenants)
+        raise ValueError(f"there is no tenant {member}" + f"; {advice}" * bool(scenario.tenants))
+
+    is_metric = group == "tenants" and name.startswith(METRICS) and name != METRICS
+    if name not in FIGURES[group] and not is_metric:
+        raise ValueError(f"there is no such figure; {_nearest(group, member, name)}")
+
+
+def unit_of(key: str) -> tuple[Unit, int] | None:
+    """What the figure measures, and how many of that unit's smallest make one of the figure."""
+    name = split_key(key)[2]
+    if name.startswith(METRICS):
+        return None
+    if "_us" in name:
+        return TIME, US
+    if "_ns" in name:
+        return TIME, 1
+    if name == "bytes_per_s":
+        return BANDWIDTH, 1
+    return (SIZE, 1) if "bytes" in name or name == "size" else None
+
+
+@dataclass(frozen=True)
+class Bound:
+    comparison: str
+    limit: float
+    """In the figure's own unit."""
+
+    @classmethod
+    def parse(cls, key: str, text: object) -> "Bound":
+        match = re.fullmatch(r"([<>=!]=|[<>=≤≥])\s*(.+)", str(text).strip())
+        if not isinstance(text, str) or not match:
+            raise ValueError(
+                f'must be <, <=, >, >=, == or != and a number, such as "< 2000"; got {text!r}'
+            )
+        limit = _limit(key, match[2])
+        if not math.isfinite(limit):
+            raise ValueError(f"the limit must be finite; got {text!r}")
+        return cls(_ALSO_WRITTEN.get(match[1], match[1]), limit)
+
+    def admits(self, value: float) -> bool:
+        return bool(_COMPARISONS[self.comparison](value, self.limit))
+
+
+def _limit(key: str, text: str) -> float:
+    try:
+        if key.endswith("die_utilisation") and text.endswith("%"):
+            return float(f"{text[:-1].strip()}e-2")
+        return float(text)
+    except ValueError:
+        if not (measure := unit_of(key)):
+            raise ValueError(f"this figure takes a plain number; got {text!r}") from None
+    unit, factor = measure
+    return unit.parse(text) / factor
+
+
+def bounds(key: str, given: object) -> list[Bound]:
+    """From one bound, or from a list of them."""
+    texts = given if isinstance(given, list) and given else [given]
+    return [Bound.parse(key, text) for text in texts]
+
+
+def leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value by its dotted key. TOML makes nested tables of a key that is not in quotes."""
+    for key, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _flat(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    flat = {}
+    for key, value in leaves(given):
+        if key in flat:
+            raise KeyProblem(key, 'is given twice; for a range, write ["> 1", "< 2"]')
+        try:
+            check_key(key)
+            bounds(key, value)
+        except ValueError as problem:
+            raise KeyProblem(key, str(problem)) from None
+        flat[key] = value
+    if len(flat) > MAX_BOUNDS:
+        raise ValueError(f"must have at most {MAX_BOUNDS:,} keys; got {len(flat):,}")
+    return flat
+
+
+Expect = Annotated[dict[str, str | list[str]], BeforeValidator(_flat)]
+
+
+def check_expect(scenario: "Scenario") -> None:
+    """The tenants, drives and queues that the bounds name must be the scenario's."""
+    for key in scenario.expect:
+        try:
+            check_key(key, scenario)
+        except ValueError as problem:
+            raise KeyProblem(f"expect.{key}", str(problem)) from None
+
+
+def set_bound(table: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
+    """For --set, which replaces a bound however its key was written, and keeps p99 beside p99.9."""
+    return dict(leaves(table)) | dict(leaves({re.sub("[\"']", "", key): value}))
