@@ -16,7 +16,7 @@ cp -r --remove-destination "$RECIPE/overlay/." "$root"
 (cd "$RECIPE/overlay" && find . -print0) | (cd "$root" && xargs -0 chmod u=rwX,go=rX)
 install "$FIO/fio" "$root/usr/bin/fio"
 ln -s gawk "$root/usr/bin/awk"
-for program in init churn; do
+for program in agent init churn; do
 	gcc -O2 -Wall -Wextra -static -s -Wl,--build-id=none \
 		-o "$root/usr/sbin/$program" "$RECIPE/$program.c"
 done

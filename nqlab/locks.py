@@ -3,7 +3,7 @@
 
 import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nqlab.progress import say
@@ -27,10 +27,15 @@ def locked(folder: Path, announce: bool = True) -> Iterator[int]:
         yield lock.fileno()
 
 
+def wait_unlocked(folder: Path) -> None:
+    with suppress(FileNotFoundError), (folder / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+
+
 def is_locked(folder: Path) -> bool:
     try:
         with (folder / "lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False
     except (BlockingIOError, PermissionError):

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from nqlab.cli import build, guests, results, studies
+from nqlab.cli import build, guests, results, studies, vm
 
 app = typer.Typer(
     help="A reproducible NVMe multi-tenancy lab: QEMU, Linux and fio in virtual time.",
@@ -16,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(guests.app)
+app.add_typer(vm.app)
 app.add_typer(results.app)
 app.add_typer(studies.app)
 app.add_typer(build.app)

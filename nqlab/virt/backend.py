@@ -30,7 +30,7 @@ class DomainMonitor(Monitor):
 def run_domain(machine: Machine, time_limit: int, watcher: Watcher) -> None:
     """Run until the guest powers off or panics."""
     xml = domain_xml(machine, f"nqlab-run-{secrets.token_hex(4)}")
-    with keeper(machine.folder, xml, machine.launch) as process:
+    with keeper(machine.folder, xml, machine.launch.connect) as process:
         if machine.clock is Clock.VIRTUAL:
             monitor = DomainMonitor(machine.folder, nmi_time(time_limit))
             watch(monitor, lambda: has_ended(process), watcher)

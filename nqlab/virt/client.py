@@ -15,7 +15,6 @@ from typing import Any
 from nqlab.errors import GuestError, InputError
 from nqlab.virt.files import DETACH, DOMAIN, ENDING, KEEPER_LOG, MONITOR, STARTED, STOP, Ending
 from nqlab.vm.console import EMULATOR_LOG, POWER_CUT, emulator_failure, last_lines
-from nqlab.vm.launch import Launch
 
 # What a power cut asks QEMU for.
 POWER_CUT_REASON = "host-qmp-quit"
@@ -78,7 +77,7 @@ def check_ending(folder: Path) -> None:
 
 @contextmanager
 def keeper(
-    folder: Path, xml: str, launch: Launch, locks: Sequence[int] = (), detach: bool = False
+    folder: Path, xml: str, connect: str | None, locks: Sequence[int] = (), detach: bool = False
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a domain. It ends with the block, unless that succeeds and `detach` is set.
 
@@ -86,11 +85,9 @@ def keeper(
     """
     require_libvirt()
     (folder / DOMAIN).write_text(xml, "utf-8")
-    options = [f"--connect={launch.connect}"] * bool(launch.connect)
-    options += ["--paused"] * (launch.gdb is not None)
     with (folder / KEEPER_LOG).open("wb") as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nqlab.virt.keeper", *options],
+            [sys.executable, "-P", "-m", "nqlab.virt.keeper", connect or ""],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,

@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The process that starts one domain, serves its sockets, and ends with it.
 
-It runs in the VM's folder. Its standard input is a pipe from the nqlab that started it.
-If that closes without a word, nqlab is dead: the domain and the folder go too.
+It runs in the VM's folder, and its argument is a libvirt's URI or empty. Its standard
+input is a pipe from the nqlab that started it. If that closes without a word, nqlab is
+dead: the domain and the folder go too.
 """
 
-import argparse
 import asyncio
 import json
 import os
 import shutil
 import signal
+import sys
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -38,8 +39,8 @@ DIED = "QEMU was killed, or crashed"
 
 
 class Keeper:
-    def __init__(self, uri: str | None, paused: bool, reaper: int) -> None:
-        self.uri, self.paused, self.reaper = uri, paused, reaper
+    def __init__(self, uri: str | None, reaper: int) -> None:
+        self.uri, self.reaper = uri, reaper
         self.loop = asyncio.get_running_loop()
         self.over = asyncio.Event()
         self.ending = Ending()
@@ -112,8 +113,7 @@ class Keeper:
         if Path(f"{AGENT}.in").exists():
             self.switchboard = await Switchboard.open(AGENT)
             await asyncio.start_unix_server(self.switchboard.serve, SESSIONS)
-        if not self.paused:
-            await asyncio.to_thread(self.domain.resume)
+        await asyncio.to_thread(self.domain.resume)
         with suppress(BrokenPipeError):
             os.write(1, STARTED)
         await self.over.wait()
@@ -138,16 +138,14 @@ class Keeper:
         if self.ending.failure == DIED and not self.uri:
             with suppress(OSError, ValueError):
                 self.ending.exit_code = int(Path(EXIT_CODE).read_text())
+        for disk in Path().glob("nvme*n*"):  # they may be gigabytes, and the logs may be kept
+            disk.unlink()
         self.ending.output = driver.emulator_output()
         Path(ENDING).write_text(json.dumps(asdict(self.ending)))
 
 
 async def main(reaper: int) -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--connect")
-    parser.add_argument("--paused", action="store_true")
-    arguments = parser.parse_args()
-    await Keeper(arguments.connect, arguments.paused, reaper).keep()
+    await Keeper(sys.argv[1] or None, reaper).keep()
     os._exit(0)  # libvirt's threads never end
 
 

@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Start a long-lived guest. Until its agent answers, a failure leaves nothing."""
+
+import json
+import os
+import select
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from nqlab.build import ensure_all
+from nqlab.errors import GuestError, InputError
+from nqlab.live.session import Session
+from nqlab.live.vm import RECORD, Record, Vm, registry
+from nqlab.locks import is_locked, locked
+from nqlab.progress import activity
+from nqlab.scenario import Scenario, load_scenario
+from nqlab.scenario.units import SECOND
+from nqlab.virt.backend import DomainMonitor
+from nqlab.virt.client import check_ending, dial, keeper, require_libvirt
+from nqlab.virt.domain import domain_xml
+from nqlab.virt.files import AGENT, DOMAIN, SESSIONS
+from nqlab.vm.boot import judge, prepare
+from nqlab.vm.console import last_lines
+from nqlab.vm.job import Copy, Job
+from nqlab.vm.launch import Backend, Launch
+from nqlab.vm.machine import STDERR, Clock, Machine
+from nqlab.vm.process import POLL_S, watch
+from nqlab.vm.scratch import scratch_folder
+
+DEFAULT_SCENARIO = "hol"
+
+# On a controller of its own, after all that a run has, so that no other device moves.
+AGENT_PORT = "/dev/vport1p1"
+AGENT_DEVICES = (
+    {"driver": "virtio-serial-pci", "id": AGENT, "ioeventfd": False, "max_ports": 2, "vectors": 2},
+    {"driver": "virtserialport", "bus": f"{AGENT}.0", "chardev": AGENT, "nr": 1},
+)
+
+
+def _machine(scenario: Scenario, copies: Sequence[Copy], launch: Launch, folder: Path) -> Machine:
+    job = Job(f"exec agent {AGENT_PORT}\n", copies=copies)
+    job.check_size(scenario.machine.memory)
+    build = ensure_all(scenario.machine.kernel)
+    return prepare(scenario, build, job, folder, Clock.PACED, launch=launch)
+
+
+def _xml(vm: Vm, machine: Machine) -> str:
+    fifos = str(machine.folder / AGENT).replace(",", ",,")
+    devices = [word for device in AGENT_DEVICES for word in ("-device", json.dumps(device))]
+    return domain_xml(machine, vm.domain, ["-chardev", f"pipe,id={AGENT},path={fifos}", *devices])
+
+
+def xml_of(vm: Vm, scenario: str | None, settings: Sequence[str], connect: str | None) -> str:
+    """The domain that runs, or else the one that `start` would make."""
+    if vm.state != "ended" and not (scenario or settings or connect):
+        return (vm.folder / DOMAIN).read_text("utf-8")
+    loaded = load_scenario(scenario or DEFAULT_SCENARIO, settings)
+    with scratch_folder() as folder:
+        return _xml(vm, _machine(loaded, (), Launch(Backend.LIBVIRT, connect), folder))
+
+
+@contextmanager
+def _claimed(vm: Vm) -> Iterator[int]:
+    """Yield the lock of a new folder, which goes again if the block fails."""
+    with ExitStack() as stack:
+        with registry():
+            if is_locked(vm.folder):
+                raise InputError(
+                    f"VM {vm.name} is already {vm.state}; give another --name, or run: "
+                    f"nqlab vm stop{vm.option}"
+                )
+            shutil.rmtree(vm.folder, ignore_errors=True)
+            vm.folder.mkdir(0o700, parents=True)
+            lock = stack.enter_context(locked(vm.folder))
+        try:
+            yield lock
+        except BaseException:
+            shutil.rmtree(vm.folder, ignore_errors=True)
+            raise
+
+
+def _answers(vm: Vm, time_limit: int) -> bool:
+    """Wait for the agent. False if the VM ends first."""
+    monitor = DomainMonitor(vm.folder, time_limit)
+    with (
+        activity(f"Starting {vm.name}") as report,
+        suppress(EOFError, ConnectionError),
+        dial(vm.folder, SESSIONS) as connection,
+        Path(os.devnull).open("wb") as nowhere,
+    ):
+        session = Session(connection, "true")
+        watch(
+            monitor,
+            lambda: bool(select.select([connection], [], [], POLL_S)[0]),
+            lambda now: report(f"guest time {now / SECOND:.2f} s"),
+        )
+        session.relay(nowhere, nowhere)
+        return True
+    return False
+
+
+def start(
+    vm: Vm,
+    scenario: str = DEFAULT_SCENARIO,
+    settings: Sequence[str] = (),
+    copies: Sequence[Copy] = (),
+    connect: str | None = None,
+    kernel: Path | None = None,
+) -> Scenario:
+    """Return once the guest takes commands. It runs no tenant yet."""
+    require_libvirt()
+    loaded, launch = load_scenario(scenario, settings), Launch(Backend.LIBVIRT, connect, kernel)
+    record = Record(
+        scenario=scenario,
+        settings=list(settings),
+        folder=Path.cwd(),
+        stack=loaded.stack,
+        drives=loaded.device.count,
+        connect=connect,
+    )
+    with _claimed(vm) as lock:
+        machine = _machine(loaded, copies, launch, vm.folder)
+        for end in "in", "out":
+            os.mkfifo(vm.folder / f"{AGENT}.{end}")
+        with keeper(vm.folder, _xml(vm, machine), connect, [lock], detach=True) as process:
+            if not _answers(vm, loaded.timeout):
+                process.wait()
+                check_ending(vm.folder)
+                status = judge(vm.folder)
+                errors = last_lines((vm.folder / STDERR).read_text(errors="replace"))
+                raise GuestError(f"the guest's agent failed ({status}):\n{errors}")
+            partial = vm.folder / f".{RECORD}"
+            partial.write_text(record.model_dump_json())
+            partial.replace(vm.folder / RECORD)
+    return loaded

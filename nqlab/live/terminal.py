@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Our standard streams, joined to a command or a shell in a running guest."""
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+import termios
+import tty
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from nqlab.live.frames import MAX_DATA
+from nqlab.live.vm import Vm
+from nqlab.progress import say
+
+STDIN = 0
+
+# Ctrl-], as in virsh console. It works even if the guest has hung.
+ESCAPE = b"\x1d"
+
+
+class Left(Exception):
+    pass
+
+
+def _read() -> bytes:
+    return os.read(STDIN, MAX_DATA)
+
+
+def _read_keys() -> bytes:
+    if ESCAPE in (keys := _read()):
+        raise Left
+    return keys
+
+
+def run_command(vm: Vm, command: Sequence[str], with_input: bool = False) -> int:
+    """Pass the command's output on as it comes, and return its exit status."""
+    with vm.session(f"exec {shlex.join(command)}") as session:
+        if with_input:
+            return session.relay(sys.stdout.buffer, sys.stderr.buffer, _read, STDIN)
+        return session.relay(sys.stdout.buffer, sys.stderr.buffer)
+
+
+@contextmanager
+def _raw_terminal() -> Iterator[None]:
+    before = termios.tcgetattr(STDIN)
+    try:
+        tty.setraw(STDIN, termios.TCSADRAIN)
+        yield
+    finally:
+        termios.tcsetattr(STDIN, termios.TCSADRAIN, before)
+
+
+def console(vm: Vm) -> int:
+    """Give the terminal a shell. Input that is no terminal is run as a script."""
+    if not os.isatty(STDIN):
+        return run_command(vm, ["bash"], with_input=True)
+    say(f"A shell in {vm.name}. Type exit or Ctrl-] to leave; the VM goes on.")
+    try:
+        with vm.session("TERM=xterm exec bash", shutil.get_terminal_size()) as session:
+            signal.signal(signal.SIGWINCH, lambda *_: session.resize(shutil.get_terminal_size()))
+            with _raw_terminal():
+                return session.relay(sys.stdout.buffer, sys.stderr.buffer, _read_keys, STDIN)
+    except Left:
+        say("")
+        return 0

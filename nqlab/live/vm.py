@@ -1,0 +1,167 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A guest that runs until it is stopped, and is known by its name.
+
+It has a folder in the cache, which its keeper holds locked. If it ends by itself the
+folder stays, without its disks, so that the next command can say why.
+"""
+
+import io
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from nqlab.errors import GuestError, InputError, NqlabError, PowerCutError
+from nqlab.execute import Completed
+from nqlab.live.session import Session, pieces
+from nqlab.locks import is_locked, locked, wait_unlocked
+from nqlab.paths import cache
+from nqlab.virt.client import ask_to_stop, check_ending, dial, qmp
+from nqlab.virt.files import SESSIONS
+from nqlab.vm.boot import judge
+
+DEFAULT_NAME = "default"
+PREFIX, RECORD = "vm-", "vm.json"
+
+
+class Record(BaseModel):
+    """Written once the guest answers."""
+
+    scenario: str
+    settings: list[str]
+    folder: Path
+    """In which those two were given."""
+    stack: str
+    drives: int
+    connect: str | None
+
+
+def all_vms() -> Path:
+    return cache() / "live"
+
+
+@contextmanager
+def registry() -> Iterator[None]:
+    """Hold this to make or remove a VM's folder."""
+    with locked(all_vms(), announce=False):
+        yield
+
+
+@dataclass(frozen=True)
+class Vm:
+    name: str = DEFAULT_NAME
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w-]{0,31}", self.name, re.ASCII):
+            raise InputError(
+                f"a VM's name is up to 32 of A-Z, a-z, 0-9, _ and -; got {self.name!r}"
+            )
+
+    @classmethod
+    def all(cls) -> list[Self]:
+        return [
+            cls(lock.parent.name.removeprefix(PREFIX))
+            for lock in sorted(all_vms().glob(f"{PREFIX}*/lock"))
+        ]
+
+    @property
+    def folder(self) -> Path:
+        return all_vms() / f"{PREFIX}{self.name}"
+
+    @property
+    def domain(self) -> str:
+        return f"nqlab-{self.name}"
+
+    @property
+    def option(self) -> str:
+        """What a command needs to mean this VM."""
+        return "" if self.name == DEFAULT_NAME else f" --name {self.name}"
+
+    @property
+    def state(self) -> str:
+        if not is_locked(self.folder):
+            return "ended"
+        return "running" if (self.folder / RECORD).exists() else "starting"
+
+    @property
+    def record(self) -> Record:
+        return Record.model_validate_json((self.folder / RECORD).read_bytes())
+
+    def summary(self) -> dict[str, str | None]:
+        state = self.state
+        summary = dict.fromkeys(("name", "state", "cause", "scenario", "stack", "connect"))
+        with suppress(FileNotFoundError):
+            summary |= self.record.model_dump(include=set(summary))
+        cause = self.cause_of_end() if state == "ended" else None
+        return summary | {"name": self.name, "state": state, "cause": cause}
+
+    def check_exists(self) -> None:
+        if not self.folder.exists():
+            others = ", ".join(vm.name for vm in self.all())
+            raise InputError(
+                f"there is no VM called {self.name}; start it with: nqlab vm start{self.option}"
+                + f"\nOr give --name, and one of: {others}" * bool(others)
+            )
+
+    def check_running(self) -> None:
+        self.check_exists()
+        if (state := self.state) == "starting":
+            raise InputError(f"VM {self.name} is still starting")
+        if state == "ended":
+            raise self.ended()
+
+    def cause_of_end(self) -> str:
+        wait_unlocked(self.folder)
+        try:
+            check_ending(self.folder)
+            return f"its agent exited with status {judge(self.folder)}"
+        except PowerCutError:
+            return "the power was cut"
+        except NqlabError as error:
+            return str(error)
+        except FileNotFoundError:
+            return "it was stopped"
+
+    def ended(self) -> GuestError:
+        return GuestError(f"VM {self.name} has ended: {self.cause_of_end()}")
+
+    @contextmanager
+    def _noticing_end(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, ConnectionRefusedError, ConnectionResetError, FileNotFoundError):
+            ask_to_stop(self.folder)  # should the agent have broken off alone
+            raise self.ended() from None
+
+    def qmp(self, command: str, **arguments: object) -> Any:
+        with self._noticing_end():
+            return qmp(self.folder, command, arguments)
+
+    @contextmanager
+    def session(self, script: str, window: os.terminal_size | None = None) -> Iterator[Session]:
+        with self._noticing_end(), dial(self.folder, SESSIONS) as connection:
+            yield Session(connection, script, window)
+
+    def run(self, script: str, stdin: bytes = b"") -> Completed:
+        """Run a script for /bin/sh in the guest."""
+        streams = io.BytesIO(), io.BytesIO()
+        with self.session(script) as session:
+            status = session.relay(*streams, pieces(stdin))
+        return Completed(status, *(s.getvalue().decode(errors="replace") for s in streams))
+
+    def stop(self) -> None:
+        """End it, if it has not ended, and remove its files."""
+        self.check_exists()
+        if self.state == "starting":
+            raise InputError(f"VM {self.name} is still starting; interrupt that command")
+        ask_to_stop(self.folder)
+        wait_unlocked(self.folder)
+        with registry(), suppress(FileNotFoundError):
+            if not is_locked(self.folder):
+                shutil.rmtree(self.folder)
