@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from nqlab.cli import build, guests, results, studies, vm
+from nqlab.cli import build, guests, results, studies, sweep, vm
 
 app = typer.Typer(
     help="A reproducible NVMe multi-tenancy lab: QEMU, Linux and fio in virtual time.",
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.add_typer(guests.app)
 app.add_typer(vm.app)
 app.add_typer(results.app)
+app.add_typer(sweep.app)
 app.add_typer(studies.app)
 app.add_typer(build.app)
 

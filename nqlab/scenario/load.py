@@ -2,7 +2,7 @@
 """From a file, its profile and --set to a scenario, or to a message that says what is wrong."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -145,7 +145,11 @@ def _explain(error: ErrorDetails) -> tuple[str, str]:
     return ".".join(path), f"{problem}; got {error['input']!r}"
 
 
-def load_scenario(name: str | Path | None = None, settings: Sequence[str] = ()) -> Scenario:
+def load_scenario(
+    name: str | Path | None = None,
+    settings: Sequence[str] = (),
+    edit: Callable[[dict[str, Any]], None] = lambda _: None,
+) -> Scenario:
     """Load a file or a shipped scenario, or the defaults, and apply KEY=VALUE settings."""
     file = None if name is None else find("scenario", str(name), Path())
     origin = str(file or "the default scenario")
@@ -156,6 +160,7 @@ def load_scenario(name: str | Path | None = None, settings: Sequence[str] = ()) 
         for table in tables:
             if isinstance(table, dict) and isinstance(table.get("file"), str):
                 table["file"] = str(file.parent / Path(table["file"]).expanduser())
+    edit(document)
     keys_set = [apply_setting(document, setting) for setting in settings]
 
     profile, own_keys = None, document.setdefault("device", {})

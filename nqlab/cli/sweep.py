@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The commands that run experiments and gather their claims."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nqlab import tables
+from nqlab.cli.common import Settings, reporting
+from nqlab.errors import InputError, NqlabError
+from nqlab.progress import say
+from nqlab.run import _publish
+from nqlab.verdict import MISSED
+
+if TYPE_CHECKING:
+    from nqlab.sweep.outputs import Analysis
+
+app = typer.Typer()
+
+
+def _show(analysis: "Analysis") -> None:
+    from nqlab.sweep.outputs import points_table
+
+    summary, points = analysis.summary, points_table(analysis)
+    table = tables.new_table(
+        list(points.headings[: points.names]), list(points.headings[points.names :])
+    )
+    for row in points.rows:
+        table.add_row(*row)
+    tables.show(table, "")
+    for own in summary.tables:
+        table = tables.new_table([own.row_title, *own.columns], [])
+        for row in own.rows():
+            table.add_row(*row)
+        tables.show(own.title, table, "")
+    for claim in summary.claims:
+        published = f"; published: {claim.published}" * bool(claim.published)
+        tables.show(f"[{claim.verdict}] {claim.statement}", f"  Ours: {claim.ours}{published}")
+        tables.show(*[f"  {claim.finding}"] * bool(claim.finding), "")
+    tables.show(tables.MODELLED)
+
+
+@app.command()
+def sweep(
+    experiment: Annotated[str, typer.Argument(help="A file, or the name of a shipped one.")],
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, help="VMs at once. By default, one a core.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="By default, results/EXPERIMENT.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Run the short form.")] = False,
+    settings: Settings = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="AXIS=VALUE", help="Run just these points.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the points.")] = False,
+) -> None:
+    """Run an experiment's matrix of scenarios, draw its figures and judge its claims."""
+    from nqlab.sweep.experiment import load_experiment
+    from nqlab.sweep.outputs import CSV_FILE, PAGE_FILE, SUMMARY_FILE
+    from nqlab.sweep.points import Form
+    from nqlab.sweep.sweep import plan
+    from nqlab.sweep.sweep import sweep as run_sweep
+
+    with reporting():
+        if jobs and scheduler:
+            raise InputError("--jobs: with --scheduler, each worker's --nthreads sets this")
+        loaded, form = load_experiment(experiment), Form(quick, settings or (), only or ())
+        if dry_run:
+            tables.show(*(point.name for point in plan(loaded, form)))
+            return
+        out = out or Path("results", loaded.name + "-quick" * quick)
+        analysis = run_sweep(loaded, out, form, jobs, scheduler)
+        _show(analysis)
+        say(f"Wrote {out / PAGE_FILE}, {CSV_FILE} and {SUMMARY_FILE}")
+
+        points = analysis.summary.points
+        misses = [f"{point.name}: {miss}" for point in points for miss in point.misses]
+        for miss in misses:
+            say(f"nqlab: {miss}")
+        if failed := [point.name for point in points if point.error]:
+            raise NqlabError(
+                f"{len(failed)} of {len(points)} points failed, first {failed[0]}. "
+                "The same command tries just those again"
+            )
+        raise typer.Exit(MISSED if misses else 0)
+
+
+@app.command()
+def scoreboard(
+    results: Annotated[
+        Path, typer.Argument(metavar="RESULTS_DIR", help="Holds a folder for each sweep.")
+    ],
+    out: Path = Path("docs/scoreboard.md"),
+) -> None:
+    """Gather the claims of finished sweeps into one page of Markdown."""
+    from nqlab.sweep.scoreboard import load_summaries
+    from nqlab.sweep.scoreboard import scoreboard as page
+
+    with reporting():
+        summaries = load_summaries(results)
+        if out.is_dir():
+            raise InputError(f"--out: {out} is a folder; name a file")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        _publish({out.name: page(summaries)}, out.parent)
+        say(f"Wrote {out}, with {sum(len(summary.claims) for summary in summaries)} claims")

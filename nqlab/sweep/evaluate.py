@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What an expression means. Users' text is interpreted here, and never reaches Python's eval."""
+
+import operator
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from nqlab.scenario.table import suggest
+from nqlab.sweep.grid import Cell, Grid, Label, as_label, combine, join
+from nqlab.sweep.syntax import Call, Constant, ExpressionError, Name, Node, Selection, parse
+
+
+def jain(shares: Sequence[float]) -> float:
+    """1 if all are equal, and 1/n if one of n has everything."""
+    return sum(shares) ** 2 / (len(shares) * sum(share**2 for share in shares))
+
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+# Applied cell by cell: how many arguments each takes, and what it does.
+CELLWISE: dict[str, tuple[int, Callable[..., Cell]]] = {
+    **{sign: (2, function) for sign, function in COMPARISONS.items()},
+    "+": (2, lambda a, b: float(a) + float(b)),
+    "-": (2, lambda a, b: float(a) - float(b)),
+    "*": (2, lambda a, b: float(a) * float(b)),
+    "/": (2, lambda a, b: float(a) / float(b)),
+    "and": (2, lambda a, b: bool(a and b)),
+    "or": (2, lambda a, b: bool(a or b)),
+    "not": (1, operator.not_),
+    "abs": (1, abs),
+    "if": (3, lambda condition, then, otherwise: then if condition else otherwise),
+    "near": (3, lambda value, target, share: abs(value - target) <= abs(target) * share),
+}
+REDUCTIONS: dict[str, Callable[[list[Any]], Cell]] = {
+    "max": max,
+    "min": min,
+    "sum": sum,
+    "mean": statistics.fmean,
+    "median": statistics.median,
+    "count": len,
+    "all": all,
+    "any": any,
+    "jain": jain,
+}
+# These are given the label and the cell of each place along one axis, in order.
+ALONG: dict[str, Callable[[list[tuple[Label, Any]]], Cell]] = {
+    "argmax": lambda pairs: max(pairs, key=lambda pair: pair[1])[0],
+    "argmin": lambda pairs: min(pairs, key=lambda pair: pair[1])[0],
+    "first": lambda pairs: next((label for label, cell in pairs if cell), None),
+}
+FUNCTIONS = "abs", "if", "near", *REDUCTIONS, *ALONG, "weighted_jain", "pareto", "by"
+
+
+def _labels_of(grid: Grid, axis: str) -> Grid:
+    return Grid((axis,), {at: at[0] for at in grid.groups([axis])})
+
+
+def _pareto(first: Grid, second: Grid, axes: list[str]) -> Grid:
+    pairs = join(first, second)
+    cells = {}
+    for places in pairs.groups(axis for axis in pairs.axes if axis not in axes).values():
+        rivals = [pairs.cells[place] for place in places if None not in pairs.cells[place]]
+        for place in places:
+            own = pairs.cells[place]
+            beaten = (r != own and r[0] >= own[0] and r[1] >= own[1] for r in rivals)
+            cells[place] = None if None in own else not any(beaten)
+    return Grid(pairs.axes, cells)
+
+
+@dataclass
+class Evaluator:
+    read: Callable[[str], Grid]
+    """Gives a dotted key's figure for each point."""
+    axes: Mapping[str, Sequence[Label]]
+    """Every label that the experiment has, in any of its forms."""
+    values: Mapping[str, str]
+    _known: dict[str, Grid | None] = field(default_factory=dict)
+
+    def __call__(self, text: str, **names: Grid) -> Grid:
+        try:
+            return self._value(parse(text), names)
+        except ExpressionError:
+            raise
+        except (TypeError, ValueError):
+            raise ExpressionError("text stands where a number is due") from None
+        except RecursionError:
+            raise ExpressionError("is nested too deeply") from None
+
+    def _value(self, node: Node, names: dict[str, Grid]) -> Grid:
+        match node:
+            case Constant(value):
+                return Grid.single(value)
+            case Name(text):
+                return names.get(text) or self._named(text)
+            case Selection():
+                return self._select(self._value(node.of, names), node)
+            case Call():
+                return self._call(node, names)
+
+    def _named(self, name: str) -> Grid:
+        if name in self.axes:
+            return Grid((name,), {(label,): label for label in self.axes[name]})
+        if name not in self._known:
+            self._known[name] = None
+            try:
+                self._known[name] = self(self.values[name]) if name in self.values else None
+                self._known[name] = self._known[name] or self._read(name)
+            except ExpressionError:
+                del self._known[name]
+                raise
+        if (grid := self._known[name]) is None:
+            raise ExpressionError(f"{name} is defined by itself")
+        return grid
+
+    def _read(self, key: str) -> Grid:
+        try:
+            return self.read(key)
+        except ExpressionError:
+            if "." in key:
+                raise
+            known = [*self.values, *self.axes, "guest_instructions"]
+            raise ExpressionError(f"nothing is named {key}; {suggest(key, known)}") from None
+
+    def _axis(self, node: Node, grid: Grid) -> str:
+        if not isinstance(node, Name):
+            raise ExpressionError("an axis's name is due after the value, as in max(x, stack)")
+        if node.text not in grid.axes:
+            advice = suggest(node.text, grid.axes) if grid.axes else "it is a single figure"
+            raise ExpressionError(f"the value has no axis {node.text}; {advice}")
+        return node.text
+
+    def _select(self, grid: Grid, node: Selection) -> Grid:
+        axis, labels = self._axis(Name(node.axis), grid), list(map(as_label, node.labels))
+        if node.operator not in ("=", "!="):
+            return grid.where(axis, lambda label: COMPARISONS[node.operator](label, labels[0]))
+        for label in labels:
+            if axis in self.axes and label not in self.axes[axis]:
+                advice = suggest(str(label), map(str, self.axes[axis]))
+                raise ExpressionError(f"the axis {axis} has no value {label}; {advice}")
+        chosen = grid.where(axis, lambda label: (label in labels) == (node.operator == "="))
+        is_one = node.operator == "=" and len(labels) == 1
+        return chosen.reduce([axis], operator.itemgetter(0)) if is_one else chosen
+
+    def _by(self, call: Call, names: dict[str, Grid]) -> Grid:
+        if not call.named or [type(argument) for argument in call.arguments] != [Name]:
+            raise ExpressionError("write by(AXIS, LABEL=VALUE, ...), as in by(tenants, A=1, B=2)")
+        assert isinstance(call.arguments[0], Name)
+        axis = call.arguments[0].text
+        parts = join(*(self._value(node, names) for _, node in call.named))
+        if axis in parts.axes:
+            raise ExpressionError(f"by: the values already have an axis {axis}")
+        cells = {
+            (*at, as_label(label)): cell
+            for at, row in parts.cells.items()
+            for (label, _), cell in zip(call.named, row, strict=True)
+        }
+        return Grid((*parts.axes, axis), cells)
+
+    def _call(self, call: Call, names: dict[str, Grid]) -> Grid:
+        name = call.function
+        if name == "by":
+            return self._by(call, names)
+        if name not in (*CELLWISE, *FUNCTIONS):
+            raise ExpressionError(f"there is no function {name}; {suggest(name, FUNCTIONS)}")
+        if call.named:
+            raise ExpressionError(f"{name}: only by() takes LABEL=VALUE; to compare, write ==")
+
+        taken = CELLWISE[name][0] if name in CELLWISE else 1 + (name in ("weighted_jain", "pareto"))
+        given, rest = call.arguments[:taken], call.arguments[taken:]
+        if len(given) < taken or (rest and name in CELLWISE):
+            raise ExpressionError(f"{name} takes {taken} values")
+        grids = [self._value(node, names) for node in given]
+        if name in CELLWISE:
+            return combine(CELLWISE[name][1], *grids)
+
+        grid = combine(operator.truediv, *grids) if taken == 2 else grids[0]
+        axes = [self._axis(node, grid) for node in rest] or list(grid.axes)
+        if name == "pareto":
+            return _pareto(grids[0], grids[1], axes)
+        if name in ALONG:
+            if len(axes) != 1:
+                raise ExpressionError(f"{name} goes along one axis, as in {name}(x, stack)")
+            pairs = combine(lambda *pair: pair, _labels_of(grid, axes[0]), grid)  # type: ignore[arg-type]
+            return pairs.reduce(axes, ALONG[name])
+        return grid.reduce(axes, REDUCTIONS[name.removeprefix("weighted_")])

@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The keys of an experiment's file."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, model_validator
+
+from nqlab.errors import InputError
+from nqlab.scenario.load import _explain, find, read_toml
+from nqlab.scenario.table import KeyProblem, Table, suggest
+from nqlab.sweep.grid import Label, as_label
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list) else [given]
+
+
+def _labels(given: Any) -> list[Label]:
+    if any(isinstance(value, list | dict) for value in _listed(given)):
+        raise ValueError("must be numbers or text; for lists and tables, use variants")
+    labels = [as_label(value) for value in _listed(given)]
+    if not labels or len(set(labels)) < len(labels):
+        raise ValueError("must be one or more values, all different")
+    return labels
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Labels = Annotated[list[Any], BeforeValidator(_labels)]
+Keys = dict[str, Any]
+"""Part of a scenario."""
+Subset = dict[str, Labels]
+"""The points that have one of these labels on each of these axes."""
+
+
+class Axis(Table):
+    key: Names = []
+    """The scenario's key, or keys, that take the values. By default, the axis's name."""
+    values: list[Any] = []
+    variants: dict[str, Keys] = {}
+    title: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _just_values(cls, given: Any) -> Any:
+        return {"values": given} if isinstance(given, list) else given
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if bool(self.values) == bool(self.variants) or (self.key and self.variants):
+            raise ValueError("must have either a key and its values, or variants")
+        _labels(self.values or list(self.variants))
+        return self
+
+    @property
+    def labels(self) -> list[Label]:
+        return _labels(self.values or list(self.variants))
+
+
+class Adjustment(Table):
+    """For what depends on several axes at once, as the duration may."""
+
+    where: Subset
+    set: Keys
+
+
+class Quick(Table):
+    """What differs in the --quick form."""
+
+    set: Keys = {}
+    axes: dict[str, Labels] = {}
+    only: list[Subset] | None = None
+
+
+class Figure(Table):
+    title: str
+    kind: Literal["line", "bar", "scatter"] = "line"
+    x: str
+    """An axis, or an expression."""
+    y: str
+    unit: str = ""
+    x_unit: str = ""
+    x_title: str = ""
+    y_title: str = ""
+    log: Literal["", "x", "y", "xy"] = ""
+    series: Names | None = None
+    """The axes that tell one colour from another. By default, those of y that x lacks."""
+    panels: Names = []
+    """The axes that tell one chart from another."""
+    stacked: bool = False
+    front: str = ""
+    """Is true for the points of a scatter that a line joins."""
+    caption: str = ""
+
+
+class Claim(Table):
+    statement: str
+    source: str = ""
+    published: str = ""
+    """Without it, the claim is the experiment's own."""
+    ours: str
+    unit: str = ""
+    rule: str
+    finding: str = ""
+    """Is shown if the rule does not hold."""
+    note: str = ""
+    """Is shown either way."""
+
+
+class Column(Table):
+    title: str
+    value: str = ""
+    unit: str = ""
+    verdict: str = ""
+    published: dict[str, str] = {}
+    """By row."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.value and not self.verdict:
+            raise ValueError("must have a value, a verdict or both")
+        return self
+
+
+class RowTable(Table):
+    title: str
+    rows: Names = Field(min_length=1)
+    """The axes that tell one row from another."""
+    columns: list[Column] = Field(min_length=1)
+    caption: str = ""
+
+
+class Experiment(Table):
+    title: str = ""
+    paper: str = ""
+    description: str = ""
+    scenario: str | None = None
+    set: Keys = {}
+    axes: dict[str, Axis] = Field(min_length=1, max_length=16)
+    only: list[Subset] = []
+    skip: list[Subset] = []
+    adjust: list[Adjustment] = []
+    quick: Quick | None = None
+    values: dict[str, str] = {}
+    figures: list[Figure] = []
+    tables: list[RowTable] = []
+    claims: list[Claim] = []
+
+    _file: Path = PrivateAttr()
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def name(self) -> str:
+        return self._file.stem
+
+    def labels(self) -> dict[str, list[Label]]:
+        """Those of each axis, in the full form or the quick one."""
+        quick = self.quick.axes if self.quick else {}
+        return {
+            name: list(dict.fromkeys(axis.labels + quick.get(name, [])))
+            for name, axis in self.axes.items()
+        }
+
+    def check_subset(self, key: str, subset: Subset) -> None:
+        known = self.labels()
+        for axis, labels in subset.items():
+            if axis not in known:
+                raise KeyProblem(key, f"there is no axis {axis}; {suggest(axis, known)}")
+            choices = self.axes[axis].labels if self.axes[axis].variants else known[axis]
+            for label in labels:
+                if label not in choices:
+                    advice = suggest(str(label), map(str, choices))
+                    raise KeyProblem(key, f"the axis {axis} has no value {label}; {advice}")
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        for table, names in ("axes", self.axes), ("values", self.values):
+            for name in names:
+                if not re.fullmatch(r"(?!\d)\w+", name):
+                    advice = f'; write NAME = {{ key = "{name}", values = [...] }}' * ("." in name)
+                    raise KeyProblem(f"{table}.{name}", f"a name is letters, digits and _{advice}")
+        for name in self.values.keys() & self.axes.keys():
+            raise KeyProblem(f"values.{name}", "is also the name of an axis")
+        quick = self.quick or Quick()
+        lists = {"only": self.only, "skip": self.skip, "quick.only": quick.only or []}
+        lists["adjust.where"] = [adjustment.where for adjustment in self.adjust]
+        for key, subsets in {"quick.axes": [quick.axes], **lists}.items():
+            for subset in subsets:
+                self.check_subset(key, subset)
+        return self
+
+
+def load_experiment(name: str | Path) -> Experiment:
+    """From a file, or a shipped experiment."""
+    file = find("experiment", str(name), Path())
+    try:
+        experiment = Experiment.model_validate(read_toml(file))
+    except ValidationError as invalid:
+        problems = (f"{file}: {': '.join(_explain(error))}" for error in invalid.errors())
+        raise InputError("\n".join(problems)) from None
+    experiment._file = file
+    return experiment

@@ -1,0 +1,142 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a sweep writes beside its points: a CSV, a summary and a page."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from nqlab.report.page import Chart, Part, Table, page
+from nqlab.report.sheets import csv_text
+from nqlab.scenario.expect import leaves
+from nqlab.sweep.charts import charts
+from nqlab.sweep.evaluate import Evaluator
+from nqlab.sweep.experiment import Experiment
+from nqlab.sweep.grid import Cell
+from nqlab.sweep.points import Form, Point
+from nqlab.sweep.readings import Reading, Readings
+from nqlab.sweep.summary import PointResult, Summary, blaming, summarise
+from nqlab.sweep.wording import cell_text
+
+SUMMARY_FILE, CSV_FILE, PAGE_FILE = "summary.json", "points.csv", "report.html"
+
+# What the page shows of each tenant at each point: the key, a heading and the unit.
+SHOWN = (
+    ("latency_us.mean", "mean", "µs"),
+    ("latency_us.p99", "p99", "µs"),
+    ("bytes_per_s", "throughput", "B/s"),
+)
+MAX_TENANTS_SHOWN = 3
+
+Record = dict[str, Cell]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    summary: Summary
+    charts: list[Chart]
+    records: list[Record]
+    """A row of the CSV for each point."""
+
+
+def _status(point: PointResult) -> str:
+    return "failed" if point.error else "missed" if point.misses else "done"
+
+
+def _measured(reading: Reading) -> Record:
+    drives = {str(number): drive for number, drive in enumerate(reading.tree("drives"))}
+    trees = {root: reading.tree(root) for root in ("tenants", "guest_instructions", "stages")}
+    return {key: cell for key, cell in leaves(trees | {"drives": drives}) if cell != {}}
+
+
+def analyse(
+    experiment: Experiment,
+    form: Form,
+    points: Sequence[Point],
+    readings: dict[str, Reading],
+    errors: Mapping[str, str],
+) -> Analysis:
+    """With no readings, this checks every expression."""
+    evaluate = Evaluator(Readings(points, readings), experiment.labels(), experiment.values)
+    summary = summarise(experiment, form, points, readings, errors, evaluate)
+    drawn = []
+    for number, figure in enumerate(experiment.figures):
+        with blaming(experiment, f"figures.{number}"):
+            drawn += charts(experiment, figure, evaluate)
+
+    grids = {name: evaluate(name) for name in experiment.values}
+    grids = {name: grid for name, grid in grids.items() if set(grid.axes) == set(experiment.axes)}
+    records: list[Record] = [
+        {**point.labels, "point.status": _status(point)}
+        | {n: grid.cells.get(tuple(map(point.labels.get, grid.axes))) for n, grid in grids.items()}  # type: ignore[arg-type]
+        | (_measured(readings[point.name]) if point.name in readings else {})
+        for point in summary.points
+    ]
+    return Analysis(summary, drawn, records)
+
+
+def _claims(summary: Summary) -> Iterator[Table]:
+    claims = summary.claims
+    if claims:
+        yield Table(
+            "Claims",
+            "",
+            ["claim", "source", "published", "ours", "verdict"],
+            [[c.statement, c.source, c.published, c.ours, c.verdict] for c in claims],
+            names=5,
+            marked=frozenset(number for number, c in enumerate(claims) if c.holds is False),
+        )
+    if findings := [[claim.statement, claim.finding] for claim in claims if claim.finding]:
+        yield Table("Findings", "", ["claim", "finding"], findings, names=2)
+
+
+def points_table(analysis: Analysis) -> Table:
+    points, records = analysis.summary.points, analysis.records
+    keys = (key.split(".") for record in records for key in record)
+    tenants = list(dict.fromkeys(key[1] for key in keys if key[0] == "tenants" and key[1:]))
+    shown = [(tenant, *each) for tenant in tenants[:MAX_TENANTS_SHOWN] for each in SHOWN]
+    return Table(
+        "Points",
+        f"{CSV_FILE} has these and more.",
+        [*points[0].labels, *(f"{tenant} {heading}" for tenant, _, heading, _ in shown)],
+        [
+            [
+                *map(str, point.labels.values()),
+                *(cell_text(record.get(f"tenants.{t}.{key}"), unit) for t, key, _, unit in shown),
+            ]
+            for point, record in zip(points, records, strict=True)
+        ],
+        names=len(points[0].labels),
+        folded=bool(analysis.charts),
+    )
+
+
+def _page(experiment: Experiment, analysis: Analysis) -> str:
+    summary = analysis.summary
+    parts: list[Part] = []
+    if trouble := [[p.name, t] for p in summary.points for t in (p.error, *p.misses) if t]:
+        every = frozenset(range(len(trouble)))
+        parts.append(Table("Points that failed or missed", "", ["point", "why"], trouble, 2, every))
+    parts += _claims(summary)
+    for table in summary.tables:
+        headings = [table.row_title, *table.columns]
+        parts.append(Table(table.title, table.caption, headings, table.rows(), len(headings)))
+    parts += [*analysis.charts, points_table(analysis)]
+    if summary.claims:
+        rules = [[c.statement, f"ours = {c.expression}", c.rule] for c in summary.claims]
+        rules += [["", f"{name} = {text}", ""] for name, text in experiment.values.items()]
+        parts.append(Table("Rules", "", ["claim", "figure", "rule"], rules, 3, folded=True))
+    made = f"Made by: {summary.command}"
+    if not summary.whole:
+        made += ". This is not the experiment's full form, so the verdicts may differ from its."
+    introduction = [summary.description, summary.paper and f"After {summary.paper}.", made]
+    return page(summary.title, parts, list(filter(None, introduction)))
+
+
+def output_files(experiment: Experiment, analysis: Analysis) -> dict[str, str]:
+    keys = list(dict.fromkeys(key for record in analysis.records for key in record))
+    return {
+        CSV_FILE: csv_text(
+            keys, ([record.get(key) for key in keys] for record in analysis.records)
+        ),
+        PAGE_FILE: _page(experiment, analysis),
+        SUMMARY_FILE: analysis.summary.model_dump_json(indent=2) + "\n",
+    }

@@ -1,0 +1,204 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""From an experiment's axes to a scenario for each point."""
+
+import copy
+import functools
+import itertools
+import math
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from nqlab.build.recipe import digest_of
+from nqlab.errors import InputError
+from nqlab.scenario import Scenario, load_scenario
+from nqlab.scenario.load import _assign, find, shipped
+from nqlab.scenario.table import KeyProblem, suggest
+from nqlab.sweep.experiment import Experiment, Keys, Quick, Subset
+from nqlab.sweep.grid import Label, as_label
+
+MAX_POINTS = 2000
+MAX_COMBINATIONS = 100_000
+"""Before `only` and `skip` have thinned them out."""
+
+Assignment = tuple[tuple[str, ...], Any]
+
+
+@dataclass(frozen=True)
+class Form:
+    """How the command line changes an experiment."""
+
+    quick: bool = False
+    settings: Sequence[str] = ()
+    only: Sequence[str] = ()
+
+    def command(self, experiment: Experiment) -> str:
+        is_shipped = shipped("experiment").get(experiment.name) == experiment.file.resolve()
+        words = ["nqlab", "sweep", experiment.name if is_shipped else experiment.file.name]
+        words += ["--quick"] * self.quick
+        words += [word for setting in self.settings for word in ("--set", setting)]
+        words += [word for choice in self.only for word in ("--only", choice)]
+        return shlex.join(words)
+
+
+FULL = Form()
+
+
+@dataclass(frozen=True)
+class Point:
+    labels: dict[str, Label]
+    scenario: Scenario
+
+    @property
+    def name(self) -> str:
+        return _name(self.labels)
+
+    @property
+    def folder(self) -> str:
+        """The name, if that is safe in any file system."""
+        safe = re.sub(r"[^\w.=,+-]", "_", self.name, flags=re.ASCII)[:150]
+        return safe if safe == self.name else f"{safe}-{digest_of([self.name])[:8]}"
+
+
+def _name(labels: dict[str, Label]) -> str:
+    return ",".join(f"{axis}={label}" for axis, label in labels.items())
+
+
+def _leaves(keys: Keys, path: tuple[str, ...] = ()) -> Iterator[Assignment]:
+    """Tables are merged into the scenario's. A list, a value or an empty table replaces."""
+    for key, value in keys.items():
+        # No key at the top has a dot of its own, so there "a.b" can mean a.b.
+        here = (*path, key) if path else tuple(key.split("."))
+        if value and isinstance(value, dict):
+            yield from _leaves(value, here)
+        else:
+            yield here, value
+
+
+def _assignments(experiment: Experiment, name: str, label: Label) -> list[Assignment]:
+    axis = experiment.axes[name]
+    if axis.variants:
+        return list(_leaves(list(axis.variants.values())[axis.labels.index(label)]))
+    value = axis.values[axis.labels.index(label)] if label in axis.labels else label
+    return [(tuple(key.split(".")), value) for key in axis.key or [name]]
+
+
+def _chosen(experiment: Experiment, choices: Sequence[str]) -> Subset:
+    subset: Subset = {}
+    for choice in choices:
+        axis, equals, text = (part.strip() for part in choice.partition("="))
+        if not equals:
+            raise InputError(f"--only {choice}: write AXIS=VALUE, as in --only stack=vanilla")
+        subset.setdefault(axis, []).append(as_label(text))
+    try:
+        experiment.check_subset("--only", subset)
+    except KeyProblem as problem:
+        raise InputError(f"--only: {problem}") from None
+    return subset
+
+
+def _within(labels: dict[str, Label], subsets: list[Subset]) -> bool:
+    return any(all(labels[axis] in subset[axis] for axis in subset) for subset in subsets)
+
+
+def combinations(experiment: Experiment, form: Form) -> list[dict[str, Label]]:
+    if form.quick and not experiment.quick:
+        raise InputError(f"{experiment.file}: has no [quick] table, and so no --quick form")
+    quick = experiment.quick if form.quick and experiment.quick else Quick()
+    axes = {name: quick.axes.get(name, axis.labels) for name, axis in experiment.axes.items()}
+    if (total := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
+        raise InputError(
+            f"{experiment.file}: the axes make {total:,} combinations; the limits are "
+            f"{MAX_POINTS:,} points, chosen from {MAX_COMBINATIONS:,} combinations"
+        )
+    only = (experiment.only if quick.only is None else quick.only) or [{}]
+    chosen = _chosen(experiment, form.only)
+
+    every = (dict(zip(axes, labels, strict=True)) for labels in itertools.product(*axes.values()))
+    kept = [
+        labels
+        for labels in every
+        if _within(labels, only)
+        and _within(labels, [chosen])
+        and not _within(labels, experiment.skip)
+    ]
+    if not kept:
+        raise InputError(f"{experiment.file}: only and skip leave no point to run")
+    if len(kept) > MAX_POINTS:
+        raise InputError(
+            f"{experiment.file}: has {len(kept):,} points; the limit is {MAX_POINTS:,}"
+        )
+    return kept
+
+
+def _refuse_overrides(experiment: Experiment, settings: Sequence[str]) -> None:
+    """A setting that overrode an axis would leave points that are not what their labels say."""
+    varied = {
+        ".".join(path): name
+        for name, axis in experiment.axes.items()
+        for label in axis.labels
+        for path, _ in _assignments(experiment, name, label)
+    }
+    for key in (setting.partition("=")[0].strip() for setting in settings):
+        for path, name in varied.items():
+            if f"{path}.".startswith(f"{key}."):
+                raise InputError(
+                    f"--set {key}: the axis {name} sets this; to run part of it, "
+                    f"use --only {name}=VALUE"
+                )
+
+
+def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document: Keys) -> None:
+    """From the base scenario to one point's."""
+    steps = [(False, *leaf) for leaf in _leaves(experiment.set)]
+    for name, label in labels.items():
+        is_key = not experiment.axes[name].variants
+        steps += [(is_key, *leaf) for leaf in _assignments(experiment, name, label)]
+    for adjustment in experiment.adjust:
+        if _within(labels, [adjustment.where]):
+            steps += [(False, *leaf) for leaf in _leaves(adjustment.set)]
+    if form.quick and experiment.quick:
+        steps += [(False, *leaf) for leaf in _leaves(experiment.quick.set)]
+
+    for is_key, path, value in steps:
+        try:
+            # A table may add a tenant. An axis's key that did so would be misspelt.
+            tenants = document.get("tenants", {})
+            if is_key and path[0] == "tenants" and path[2:] and path[1] not in tenants:
+                raise ValueError(f"there is no tenant {path[1]}; {suggest(path[1], tenants)}")
+            _assign(document, list(path), copy.deepcopy(value))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{'.'.join(path)}: {error}") from None
+        profile = experiment.file.parent / str(value)
+        if path == ("device", "profile") and profile.is_file():
+            document["device"]["profile"] = str(profile.absolute())
+    for table in document["namespaces"] if isinstance(document["namespaces"], list) else ():
+        if isinstance(table, dict) and isinstance(table.get("file"), str):
+            table["file"] = str(experiment.file.parent.absolute() / table["file"])
+
+
+def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
+    """Every point, each with a valid scenario."""
+    matrix, folder = combinations(experiment, form), experiment.file.parent.absolute()
+    _refuse_overrides(experiment, form.settings)
+    try:
+        base = find("scenario", experiment.scenario, folder) if experiment.scenario else None
+    except InputError as error:
+        raise InputError(f"{experiment.file}: scenario: {error}") from None
+
+    points = []
+    for labels in matrix:
+        origin = f"{experiment.file}: point {_name(labels)}"
+        try:
+            edit = functools.partial(_edit, experiment, form, labels)
+            scenario = load_scenario(base, form.settings, edit)
+        except InputError as error:
+            problem = str(error).replace(f"{base or 'the default scenario'}: ", "")
+            raise InputError(f"{origin}: {problem}") from None
+        if any(namespace.modify for namespace in scenario.namespaces):
+            raise InputError(f"{origin}: namespaces: modify would let one point change the next")
+        scenario._origin = origin
+        points.append(Point(labels, scenario))
+    return points

@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The figures of a sweep's points, by dotted key. A * in a key becomes an axis."""
+
+import json
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from nqlab.result import Result, load_result
+from nqlab.scenario import expect
+from nqlab.scenario.table import suggest
+from nqlab.scenario.units import MS, SECOND
+from nqlab.sweep.grid import Grid, Label, as_label
+from nqlab.sweep.points import Point
+from nqlab.sweep.syntax import ExpressionError
+from nqlab.timeline import load_timeline
+
+# What each tenant has beside its figures in result.json.
+DERIVED = {
+    "stages": ("host", *expect.STAGES),
+    "timeline": ("iops", "bytes_per_s", "mean_us", "max_us"),
+}
+ROOTS = *Result.model_fields, *DERIVED, "fio"
+TIME_AXIS = "time"
+
+
+def _stages(result: Result, tenant: str) -> dict[str, float | None]:
+    """The mean over the kinds of command that the tenant made, in microseconds."""
+    kinds = [kind for kind in result.breakdown if tenant in kind.tenants and kind.commands]
+
+    def mean(stage: str) -> float | None:
+        times = [kind.host_us if stage == "host" else kind.stage_us.get(stage, 0) for kind in kinds]
+        if None in times or not times:
+            return None
+        total = sum((time or 0) * kind.commands for time, kind in zip(times, kinds, strict=True))
+        return total / sum(kind.commands for kind in kinds)
+
+    return {stage: mean(stage) for stage in DERIVED["stages"]}
+
+
+class Reading:
+    """One point's folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.result = folder, load_result(folder)
+
+    @cached_property
+    def _dump(self) -> dict[str, Any]:
+        return self.result.model_dump(by_alias=True)
+
+    def _timeline(self) -> dict[str, Any]:
+        if not (timeline := load_timeline(self.folder)):
+            return {}
+        spans = list(pairwise(timeline.edges_ns))
+
+        def over_time(values: Sequence[float | None], is_count: bool = False) -> dict[str, float]:
+            return {
+                f"{end / MS:.3f}": value * SECOND / (end - start) if is_count else value
+                for (start, end), value in zip(spans, values, strict=False)
+                if value is not None and end > start
+            }
+
+        return {
+            name: {
+                "iops": over_time(series.ios, is_count=True),
+                "bytes_per_s": over_time(series.bytes, is_count=True),
+                "mean_us": over_time(series.mean_us),
+                "max_us": over_time(series.max_us),
+            }
+            for name, series in timeline.tenants.items()
+        }
+
+    def tree(self, root: str) -> Any:
+        if root == "stages":
+            return {tenant: _stages(self.result, tenant) for tenant in self.result.tenants}
+        if root == "fio":
+            return json.loads((self.folder / "fio.json").read_bytes())
+        return self._timeline() if root == "timeline" else self._dump[root]
+
+
+def _walk(node: Any, path: list[str]) -> Iterator[tuple[tuple[Label, ...], Any]]:
+    """What each * matched, and the figure."""
+    if isinstance(node, list):
+        node = {str(number): entry for number, entry in enumerate(node)}
+    if not path and isinstance(node, dict):
+        raise ExpressionError(f"is a table, not a figure; it has {', '.join(list(node)[:12])}")
+    if not path:
+        yield (), node
+    elif not isinstance(node, dict):
+        return
+    elif "*" in path[0]:
+        for name in node:
+            if fnmatchcase(name, path[0]):
+                yield from (
+                    ((as_label(name), *at), cell) for at, cell in _walk(node[name], path[1:])
+                )
+    elif len(path) > 1 and (dotted := ".".join(path[:2])) in node:  # p99.9
+        yield from _walk(node[dotted], path[2:])
+    elif path[0] in node:
+        yield from _walk(node[path[0]], path[1:])
+
+
+def _check(key: str, points: Sequence[Point]) -> None:
+    """Refuse a key that no point's result can hold."""
+    root, member, name = expect.split_key(key)
+    if root not in ROOTS:
+        raise ExpressionError(f"a result has no {root}; {suggest(root, ROOTS)}")
+    if root in ("tenants", *DERIVED):
+        tenants = sorted({tenant for point in points for tenant in point.scenario.tenants})
+        if not any(fnmatchcase(tenant, member) for tenant in tenants):
+            raise ExpressionError(f"there is no tenant {member}; {suggest(member, tenants)}")
+    if root in DERIVED and not any(fnmatchcase(known, name) for known in DERIVED[root]):
+        raise ExpressionError(f"there is no such figure; {suggest(name, DERIVED[root])}")
+    if root == "scenario":
+        dumps = (point.scenario.model_dump(mode="json") for point in points)
+        if not any(list(_walk(dump, key.split(".")[1:])) for dump in dumps):
+            raise ExpressionError("no point's scenario has this key")
+    if root in expect.FIGURES and not any(fnmatchcase(k, name) for k in expect.FIGURES[root]):
+        try:
+            expect.check_key(f"{root}.{'0' if '*' in member else member}.{name}")
+        except ValueError as problem:
+            raise ExpressionError(str(problem)) from None
+
+
+def _star_axes(root: str, path: list[str]) -> list[str]:
+    """A * takes the name of what stands before it."""
+    before = ["tenants", root, TIME_AXIS] if root in DERIVED else [root, *path]
+    return [name for name, part in zip(before, path, strict=False) if "*" in part]
+
+
+class Readings:
+    def __init__(self, points: Sequence[Point], readings: dict[str, Reading]) -> None:
+        """`readings` are by the point's name. One that has none has only unknown figures."""
+        self.points, self.readings = points, readings
+
+    def __call__(self, key: str) -> Grid:
+        try:
+            _check(key, self.points)
+            return self._grid(*key.split("."))
+        except ExpressionError as problem:
+            raise ExpressionError(f"{key}: {problem}") from None
+
+    def _grid(self, root: str, *parts: str) -> Grid:
+        path = [*parts, "*"] if root == "timeline" else list(parts)
+        stars = _star_axes(root, path)
+        axes = (*self.points[0].labels, *stars)
+        if twice := [axis for axis in stars if axes.count(axis) > 1]:
+            raise ExpressionError(f"makes an axis {twice[0]}, but that name is taken")
+
+        found = {name: dict(_walk(own.tree(root), path)) for name, own in self.readings.items()}
+        unknown = dict.fromkeys([at for cells in found.values() for at in cells] if stars else [()])
+        cells = {
+            (*point.labels.values(), *at): cell
+            for point in self.points
+            for at, cell in found.get(point.name, unknown).items()
+        }
+        return Grid(axes, cells)

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run the points that a sweep's folder lacks."""
+
+import functools
+import os
+import time
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from contextlib import closing
+
+from nqlab.build import Build
+from nqlab.errors import InputError
+from nqlab.parallel import cores, side_by_side
+from nqlab.progress import activity, say
+from nqlab.run import _prepare_run
+from nqlab.scenario import Scenario
+from nqlab.sweep.points import Point
+from nqlab.sweep.store import FAILED, Store
+from nqlab.sweep.task import Outcome, point_key, run_point
+
+
+def _outcomes(
+    runs: Sequence[tuple[Scenario, Build]], jobs: int | None, scheduler: str | None
+) -> Generator[dict[int, Outcome], None, None]:
+    if scheduler:
+        try:
+            from nqlab.sweep.cluster import on_cluster
+        except ModuleNotFoundError:
+            raise InputError("--scheduler needs Dask: install nqlab[dask]") from None
+        return on_cluster(scheduler, runs)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    fitting = memory // max(scenario.machine.memory for scenario, _ in runs)
+    calls = [functools.partial(run_point, *run) for run in runs]
+    return side_by_side(calls, jobs or max(1, min(cores(), fitting)))
+
+
+def run_points(
+    points: Sequence[Point], store: Store, jobs: int | None = None, scheduler: str | None = None
+) -> dict[str, str]:
+    """Return the error of each point that failed, by its name."""
+    runs: dict[str, tuple[Scenario, Build]] = {}
+    waiting: dict[str, list[Point]] = defaultdict(list)
+    for point in points:
+        build = _prepare_run(point.scenario, store.out)
+        key = point_key(point.scenario, build)
+        if not store.has(point.folder, key):
+            runs[key] = point.scenario, build
+            waiting[key].append(point)
+    had = len(points) - sum(map(len, waiting.values()))
+    title = f"{store.experiment}: {len(points)} points, {had} already there, {len(runs)} to run"
+    if not runs:
+        say(title)
+        return {}
+
+    keys, errors, done, started = list(runs), {}, 0, time.monotonic()
+    with (
+        closing(_outcomes(list(runs.values()), jobs, scheduler)) as outcomes,
+        activity(title) as report,
+    ):
+        for ended in outcomes:
+            for number, outcome in ended.items():
+                done += 1
+                for point in waiting[keys[number]]:
+                    store.keep(point.folder, keys[number], outcome)
+                    if outcome.error:
+                        errors[point.name] = outcome.error
+                        logs = store.out / FAILED / point.folder
+                        say(f"nqlab: {point.name}: {outcome.error}\nThe logs are in {logs}")
+            left = done and (time.monotonic() - started) / done * (len(runs) - done)
+            report(f"{done} done" + f", about {left:.0f} s to go" * bool(left))
+    return errors

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The scoreboard: every experiment's claims on one page of Markdown."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from nqlab.errors import InputError
+from nqlab.result import read_model
+from nqlab.sweep.outputs import SUMMARY_FILE
+from nqlab.sweep.summary import Summary, TableResult
+from nqlab.text import printable
+
+INTRODUCTION = """# Scoreboard
+
+`nqlab scoreboard RESULTS_DIR` writes this page from the summaries of [sweeps](experiments.md).
+Do not edit it.
+
+Every figure under "ours" is modelled; none was measured on a real drive. A claim is reproduced if
+its rule holds, and one with no published figure is the experiment's own. The names in a rule are
+defined in the experiment's file, in [`configs/experiments/`](../configs/experiments/).
+"""
+
+
+def escaped(text: str) -> str:
+    return re.sub(r"([\\`*_<>\[\]|&~#$])", r"\\\1", printable(" ".join(text.split())))
+
+
+def _code(text: str) -> str:
+    """For a table's cell."""
+    return "`" + printable(" ".join(text.split())).replace("`", "'").replace("|", "\\|") + "`"
+
+
+def _table(headings: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def load_summaries(folder: Path) -> list[Summary]:
+    """One for each experiment: its full form, where there is a choice."""
+    files = sorted([*folder.glob(SUMMARY_FILE), *folder.glob(f"*/{SUMMARY_FILE}")])
+    if not files:
+        raise InputError(f"{folder}: neither it nor a folder in it has a sweep's {SUMMARY_FILE}")
+    summaries = sorted((read_model(Summary, file) for file in files), key=lambda s: s.whole)
+    chosen = {summary.experiment: summary for summary in summaries}
+    return sorted(chosen.values(), key=lambda s: (not s.paper, s.paper, s.experiment))
+
+
+def _overview(summaries: Sequence[Summary]) -> str:
+    verdicts = "reproduced", "not reproduced", "holds", "does not hold", "not measured"
+    counts = [Counter(claim.verdict for claim in summary.claims) for summary in summaries]
+    total = sum(counts, Counter[str]())
+    shown = [verdict for verdict in verdicts if total[verdict]]
+    names = [*(_code(summary.command) for summary in summaries), "all"]
+    points = [len(summary.points) for summary in summaries]
+    rows = zip(names, [*points, sum(points)], [*counts, total], strict=True)
+    return _table(
+        ["command", "points", *shown],
+        ([name, str(size), *(str(count[v]) for v in shown)] for name, size, count in rows),
+    )
+
+
+def _section(summary: Summary) -> Iterator[str]:
+    yield f"### {escaped(summary.title)}\n"
+    yield printable(f"    {' '.join(summary.command.splitlines())}\n")
+    if summary.description:
+        yield f"{escaped(summary.description)}\n"
+    if failed := sum(1 for point in summary.points if point.error):
+        yield f"**{failed} of its {len(summary.points)} points failed.**\n"
+    if summary.claims:
+        yield _table(
+            ["", "claim", "source", "published", "ours", "rule", "verdict"],
+            (
+                [
+                    str(number),
+                    *map(escaped, (claim.statement, claim.source, claim.published, claim.ours)),
+                    _code(claim.rule),
+                    claim.verdict if claim.holds else f"**{claim.verdict}**",
+                ]
+                for number, claim in enumerate(summary.claims, start=1)
+            ),
+        )
+    numbered = enumerate(summary.claims, start=1)
+    if findings := [f"- Claim {n}: {escaped(c.finding)}\n" for n, c in numbered if c.finding]:
+        yield "".join(findings)
+
+
+def _tables(summaries: Iterable[Summary]) -> Iterator[str]:
+    """Tables of one title are one table, to which each experiment gives its columns."""
+    merged: dict[str, TableResult] = {}
+    for table in (table for summary in summaries for table in summary.tables):
+        whole = merged.setdefault(table.title, table.model_copy(deep=True))
+        for title, column in table.columns.items():
+            whole.columns.setdefault(title, {}).update(column)
+        if table.caption not in whole.caption:
+            whole.caption += f" {table.caption}"
+    for table in merged.values():
+        yield f"### {escaped(table.title)}\n"
+        if table.caption:
+            yield f"{escaped(table.caption)}\n"
+        headings = list(map(escaped, [table.row_title, *table.columns]))
+        yield _table(headings, (map(escaped, row) for row in table.rows()))
+
+
+def scoreboard(summaries: Sequence[Summary]) -> str:
+    parts = [INTRODUCTION, _overview(summaries)]
+    for paper in dict.fromkeys(summary.paper for summary in summaries):
+        own = [summary for summary in summaries if summary.paper == paper]
+        parts += [f"## {escaped(paper) or 'Beyond the papers'}\n", *_tables(own)]
+        parts += [part for summary in own for part in _section(summary)]
+    builds = dict.fromkeys(
+        tuple(_code(sha256[:12]) for sha256 in (build.emulator, build.kernel, build.image))
+        for summary in summaries
+        for build in summary.builds
+    )
+    return "\n".join([*parts, "## Builds\n", _table(["emulator", "kernel", "image"], builds)])

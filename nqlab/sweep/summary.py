@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""summary.json: an experiment's claims, tables and points, and nothing about the host."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Literal
+
+from pydantic import BaseModel
+
+from nqlab.errors import InputError
+from nqlab.result import BuildIdentity
+from nqlab.sweep.evaluate import Evaluator
+from nqlab.sweep.experiment import Claim, Column, Experiment, RowTable
+from nqlab.sweep.grid import Cell, Grid, Label
+from nqlab.sweep.points import Form, Point
+from nqlab.sweep.readings import Reading
+from nqlab.sweep.syntax import ExpressionError
+from nqlab.sweep.wording import UNKNOWN, cell_text, fill, grid_text, place_text
+from nqlab.verdict import judge
+
+
+class ClaimResult(BaseModel):
+    statement: str
+    source: str
+    published: str
+    expression: str
+    ours: str
+    values: dict[str, Cell]
+    """Unrounded, by their labels."""
+    rule: str
+    holds: bool | None
+    """None if a figure that the rule needs is missing."""
+    finding: str
+
+    @property
+    def verdict(self) -> str:
+        if self.holds is None:
+            return "not measured"
+        if self.published:
+            return "reproduced" if self.holds else "not reproduced"
+        return "holds" if self.holds else "does not hold"
+
+
+class TableResult(BaseModel):
+    title: str
+    caption: str
+    row_title: str
+    columns: dict[str, dict[str, str]]
+    """Each column's text, by row."""
+
+    def rows(self) -> list[list[str]]:
+        names = dict.fromkeys(row for column in self.columns.values() for row in column)
+        return [[n, *(column.get(n, UNKNOWN) for column in self.columns.values())] for n in names]
+
+
+class PointResult(BaseModel):
+    name: str
+    labels: dict[str, Label]
+    folder: str
+    error: str | None
+    misses: list[str]
+    """Of the scenario's [expect]."""
+
+
+class Summary(BaseModel):
+    format: Literal[1] = 1
+    modelled: Literal[True] = True
+    experiment: str
+    title: str
+    paper: str
+    description: str
+    command: str
+    whole: bool
+    """Whether this is the full form, as the file has it."""
+    builds: list[BuildIdentity]
+    claims: list[ClaimResult]
+    tables: list[TableResult]
+    points: list[PointResult]
+
+
+@contextmanager
+def blaming(experiment: Experiment, key: str) -> Iterator[None]:
+    try:
+        yield
+    except ExpressionError as problem:
+        raise InputError(f"{experiment.file}: {key}: {problem}") from None
+
+
+def _holds(rule: Grid) -> bool | None:
+    """A rule that has axes left must hold all along them."""
+    cells = list(rule.cells.values())
+    if not all(cell is None or isinstance(cell, bool) for cell in cells):
+        raise ExpressionError("a rule must be a comparison, such as ours >= 2")
+    return None if not cells or None in cells else all(cells)
+
+
+def _claim(claim: Claim, evaluate: Evaluator) -> ClaimResult:
+    ours = evaluate(claim.ours)
+    holds = _holds(evaluate(claim.rule, ours=ours))
+    finding, note = (fill(text, evaluate, ours=ours) for text in (claim.finding, claim.note))
+    return ClaimResult(
+        statement=" ".join(claim.statement.split()),
+        source=claim.source,
+        published=claim.published,
+        expression=" ".join(claim.ours.split()),
+        ours=grid_text(ours, claim.unit),
+        values={place_text(ours.axes, place): cell for place, cell in ours.cells.items()},
+        rule=" ".join(claim.rule.split()),
+        holds=holds,
+        finding=f"{finding if holds is False else ''} {note}".strip(),
+    )
+
+
+def _by_row(grid: Grid, rows: Sequence[str]) -> dict[str, Cell]:
+    if set(grid.axes) != set(rows):
+        raise ExpressionError(
+            f"a column must have just the axes of the rows, {', '.join(rows)}; "
+            f"this has {', '.join(grid.axes) or 'none'}"
+        )
+    return {", ".join(map(str, at)): grid.cells[one] for at, (one,) in grid.groups(rows).items()}
+
+
+def _column(column: Column, rows: Sequence[str], evaluate: Evaluator) -> dict[str, str]:
+    names = {"value": evaluate(column.value)} if column.value else {}
+    values = _by_row(names["value"], rows) if names else {}
+    verdicts = _by_row(evaluate(column.verdict, **names), rows) if column.verdict else {}
+    texts = {}
+    for row in values | verdicts:
+        parts = [cell_text(cells[row], column.unit) for cells in (verdicts, values) if row in cells]
+        published = f" (published: {column.published[row]})" if row in column.published else ""
+        texts[row] = ", ".join(dict.fromkeys(parts)) + published
+    return texts
+
+
+def _table(table: RowTable, evaluate: Evaluator) -> TableResult:
+    return TableResult(
+        title=table.title,
+        caption=fill(table.caption, evaluate),
+        row_title=", ".join(table.rows),
+        columns={column.title: _column(column, table.rows, evaluate) for column in table.columns},
+    )
+
+
+def summarise(
+    experiment: Experiment,
+    form: Form,
+    points: Sequence[Point],
+    readings: Mapping[str, Reading],
+    errors: Mapping[str, str],
+    evaluate: Evaluator,
+) -> Summary:
+    for name in experiment.values:
+        with blaming(experiment, f"values.{name}"):
+            evaluate(name)
+    claims, tables = [], []
+    for number, claim in enumerate(experiment.claims):
+        with blaming(experiment, f"claims.{number}"):
+            claims.append(_claim(claim, evaluate))
+    for number, table in enumerate(experiment.tables):
+        with blaming(experiment, f"tables.{number}"):
+            tables.append(_table(table, evaluate))
+    misses = {name: judge(reading.result).misses for name, reading in readings.items()}
+    builds = {repr(reading.result.build): reading.result.build for reading in readings.values()}
+    return Summary(
+        experiment=experiment.name,
+        title=experiment.title or experiment.name,
+        paper=experiment.paper,
+        description=" ".join(experiment.description.split()),
+        command=form.command(experiment),
+        whole=not (form.quick or form.settings or form.only),
+        builds=list(builds.values()),
+        claims=claims,
+        tables=tables,
+        points=[
+            PointResult(
+                name=point.name,
+                labels=point.labels,
+                folder=point.folder,
+                error=errors.get(point.name),
+                misses=list(map(str, misses.get(point.name, ()))),
+            )
+            for point in points
+        ],
+    )
