@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""nqlab from a wheel, and its build from a bundle."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+from installed import InstalledTest
+from labtest import NQLAB
+
+from nqlab.paths import PROJECT
+
+
+class Elsewhere(InstalledTest):
+    def test_wheel(self):
+        self.succeed(sys.executable, "-m", "pip", "wheel", "--no-deps", PROJECT)
+        nqlab = self.install("--no-deps", *self.folder.glob("*.whl"))
+        # Borrow the libraries, but not the checkout: a folder named here has its own .pth ignored.
+        (site,) = nqlab.parent.parent.glob("lib/*/site-packages")
+        (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+
+        refused = subprocess.run([nqlab, "patches", "open", "fio"], capture_output=True, text=True)
+        self.assertEqual(refused.returncode, 2, refused.stderr)
+        self.assertIn("needs a checkout", refused.stderr)
+        built = self.succeed(NQLAB, "build")
+        self.assertEqual(self.succeed(nqlab, "doctor").count("built, "), 4)
+        self.assertEqual(self.succeed(nqlab, "build"), built)
+        self.assertIn(b'"ios"', self.result_of_hol(nqlab))
+
+    def test_bundle_without_a_compiler(self):
+        sha256, _ = self.succeed(NQLAB, "bundle", "export", "lab.tgz").split()
+        tools = self.folder / "tools"
+        tools.mkdir()
+        (tools / "setpriv").symlink_to(shutil.which("setpriv"))
+        bare = {"PATH": tools, "NQLAB_CACHE": self.folder / "a caché, empty"}
+
+        self.succeed(NQLAB, "bundle", "import", "lab.tgz", "--sha256", sha256, **bare)
+        self.assertEqual(self.succeed(NQLAB, "doctor", **bare).count("imported, "), 4)
+        self.assertEqual(self.result_of_hol(**bare), self.result_of_hol())
