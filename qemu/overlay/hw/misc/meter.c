@@ -10,6 +10,8 @@
  *
  * A delay written to port 8 says that the workload starts then.  Devices can
  * time things from that, which the length of the boot does not move.
+ *
+ * A write to port 12 makes such a line at once, of the property "gauges".
  */
 
 #include "qemu/osdep.h"
@@ -48,27 +50,40 @@ void meter_on_workload_start(Notifier *notifier)
     notifier_list_add(&workload_start, notifier);
 }
 
-static int meter_collect(Object *obj, void *sample)
+typedef struct MeterSample {
+    const char *property;
+    QDict *values;
+} MeterSample;
+
+static int meter_collect(Object *obj, void *opaque)
 {
-    if (object_property_find(obj, "counters")) {
+    MeterSample *sample = opaque;
+
+    if (object_property_find(obj, sample->property)) {
         g_autofree char *path = object_get_canonical_path(obj);
 
-        qdict_put_obj(sample, path, object_property_get_qobject(obj, "counters",
-                                                                &error_abort));
+        qdict_put_obj(sample->values, path,
+                      object_property_get_qobject(obj, sample->property,
+                                                  &error_abort));
     }
     return 0;
 }
 
-static void meter_sample(void *opaque)
+static void meter_report(MeterState *s, Object *below, const char *property)
 {
-    MeterState *s = opaque;
-    g_autoptr(QDict) sample = qdict_new();
+    g_autoptr(QDict) values = qdict_new();
     g_autoptr(GString) line = NULL;
 
-    object_child_foreach_recursive(object_get_root(), meter_collect, sample);
-    line = qobject_to_json(QOBJECT(sample));
+    object_child_foreach_recursive(below, meter_collect,
+                                   &(MeterSample) { property, values });
+    line = qobject_to_json(QOBJECT(values));
     g_string_append_c(line, '\n');
     qemu_chr_fe_write_all(&s->chr, (uint8_t *)line->str, line->len);
+}
+
+static void meter_sample(void *opaque)
+{
+    meter_report(opaque, object_get_root(), "counters");
 }
 
 static uint64_t meter_read(void *opaque, hwaddr addr, unsigned size)
@@ -89,6 +104,10 @@ static void meter_write(void *opaque, hwaddr addr, uint64_t val, unsigned size)
         int64_t time = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) + val;
 
         notifier_list_notify(&workload_start, &time);
+        return;
+    }
+    if (addr == 12) {
+        meter_report(s, machine_get_container("peripheral"), "gauges");
         return;
     }
     for (int i = 0; i < METER_MAX_PENDING; i++) {
@@ -117,7 +136,7 @@ static void meter_realize(DeviceState *dev, Error **errp)
         timer_init_ns(&s->timers[i], QEMU_CLOCK_VIRTUAL, meter_sample, s);
     }
     memory_region_init_io(&s->io, OBJECT(s), &meter_ops, s, TYPE_ISA_METER,
-                          12);
+                          16);
     isa_register_ioport(ISA_DEVICE(dev), &s->io, s->iobase);
 }
 

@@ -21,7 +21,19 @@ typedef struct TimedSq {
     uint64_t doorbells;
     uint32_t tail;          /* entries before this have been stamped */
     int64_t *submitted;     /* for each entry, when its doorbell rang */
+    uint32_t waiting;       /* commands that have not been fetched */
+    int64_t waiting_since;
+    uint64_t waiting_ns;    /* their number's integral up to then */
 } TimedSq;
+
+/* The commands of one operation whose size rounds up to one power of two. */
+typedef struct Shape {
+    uint64_t commands;
+    uint64_t stage_ns[SSD_STAGES];
+} Shape;
+
+#define NR_OPERATIONS (SSD_WRITE + 1)
+#define NR_ORDERS 32
 
 typedef struct TimedCq {
     uint32_t unsignalled;   /* entries posted since the last interrupt */
@@ -58,6 +70,13 @@ struct NvmeTiming {
     Notifier workload_start;
     uint64_t media_errors;
 
+    /* observe.c */
+    Shape shapes[NR_OPERATIONS][NR_ORDERS];
+    Object *trace;
+    uint64_t trace_limit, trace_after;
+    int64_t trace_origin;
+    Notifier trace_start;
+
     /* undo.c */
     QTAILQ_HEAD(, NvmeUndo) undos;
     NvmeUndo *new_undo;
@@ -71,6 +90,7 @@ static inline int64_t timing_now(void)
 /* queues.c */
 extern const SsdOps timing_ssd_ops;
 void timing_queues_init(NvmeTiming *t);
+void timing_unmap(NvmeTiming *t, const SsdExtent *extent);
 
 /* features.c */
 void timing_features_advertise(NvmeTiming *t);
@@ -90,6 +110,13 @@ void timing_faults_free(NvmeTiming *t);
 bool timing_fault_fails(NvmeTiming *t, NvmeRequest *req);
 int64_t timing_fault_delay(NvmeTiming *t);
 bool timing_fault_loses(NvmeTiming *t, NvmeRequest *req);
+
+/* observe.c */
+void timing_observe_add_properties(NvmeTiming *t);
+void timing_observe_start(NvmeTiming *t);
+void timing_observe_stop(NvmeTiming *t);
+void timing_observe_waiting(TimedSq *sq, uint32_t waiting);
+void timing_observe_posted(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd);
 
 /* undo.c */
 void timing_undo_save(NvmeTiming *t, NvmeRequest *req);

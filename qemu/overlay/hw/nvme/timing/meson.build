@@ -4,6 +4,7 @@ system_ss.add(when: 'CONFIG_NVME_PCI', if_true: files(
   'features.c',
   'namespaces.c',
   'object.c',
+  'observe.c',
   'queues.c',
   'undo.c',
 ))

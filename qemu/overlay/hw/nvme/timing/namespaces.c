@@ -16,6 +16,8 @@
 #define NVME_NS_ID_UNAVAILABLE          0x0116
 #define NVME_NS_THIN_UNSUPPORTED        0x011b
 
+#define ALL_OF(nsid) (&(SsdExtent) { nsid, 0, INT64_MAX })
+
 enum { SELECT_CREATE, SELECT_DELETE };
 
 QEMU_BUILD_BUG_ON(NVME_MAX_NAMESPACES != SSD_MAX_NAMESPACES);
@@ -65,10 +67,7 @@ bool timing_namespaces_start(NvmeTiming *t, Error **errp)
 
 void nvme_timing_formatted(NvmeCtrl *n, NvmeNamespace *ns)
 {
-    SsdExtent all = { nvme_nsid(ns), 0, INT64_MAX };
-
-    timing_undo_supersede(n->timing, &all);
-    ssd_zones_unmap(ssd_zones(n->timing->ssd), &all);
+    timing_unmap(n->timing, ALL_OF(nvme_nsid(ns)));
 }
 
 /* A sparse file in TMPDIR that has no name, and so ends with QEMU. */
@@ -186,7 +185,7 @@ static void delete_namespace(NvmeTiming *t, NvmeNamespace *ns)
             nvme_detach_ns(n, ns);
         }
     }
-    timing_undo_supersede(t, &(SsdExtent) { nsid, 0, INT64_MAX });
+    timing_undo_supersede(t, ALL_OF(nsid));
     ssd_zones_remove_namespace(ssd_zones(t->ssd), nsid);
     subsys->namespaces[nsid] = NULL;
     if (ns != &t->ctrl->namespace) {

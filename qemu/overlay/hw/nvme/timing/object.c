@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The timing model as part of -device nvme: properties, counters and lifetime
+ * The timing model as part of -device nvme: properties and lifetime
  */
 
 #include "qemu/osdep.h"
@@ -8,7 +8,6 @@
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 #include "system/system.h"
-#include "../ssd/nand.h"
 #include "internal.h"
 
 /* The property "timing" owns it, whether it is on or not. */
@@ -80,63 +79,7 @@ void nvme_timing_add_properties(NvmeCtrl *n)
                             visit_parameter, visit_parameter, NULL, (void *)p);
     }
     timing_faults_add_property(t);
-}
-
-static void put(Visitor *v, const char *name, uint64_t value)
-{
-    visit_type_uint64(v, name, &value, &error_abort);
-}
-
-static void put_queue(Visitor *v, NvmeTiming *t, uint16_t sq)
-{
-    const SsdQueueCounters *c = ssd_queue_counters(t->ssd, sq);
-    NvmeSQueue *live = t->ctrl->sq[sq];
-
-    visit_start_struct(v, NULL, NULL, 0, &error_abort);
-    put(v, "sq", sq);
-    put(v, "cq", live ? live->cqid : t->sqs[sq].cqid);
-    put(v, "reads", c->reads);
-    put(v, "writes", c->writes);
-    put(v, "others", c->others);
-    put(v, "bytes", c->bytes);
-    put(v, "doorbells", t->sqs[sq].doorbells);
-    visit_start_struct(v, "stage-ns", NULL, 0, &error_abort);
-    for (int stage = 0; stage < SSD_STAGES; stage++) {
-        put(v, ssd_stage_names[stage], c->stage_ns[stage]);
-    }
-    visit_end_struct(v, NULL);
-    visit_end_struct(v, NULL);
-}
-
-static void get_counters(Object *obj, Visitor *v, const char *name,
-                         void *opaque, Error **errp)
-{
-    NvmeTiming *t = opaque;
-    const SsdCommon *common = ssd_common(t->ssd);
-    const SsdZones *zones = ssd_zones(t->ssd);
-
-    visit_start_struct(v, name, NULL, 0, &error_abort);
-    put(v, "capacity", ssd_zones_capacity(zones));
-    put(v, "flash-size", ssd_zones_flash_size(zones));
-    put(v, "blocks", ssd_zones_blocks(zones));
-    put(v, "interrupts", t->interrupts);
-    put(v, "media-errors", t->media_errors);
-    for (int i = 0; i < SSD_COUNTERS; i++) {
-        put(v, ssd_counter_names[i], common->counters[i]);
-    }
-
-    visit_start_list(v, "die-busy-ns", NULL, 0, &error_abort);
-    for (uint32_t die = 0; die < ssd_nand_dies(common->nand); die++) {
-        put(v, NULL, ssd_nand_busy_ns(common->nand, die, timing_now()));
-    }
-    visit_end_list(v, NULL);
-
-    visit_start_list(v, "queues", NULL, 0, &error_abort);
-    for (int sq = 1; sq <= t->ctrl->params.max_ioqpairs; sq++) {
-        put_queue(v, t, sq);
-    }
-    visit_end_list(v, NULL);
-    visit_end_struct(v, NULL);
+    timing_observe_add_properties(t);
 }
 
 /* Only now do all the namespaces exist. */
@@ -147,8 +90,7 @@ static void start(Notifier *notifier, void *unused)
     timing_namespaces_start(t, &error_fatal);
     timing_queues_init(t);
     timing_faults_start(t);
-    object_property_add(OBJECT(t->ctrl), "counters", "struct", get_counters,
-                        NULL, NULL, t);
+    timing_observe_start(t);
 }
 
 bool nvme_timing_realize(NvmeCtrl *n, Error **errp)
@@ -194,7 +136,7 @@ void nvme_timing_unrealize(NvmeCtrl *n)
 
     qemu_remove_machine_init_done_notifier(&t->machine_done);
     if (t->ssd) {
-        object_property_del(OBJECT(n), "counters");
+        timing_observe_stop(t);
         timer_del(&t->timer);
         timing_faults_stop(t);
         g_clear_pointer(&t->ssd, ssd_free);

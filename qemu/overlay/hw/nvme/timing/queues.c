@@ -56,6 +56,35 @@ static void update_sq(NvmeTiming *t, NvmeSQueue *sq)
     arm_timer(t);
 }
 
+static void count_waiting(NvmeTiming *t, NvmeSQueue *sq)
+{
+    timing_observe_waiting(&t->sqs[sq->sqid],
+                           (sq->tail + sq->size - sq->head) % sq->size);
+}
+
+/*
+ * Even a request that needs no waiting completes in a bottom half, and to
+ * schedule one wakes the main loop: two switches of thread, for a loop that
+ * then waits for the BQL and finds nothing to do.  It sets notify_me under the
+ * BQL before it sleeps, so we can hide that while we run them ourselves.
+ */
+static void process_sq_quietly(NvmeTiming *t, NvmeSQueue *sq)
+{
+    AioContext *ctx = qemu_get_aio_context();
+    uint32_t sleepers = qatomic_xchg(&ctx->notify_me, 0);
+
+    nvme_process_sq(sq);
+    if (t->executing) {
+        aio_bh_poll(ctx);
+    }
+
+    /* Write notify_me before looking for work, as aio_ctx_prepare() does. */
+    qatomic_set_mb(&ctx->notify_me, sleepers);
+    if (aio_compute_timeout(ctx) >= 0) {
+        aio_notify(ctx);
+    }
+}
+
 /* Run the command at the head of @sq.  Returns NULL if it cannot be read. */
 static NvmeRequest *execute(NvmeTiming *t, NvmeSQueue *sq)
 {
@@ -66,7 +95,7 @@ static NvmeRequest *execute(NvmeTiming *t, NvmeSQueue *sq)
         return NULL;
     }
     t->executing = req;
-    nvme_process_sq(sq);
+    process_sq_quietly(t, sq);
     if (sq->head == head) {
         req = NULL;
     } else if (t->executing &&
@@ -129,13 +158,17 @@ void nvme_timing_copied(NvmeRequest *req, uint64_t slba, uint32_t nlb)
     timing_undo_supersede(nvme_ctrl(req)->timing, &extent);
 }
 
+void timing_unmap(NvmeTiming *t, const SsdExtent *extent)
+{
+    timing_undo_supersede(t, extent);
+    ssd_zones_unmap(ssd_zones(t->ssd), extent);
+}
+
 void nvme_timing_unmap(NvmeRequest *req, uint64_t slba, uint32_t nlb)
 {
-    NvmeTiming *t = nvme_ctrl(req)->timing;
     SsdExtent extent = extent_of(req, slba, nlb);
 
-    timing_undo_supersede(t, &extent);
-    ssd_zones_unmap(ssd_zones(t->ssd), &extent);
+    timing_unmap(nvme_ctrl(req)->timing, &extent);
 }
 
 /* Only commands that succeeded get here, so their fields have been checked. */
@@ -183,6 +216,7 @@ static bool fetch(void *opaque, SsdCommand *cmd)
     NvmeRequest *req = execute(t, sq);
 
     if (req) {
+        count_waiting(t, sq);
         req->timed = cmd;
         cmd->opaque = req;
         cmd->submitted = submitted;
@@ -322,6 +356,7 @@ void nvme_timing_sq_doorbell(NvmeSQueue *sq)
         timed->submitted[timed->tail] = time;
         timed->tail = (timed->tail + 1) % sq->size;
     }
+    count_waiting(t, sq);
     update_sq(t, sq);
 }
 
@@ -336,6 +371,7 @@ void nvme_timing_sq_deleted(NvmeSQueue *sq)
 
     g_clear_pointer(&timed->submitted, g_free);
     timed->tail = 0;
+    timing_observe_waiting(timed, 0);
     if (!sq->sqid) {
         t->admin_due = SSD_NEVER;
         return;
@@ -385,6 +421,7 @@ void nvme_timing_posted(NvmeRequest *req)
         const int64_t *ns = cmd->stage_ns;
 
         ssd_retire(cmd, true, timing_now());
+        timing_observe_posted(t, req, cmd);
         trace_pci_nvme_timing_post(cmd->sq, nvme_cid(req),
                                    ns[SSD_STAGE_QUEUE], ns[SSD_STAGE_FETCH],
                                    ns[SSD_STAGE_BUFFER], ns[SSD_STAGE_FIRMWARE],
