@@ -16,10 +16,17 @@ cp -r --remove-destination "$RECIPE/overlay/." "$root"
 (cd "$RECIPE/overlay" && find . -print0) | (cd "$root" && xargs -0 chmod u=rwX,go=rX)
 install "$FIO/fio" "$root/usr/bin/fio"
 ln -s gawk "$root/usr/bin/awk"
-for program in agent init churn; do
-	gcc -O2 -Wall -Wextra -static -s -Wl,--build-id=none \
-		-o "$root/usr/sbin/$program" "$RECIPE/$program.c"
+
+compile() {
+	program=$1
+	shift
+	gcc -O2 -Wall -Wextra -D_GNU_SOURCE= -static -s -Wl,--build-id=none \
+		-o "$root/usr/sbin/$program" "$@"
+}
+for name in agent churn init; do
+	compile "$name" "$RECIPE/$name.c"
 done
+compile conduct "$RECIPE"/conduct/*.c
 
 # mkfs.erofs is in sbin on some releases, which an ordinary user's PATH lacks.
 PATH=$PATH:/usr/sbin mkfs.erofs --quiet --all-root -x-1 -T0 \

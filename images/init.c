@@ -7,9 +7,10 @@
  * through virtio ports. Nothing here waits for the host, so nothing here depends
  * on its speed. This is C because each program that a script would start costs
  * a tenth of a second under emulation.
+ *
+ * If init exits the kernel panics, and the host shows the console.
  */
 #define _GNU_SOURCE
-#include <err.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -25,22 +26,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "guest.h"
+
 #define PAYLOAD	"/dev/pmem1"
 #define JOB	"/run/nqlab/job"
+#define SETUP	"/run/nqlab/setup"
+#define FINISH	"/run/nqlab/finish"
 
-/* Faults are timed from a write to this port, unless the job writes it itself. */
-#define METER_START	0x528
+/* Faults are timed from the job's start, unless it says itself when that is. */
 #define OWN_START	"/run/nqlab/own-start"
 
 enum { PORT_STDOUT = 1, PORT_STDERR, PORT_REPORT };
 
-/* If init exits the kernel panics, and the host shows the console. */
-#define must(call) ({				\
-	int ret_ = (call);			\
-	if (ret_ < 0)				\
-		err(1, "%s", #call);		\
-	ret_;					\
-})
+static int ports[2], pipes[2][2];
+static struct pollfd fds[3] = { [0 ... 2].events = POLLIN };
+static sigset_t signals;
 
 static void mount_at(const char *path, const char *type, const char *options)
 {
@@ -101,50 +101,48 @@ static void relay(int pipe, int port)
 		sent += must(write(port, buffer + sent, size - sent));
 }
 
-/* A port can be open only once, so the job gets pipes: /dev/stderr then works. */
-static pid_t start_job(int out, int errors, const sigset_t *blocked)
+/* A port can be open only once, so scripts get pipes: /dev/stderr then works. */
+static void set_up_relay(void)
 {
-	pid_t pid = must(fork());
-
-	if (pid)
-		return pid;
-
-	sigprocmask(SIG_UNBLOCK, blocked, NULL);
-	setsid();
-	dup2(must(open("/dev/null", O_RDONLY | O_CLOEXEC)), STDIN_FILENO);
-	dup2(out, STDOUT_FILENO);
-	dup2(errors, STDERR_FILENO);
-	must(chdir("/root"));
-	execl("/bin/sh", "sh", JOB, NULL);
-	err(127, "/bin/sh");
-}
-
-/* Returns the job's exit status as a shell would, or -1 if it ran out of time. */
-static int run_job(unsigned int timeout_s)
-{
-	int ports[2] = { open_port(PORT_STDOUT), open_port(PORT_STDERR) };
-	struct pollfd fds[3] = { [0 ... 2].events = POLLIN };
-	struct signalfd_siginfo info;
-	int pipes[2][2], status;
-	sigset_t signals;
-	pid_t job, ended;
-
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, SIGALRM);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	fds[2].fd = must(signalfd(-1, &signals, SFD_CLOEXEC));
 	for (int i = 0; i < 2; i++) {
+		ports[i] = open_port(PORT_STDOUT + i);
 		must(pipe2(pipes[i], O_CLOEXEC));
 		fds[i].fd = pipes[i][0];
 	}
-	if (access(OWN_START, F_OK)) {
-		must(ioperm(METER_START, 4, 1));
-		outl(0, METER_START);
-		must(ioperm(METER_START, 4, 0));
-	}
-	job = start_job(pipes[0][1], pipes[1][1], &signals);
-	alarm(timeout_s);
+}
+
+static pid_t start_script(const char *script)
+{
+	pid_t pid = must(fork());
+
+	if (pid)
+		return pid;
+
+	sigprocmask(SIG_UNBLOCK, &signals, NULL);
+	setsid();
+	dup2(must(open("/dev/null", O_RDONLY | O_CLOEXEC)), STDIN_FILENO);
+	dup2(pipes[0][1], STDOUT_FILENO);
+	dup2(pipes[1][1], STDERR_FILENO);
+	must(chdir("/root"));
+	execl("/bin/sh", "sh", script, NULL);
+	err(127, "/bin/sh");
+}
+
+/* Returns its exit status as a shell would, or -1 if time ran out. */
+static int run_script(const char *script)
+{
+	struct signalfd_siginfo info;
+	pid_t job, ended;
+	int status;
+
+	if (access(script, F_OK))
+		return 0;
+	job = start_script(script);
 
 	for (;;) {
 		must(poll(fds, 3, -1));
@@ -180,10 +178,42 @@ static void unpack_payload(void)
 		errx(1, "cannot unpack the files for the guest");
 }
 
+static void mark_start(void)
+{
+	must(ioperm(METER_START, 4, 1));
+	outl(0, METER_START);
+	must(ioperm(METER_START, 4, 0));
+}
+
+/* Returns the status of the job, or of the step that it names in @failed. */
+static int run_job(const char **failed)
+{
+	int status = run_script(SETUP), finish;
+
+	if (status) {
+		*failed = "setup";
+		return status;
+	}
+	if (access(OWN_START, F_OK))
+		mark_start();
+	status = run_script(JOB);
+	if (status < 0)
+		return status;
+
+	/* What a failed job did not leave behind is no news. */
+	finish = run_script(FINISH);
+	if (finish && !status) {
+		*failed = "finish";
+		return finish;
+	}
+	return status;
+}
+
 /* The argument is the job's time limit in seconds, or 0 for none. */
 int main(int argc, char **argv)
 {
 	const struct rlimit files = { 65536, 65536 };
+	const char *failed = NULL;
 	int report, status;
 
 	set_up_root();
@@ -194,13 +224,18 @@ int main(int argc, char **argv)
 	unpack_payload();
 
 	report = open_port(PORT_REPORT);
-	status = run_job(atoi(argv[argc - 1]));
+	set_up_relay();
+	alarm(atoi(argv[argc - 1]));
+	status = run_job(&failed);
 	if (status < 0) {
 		/* Show where the blocked tasks are. */
 		must(write(must(open("/proc/sysrq-trigger", O_WRONLY)), "w", 1));
 		dprintf(report, "timeout\n");
 		return 1;
 	}
-	dprintf(report, "%d\n", status);
+	if (failed)
+		dprintf(report, "%s\n", failed);
+	else
+		dprintf(report, "%d\n", status);
 	return reboot(RB_POWER_OFF);
 }

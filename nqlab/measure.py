@@ -1,14 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""From fio's output and the meter's two samples to a result."""
+"""From fio's output and a run's samples to a result."""
 
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
+from nqlab.breakdown import breakdown
 from nqlab.build import Build
 from nqlab.errors import GuestError
 from nqlab.fio import PERCENTILES
+from nqlab.observations import Conducted, Meter, Sample, drive_in
 from nqlab.result import BuildIdentity, DriveResult, Latency, QueueResult, Result, TenantResult
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import SECOND, US
@@ -17,8 +21,6 @@ COUNTS = "reads", "writes", "others", "bytes", "doorbells"
 
 # Of a drive's numbers, those that do not count anything.
 SIZES = "capacity", "flash-size", "blocks"
-
-Sample = dict[str, Any]
 
 
 def fio_report(output: str) -> dict[str, Any]:
@@ -43,20 +45,63 @@ def latency(stats: dict[str, Any]) -> Latency:
     return Latency.model_validate({k: v and round(v / US, 3) for k, v in values.items()})
 
 
-def tenant_results(scenario: Scenario, report: dict[str, Any]) -> dict[str, TenantResult]:
-    groups = {job["jobname"].rpartition(".")[0]: job for job in report["jobs"]}
-    results = {}
-    for name in scenario.tenants:
+def jain(shares: Sequence[float]) -> float | None:
+    squares = sum(share * share for share in shares)
+    return sum(shares) ** 2 / (len(shares) * squares) if squares else None
+
+
+def fio_groups(report: dict[str, Any]) -> dict[str, Sample]:
+    """By tenant."""
+    return {job["jobname"].rpartition(".")[0]: job for job in report.get("jobs", ())}
+
+
+def command_metrics(output: str) -> dict[str, float]:
+    """The numbers in a last line that is a JSON object."""
+    with suppress(ValueError, AttributeError, RecursionError, OverflowError):
+        pairs = json.loads(output.rstrip().rpartition("\n")[2]).items()
+        return {k: float(v) for k, v in pairs if isinstance(v, int | float) and math.isfinite(v)}
+    return {}
+
+
+def _active_ns(scenario: Scenario, name: str, run: Conducted) -> int:
+    tenant, ending = scenario.tenants[name], run.endings[name]
+    begin = scenario.warmup
+    if tenant.after or {"startdelay", "ramp_time"} & set(tenant.fio):
+        begin = max(begin, ending["began"])
+    finite = scenario.awaits(name) or tenant.command or tenant.iolog
+    end = ending["ended"] if finite else run.end
+    return max(int(min(end, tenant.stop or end) - max(begin, tenant.start)), 0)
+
+
+def _command_totals(scenario: Scenario, name: str, run: Conducted) -> Sample:
+    totals = run.totals[name]
+    first, last = totals[run.times.index(scenario.warmup)], totals[-1]
+    return {"total_ios": last.ios - first.ios, "io_bytes": last.bytes - first.bytes}
+
+
+def tenant_results(
+    scenario: Scenario, report: dict[str, Any], run: Conducted | None = None
+) -> dict[str, TenantResult]:
+    groups, results = fio_groups(report), {}
+    for name, tenant in scenario.tenants.items():
         group = groups.get(name, {})
         if group.get("error") and "total_err" not in group:
             raise GuestError(f"tenant {name} failed with error {group['error']}")
         totals = group.get("mixed", {"total_ios": 0, "io_bytes": 0, "lat_ns": {"N": 0}})
+        active, threads = scenario.duration, []
+        if run and tenant.count:
+            active, threads = _active_ns(scenario, name, run), run.endings[name]["jobs"]
+            totals |= _command_totals(scenario, name, run) if tenant.command else {}
+        fairness = jain(threads)
         results[name] = TenantResult(
             ios=totals["total_ios"],
             errors=group.get("total_err", 0),
-            iops=round(totals["total_ios"] * SECOND / scenario.duration, 3),
-            bytes_per_s=round(totals["io_bytes"] * SECOND / scenario.duration, 3),
+            iops=active and round(totals["total_ios"] * SECOND / active, 3),
+            bytes_per_s=active and round(totals["io_bytes"] * SECOND / active, 3),
             latency_us=latency(totals["lat_ns"]),
+            active_s=active / SECOND,
+            thread_ios=threads,
+            fairness=fairness and round(fairness, 4),
         )
     return results
 
@@ -75,7 +120,10 @@ def queue_results(drive: int, before: Sample, after: Sample) -> Iterator[QueueRe
             )
 
 
-def drive_result(scenario: Scenario, before: Sample, after: Sample) -> DriveResult:
+def drive_result(
+    scenario: Scenario, before: Sample, after: Sample, measured: int = 0
+) -> DriveResult:
+    measured = measured or scenario.duration
     counts = {
         key.replace("-", "_"): value - before[key]
         for key, value in sorted(after.items())
@@ -90,8 +138,8 @@ def drive_result(scenario: Scenario, before: Sample, after: Sample) -> DriveResu
         scaled_down=scenario.device.precondition == "steady"
         and after["capacity"] < scenario.device.capacity,
         write_amplification=round(programmed / written, 4) if written else None,
-        die_utilisation=round(sum(busy) / len(busy) / scenario.duration, 4),
-        busiest_die_utilisation=round(max(busy) / scenario.duration, 4),
+        die_utilisation=round(sum(busy) / len(busy) / measured, 4),
+        busiest_die_utilisation=round(max(busy) / measured, 4),
         counts=counts,
     )
 
@@ -109,17 +157,17 @@ def unmeasured(scenario: Scenario, build: Build, power_cut: bool = False) -> Res
     )
 
 
-def measure(scenario: Scenario, build: Build, report: dict[str, Any], meter: str) -> Result:
-    samples = [json.loads(line) for line in meter.splitlines()]
-    if len(samples) != 2:
-        raise GuestError(f"the meter took {len(samples)} samples, where 2 were due")
-    first, last = samples
-
+def measure(
+    scenario: Scenario, build: Build, report: dict[str, Any], meter: Meter, run: Conducted
+) -> Result:
+    first, last, measured = meter.first, meter.last, run.end - scenario.warmup
     result = unmeasured(scenario, build)
-    result.tenants = tenant_results(scenario, report)
+    result.measured_s = measured / SECOND
+    result.tenants = tenant_results(scenario, report, run)
     result.guest_instructions = last["/vtime"]["instructions"] - first["/vtime"]["instructions"]
+    result.breakdown = list(breakdown(scenario.device.count, meter, run))
     for drive in range(scenario.device.count):
-        before, after = (sample[f"/machine/peripheral/nvme{drive}"] for sample in samples)
+        before, after = drive_in(first, drive), drive_in(last, drive)
         result.queues += queue_results(drive, before, after)
-        result.drives.append(drive_result(scenario, before, after))
+        result.drives.append(drive_result(scenario, before, after, measured))
     return result

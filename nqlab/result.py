@@ -10,6 +10,9 @@ from nqlab.errors import InputError
 
 RESULT_FILE = "result.json"
 
+# In the order that a command meets them.
+STAGES = "queue", "fetch", "buffer", "firmware", "flash", "link", "completion"
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -29,6 +32,11 @@ class TenantResult(BaseModel):
     iops: float
     bytes_per_s: float
     latency_us: Latency
+    active_s: float | None = None
+    """The part of the measured time in which it ran, and over which its rates are taken."""
+    thread_ios: list[int] = []
+    fairness: float | None = None
+    """Jain's index of `thread_ios`: 1 if all are equal, 1/n if one has them all."""
     metrics: dict[str, float] = {}
     """What a command reported about itself."""
 
@@ -48,7 +56,7 @@ class Breakdown(BaseModel):
     host_us: float | None
     """Their mean latency less the device's. None if requests and commands are not one to one."""
     stage_us: dict[str, float]
-    """The mean time in each of the device's stages, in the order that a command meets them."""
+    """The mean time in each of the device's STAGES."""
 
 
 class QueueResult(BaseModel):
@@ -95,6 +103,8 @@ class Result(BaseModel):
     build: BuildIdentity
     power_cut: bool = False
     """If so, nothing was measured."""
+    measured_s: float | None = None
+    """Less than the scenario's duration if the tenants were done sooner."""
     tenants: dict[str, TenantResult] = {}
     queues: list[QueueResult] = []
     drives: list[DriveResult] = []

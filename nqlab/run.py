@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import tempfile
 import threading
 import time
@@ -12,41 +13,50 @@ from contextlib import suppress
 from pathlib import Path
 
 from nqlab import fio
-from nqlab.build import Build, ensure, ensure_all
+from nqlab.build import Build, ensure
+from nqlab.collect import LOGS, Collected, collect, copies_out, end_of_output, guest_files, logs
 from nqlab.errors import GuestError, InputError, PowerCutError
-from nqlab.measure import fio_report, measure, unmeasured
+from nqlab.measure import unmeasured
+from nqlab.perfetto import TRACE_FILE
 from nqlab.progress import activity, say
+from nqlab.publish import publish
 from nqlab.report import REPORT_FILE, derived_files
 from nqlab.result import RESULT_FILE, Result
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import SECOND
+from nqlab.timeline import TIMELINE_FILE
 from nqlab.verdict import Baseline, judge
 from nqlab.vm.boot import boot, prepare
 from nqlab.vm.console import last_lines
 from nqlab.vm.job import JOB_FOLDER, Job
 from nqlab.vm.launch import DIRECT, Launch
-from nqlab.vm.machine import CONSOLE, METER, STDERR, STDOUT, Machine
-from nqlab.vm.process import EMULATOR_LOG, Watcher
+from nqlab.vm.machine import SAMPLES, STDERR, STDOUT, Machine, port
+from nqlab.vm.process import Watcher
 from nqlab.vm.scratch import scratch_folder
+from nqlab.workload.plan import JOB_FILE, PLAN_FILE, cast, tenant_files
+from nqlab.workload.setup import furnished
 
-JOB_FILE = "job.fio"
 FAILED = "failed"
 
-# From the VM's folder to the run's.
-LOGS = {CONSOLE: CONSOLE, EMULATOR_LOG: EMULATOR_LOG, STDERR: "fio.log"}
+# Not every run has these, and an earlier run's would pass for this one's.
+OPTIONAL_FILES = REPORT_FILE, TIMELINE_FILE, TRACE_FILE
 
 
-def tenants_job(scenario: Scenario, outlast_window: bool = True) -> Job:
-    span = scenario.warmup + scenario.duration
-    script = (
-        f"FIO_WINDOW='{scenario.warmup} {scenario.duration}' "
-        f"fio --eta=never --output-format=json {JOB_FOLDER / JOB_FILE}"
+def tenants_job(scenario: Scenario, outlast_window: bool = True, launch: Launch = DIRECT) -> Job:
+    if not cast(scenario):
+        raise InputError(
+            f"{scenario.origin}: tenants: there is nothing to run; add a table such as "
+            "[tenants.L], with a count of 1 or more"
+        )
+    if not outlast_window:
+        scenario = scenario.model_copy(update={"until": "done"})
+    job = Job(
+        f"exec conduct {JOB_FOLDER / PLAN_FILE} {port(SAMPLES)}\n",
+        2 * (scenario.warmup + scenario.duration) + scenario.timeout,
+        # That file tells init that the conductor says when the workload starts.
+        tenant_files(scenario) | {"own-start": ""},
     )
-    if outlast_window:  # tenants may end before the meter's second sample is due
-        script += f" && sleep {span // SECOND + 1}"
-    # The second file tells init that fio says when the workload starts.
-    files = {JOB_FILE: fio.job_file(scenario), "own-start": ""}
-    return Job(script, 2 * span + scenario.timeout, files)
+    return furnished(job, scenario, [c.guest for c in copies_out(scenario)], bool(launch.kernel))
 
 
 def run_tenants(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> str:
@@ -55,46 +65,37 @@ def run_tenants(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -
     output = (machine.folder / STDOUT).read_text(errors="replace")
     if status:
         errors = (machine.folder / STDERR).read_text(errors="replace")
+        if command := re.search(r"^tenant \S+ exited with.*", errors, re.MULTILINE):
+            raise GuestError(command[0])
         notes = ("\n" + output).partition("\n{")[0]
-        raise GuestError(f"fio failed ({status}):\n{last_lines(errors + notes).strip()}")
+        raise GuestError(f"fio failed:\n{last_lines(errors + notes).strip()}")
     return output
 
 
-def _publish(files: dict[str, str], out: Path) -> None:
-    """Write all of `files` before any replaces its namesake, and rename them in order."""
-    partials = {name: out / f".{name}.{os.getpid()}" for name in files}
-    try:
-        for name, text in files.items():
-            partials[name].write_text(text, encoding="utf-8")
-        for name, partial in partials.items():
-            partial.replace(out / name)
-    finally:
-        for partial in partials.values():
-            partial.unlink(missing_ok=True)
-
-
-def _logs(folder: Path, job: Job) -> dict[str, str]:
-    present = {name: folder / own for own, name in LOGS.items() if (folder / own).exists()}
-    return {
-        JOB_FILE: job.files[JOB_FILE],
-        **{n: file.read_text(errors="replace") for n, file in present.items()},
-    }
-
-
-def _prepare_run(scenario: Scenario, out: Path) -> Build:
+def _prepare_run(scenario: Scenario, out: Path, launch: Launch = DIRECT) -> Build:
     """Refuse what can be refused without a VM, then build."""
-    if not fio.threads(scenario):
-        raise InputError(
-            f"{scenario.origin}: tenants: there is nothing to run; add a table such as "
-            "[tenants.L], with a count of 1 or more"
-        )
+    tenants_job(scenario)
     fio.check_options(scenario, ensure("fio").folder / "fio")
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     except OSError as error:
         raise InputError(f"cannot write results to {out}: {error.strerror}") from None
-    return ensure_all(scenario.machine.kernel)
+    return launch.build(scenario)
+
+
+def _failure(
+    error: GuestError, scenario: Scenario, job: Job, folder: Path, out: Path
+) -> GuestError:
+    files = logs(folder, job)
+    with suppress(GuestError):
+        files |= guest_files(scenario, folder)
+    publish({out / FAILED / name: content for name, content in files.items()})
+    command = re.match(r"tenant (\S+) exited", str(error))
+    output = last_lines(end_of_output(files, command[1])) if command else ""
+    return GuestError(
+        "\n".join(filter(None, [str(error), output, f"The logs are in {out / FAILED}"]))
+    )
 
 
 def _run(
@@ -106,32 +107,30 @@ def _run(
     report: bool = True,
     baseline: Baseline | None = None,
 ) -> Result:
-    job, started = tenants_job(scenario), time.monotonic()
+    job, started = tenants_job(scenario, launch=launch), time.monotonic()
     with scratch_folder() as folder:
         try:
             machine = prepare(scenario, build, job, folder, launch=launch)
-            fio_json = fio_report(run_tenants(machine, job, watcher))
-            result = measure(scenario, build, fio_json, (folder / METER).read_text())
+            run = collect(scenario, machine, run_tenants(machine, job, watcher))
         except PowerCutError as cut:
             say(f"nqlab: {cut}; what the tenants had measured went with it")
-            fio_json, result = {}, unmeasured(scenario, build, power_cut=True)
+            run = Collected(unmeasured(scenario, build, power_cut=True))
         except GuestError as error:
-            (out / FAILED).mkdir(exist_ok=True)
-            _publish(_logs(folder, job), out / FAILED)
-            raise GuestError(f"{error}\nThe logs are in {out / FAILED}") from None
-        files = _logs(folder, job)
+            raise _failure(error, scenario, job, folder, out) from None
 
-    files["fio.json"] = json.dumps(fio_json, indent=2) + "\n"
-    files["host.json"] = json.dumps({"wall_s": round(time.monotonic() - started, 3)}) + "\n"
-    files |= derived_files(result, None, judge(result, baseline), report)
-    _publish(files | {RESULT_FILE: result.to_json()}, out)
-    if not report:
-        (out / REPORT_FILE).unlink(missing_ok=True)
+        files = logs(folder, job) | run.files
+        files["host.json"] = json.dumps({"wall_s": round(time.monotonic() - started, 3)}) + "\n"
+        files |= derived_files(run.result, run.timeline, judge(run.result, baseline), report)
+        files[RESULT_FILE] = run.result.to_json()
+        publish({out / name: content for name, content in files.items()})
+
+    for name in set(OPTIONAL_FILES) - set(files):
+        (out / name).unlink(missing_ok=True)
     for name in JOB_FILE, *LOGS.values():
         (out / FAILED / name).unlink(missing_ok=True)
     with suppress(OSError):
         (out / FAILED).rmdir()
-    return result
+    return run.result
 
 
 def run_scenario(
@@ -146,7 +145,7 @@ def run_scenario(
 
     A failure leaves an earlier result as it was, and puts its logs in `out`/failed.
     """
-    build = _prepare_run(scenario, out)
+    build = _prepare_run(scenario, out, launch)
     with activity(f"Running {scenario.stack}") as progress:
 
         def watcher(now: int) -> None:

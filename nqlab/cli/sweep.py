@@ -10,7 +10,7 @@ from nqlab import tables
 from nqlab.cli.common import Settings, reporting
 from nqlab.errors import InputError, NqlabError
 from nqlab.progress import say
-from nqlab.run import _publish
+from nqlab.publish import publish
 from nqlab.verdict import MISSED
 
 if TYPE_CHECKING:
@@ -105,5 +105,5 @@ def scoreboard(
         if out.is_dir():
             raise InputError(f"--out: {out} is a folder; name a file")
         out.parent.mkdir(parents=True, exist_ok=True)
-        _publish({out.name: page(summaries)}, out.parent)
+        publish({out: page(summaries)})
         say(f"Wrote {out}, with {sum(len(summary.claims) for summary in summaries)} claims")

@@ -3,7 +3,8 @@
 
 from nqlab.scenario.device import Device
 from nqlab.scenario.load import load_scenario
-from nqlab.scenario.model import STACKS, Scenario, Tenant
+from nqlab.scenario.model import STACKS, Scenario
 from nqlab.scenario.namespace import Namespace
+from nqlab.scenario.tenant import Tenant
 
 __all__ = ["STACKS", "Device", "Namespace", "Scenario", "Tenant", "load_scenario"]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator
 
+from nqlab.result import STAGES as STAGES
 from nqlab.scenario.table import KeyProblem, suggest
 from nqlab.scenario.units import BANDWIDTH, SIZE, TIME, US, Unit
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 MAX_BOUNDS = 10_000
 
 LATENCIES = "mean", "p50", "p99", "p99.9", "max"
-STAGES = "queue", "fetch", "buffer", "firmware", "flash", "link", "completion"
 DRIVE_COUNTS = (
     *("bytes_moved", "cache_read_hits", "cache_read_misses", "cache_write_hits", "collections"),
     *("erases", "flash_bytes_written", "host_bytes_written", "interrupts", "map_hits"),
@@ -28,7 +28,15 @@ DRIVE_COUNTS = (
 
 # The figures of each tenant, drive, queue and kind of command.
 FIGURES = {
-    "tenants": ("ios", "errors", "iops", "bytes_per_s", *(f"latency_us.{s}" for s in LATENCIES)),
+    "tenants": (
+        "ios",
+        "errors",
+        "iops",
+        "bytes_per_s",
+        "active_s",
+        "fairness",
+        *(f"latency_us.{s}" for s in LATENCIES),
+    ),
     "drives": (
         *("capacity_bytes", "flash_bytes", "blocks", "write_amplification", "die_utilisation"),
         *("busiest_die_utilisation", *(f"counts.{count}" for count in DRIVE_COUNTS)),
@@ -39,7 +47,7 @@ FIGURES = {
     ),
     "breakdown": ("size", "commands", "host_us", *(f"stage_us.{stage}" for stage in STAGES)),
 }
-LONE_FIGURES = ("guest_instructions",)
+LONE_FIGURES = ("guest_instructions", "measured_s")
 # A command names these itself, so they cannot be known beforehand.
 METRICS = "metrics."
 

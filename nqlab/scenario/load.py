@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """From a file, its profile and --set to a scenario, or to a message that says what is wrong."""
 
+import os
 import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,14 +12,15 @@ from pydantic_core import ErrorDetails
 
 from nqlab.errors import InputError
 from nqlab.paths import CONFIGS
+from nqlab.scenario import jobfile
 from nqlab.scenario.expect import set_bound
 from nqlab.scenario.model import Scenario
 from nqlab.scenario.published import Published
 from nqlab.scenario.table import KeyProblem, suggest
-from nqlab.scenario.units import MIB
+from nqlab.scenario.text import read_text
 
 DEFAULT_PROFILE = "pm1735"
-MAX_FILE_SIZE = MIB
+HOST_PATHS = "namespaces.file", "tenants.*.iolog", "guest.copy_in"
 
 
 def shipped(kind: str) -> dict[str, Path]:
@@ -37,17 +39,10 @@ def find(kind: str, name: str, folder: Path) -> Path:
 
 def read_toml(file: Path) -> dict[str, Any]:
     try:
-        with file.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_FILE_SIZE + 1)
-        if len(text) > MAX_FILE_SIZE:
-            raise InputError(f"{file}: larger than the limit of 1 MiB")
-        return tomllib.loads(text)
-    except UnicodeDecodeError:
-        raise InputError(f"{file}: not UTF-8 text; save it as UTF-8") from None
+        return tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{file}: not valid TOML: {error}") from None
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
+        hint = "" if file.suffix == ".toml" else " (a fio job file's name must end in .fio)"
+        raise InputError(f"{file}: not valid TOML: {error}{hint}") from None
 
 
 def _assign(node: Any, path: list[str], value: Any) -> None:
@@ -145,6 +140,32 @@ def _explain(error: ErrorDetails) -> tuple[str, str]:
     return ".".join(path), f"{problem}; got {error['input']!r}"
 
 
+def _anchor(node: Any, path: Sequence[str], folder: Path) -> Any:
+    """Make the host's paths at `path`, in which * is any key, relative to `folder`."""
+    if isinstance(node, list):
+        return [_anchor(entry, path, folder) for entry in node]
+    if isinstance(node, dict) and path:
+        return {
+            key: _anchor(value, path[1:], folder) if path[0] in (key, "*") else value
+            for key, value in node.items()
+        }
+    if isinstance(node, str) and not path:
+        return os.path.join(folder, os.path.expanduser(node))  # noqa: PTH111, PTH118 - keeps a last /
+    return node
+
+
+def _read_scenario(file: Path, settings: Sequence[str]) -> dict[str, Any]:
+    if file.suffix.lower() in jobfile.SUFFIXES:
+        machine = [setting for setting in settings if setting.strip().startswith("machine")]
+        document = jobfile.convert(file, load_scenario(None, machine).machine.cpus)
+    else:
+        document = read_toml(file)
+    # A path in the file is relative to the file, and one in a setting is not.
+    for key in HOST_PATHS:
+        document = _anchor(document, key.split("."), file.parent)
+    return document
+
+
 def load_scenario(
     name: str | Path | None = None,
     settings: Sequence[str] = (),
@@ -153,13 +174,8 @@ def load_scenario(
     """Load a file or a shipped scenario, or the defaults, and apply KEY=VALUE settings."""
     file = None if name is None else find("scenario", str(name), Path())
     origin = str(file or "the default scenario")
-    document = read_toml(file) if file else {}
+    document = _read_scenario(file, settings) if file else {}
     document.setdefault("namespaces", [{}])
-    if file and isinstance(tables := document["namespaces"], list):
-        # A path in the file is relative to the file, and one in a setting is not.
-        for table in tables:
-            if isinstance(table, dict) and isinstance(table.get("file"), str):
-                table["file"] = str(file.parent / Path(table["file"]).expanduser())
     edit(document)
     keys_set = [apply_setting(document, setting) for setting in settings]
 

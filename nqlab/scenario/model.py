@@ -4,7 +4,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
@@ -12,35 +11,19 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from nqlab.scenario.device import Device
 from nqlab.scenario.expect import Expect, check_expect
 from nqlab.scenario.faults import Fault, LostCompletion, MediaError
+from nqlab.scenario.guest import Guest
+from nqlab.scenario.iolog import Iolog
 from nqlab.scenario.namespace import MAX_NAMESPACES, Namespace
-from nqlab.scenario.table import KeyProblem, Table, written
+from nqlab.scenario.table import KeyProblem, Table, suggest, written
+from nqlab.scenario.tenant import MAX_JOBS, Tenant
 from nqlab.scenario.units import GIB, HOUR, MIB, MS, SECOND, SIZE, TIME, Quantity
 
 MAX_CPUS = 64
-MAX_JOBS = 1024
 
 Stack = Literal["vanilla", "split-rw", "dare-base", "dare-sched", "daredevil"]
 STACKS: tuple[Stack, ...] = get_args(Stack)
 
 Mips = Annotated[int, Field(ge=10, le=100_000)]
-FioValue = str | int | float | bool
-
-# Options with which a tenant's figures would no longer be what the result says they are.
-_MEASURING = "nqlab needs it for measuring"
-RESERVED_FIO_OPTIONS = {
-    "name": "the tenant's name is used",
-    "ramp_time": "use the scenario's warmup",
-    "stonewall": "tenants run side by side",
-    "wait_for": "tenants run side by side",
-    "wait_for_previous": "tenants run side by side",
-} | dict.fromkeys(
-    (
-        *("clocksource", "disable_clat", "disable_lat", "group_reporting", "gtod_cpu"),
-        *("gtod_reduce", "lat_percentiles", "new_group", "percentile_list", "stats"),
-        "unified_rw_reporting",
-    ),
-    _MEASURING,
-)
 
 
 class Machine(Table):
@@ -76,51 +59,15 @@ class Nqreg(Table):
     """Single requests between two refreshes of a heap; 0 for the queue depth."""
 
 
-class Tenant(Table):
-    count: int = Field(1, ge=0, le=MAX_JOBS)
-    """Threads, spread evenly over `cpus`, and over the `namespaces` of the `drives`."""
-    ionice: Literal["realtime", "best-effort", "idle"] = "best-effort"
-    cpus: list[int] = []
-    """Numbered from 0. By default, all."""
-    drives: list[int] = []
-    """Numbered from 0. By default, all."""
-    namespaces: list[int] = []
-    """Numbered from 1. By default, all."""
-    fio: dict[str, FioValue] = {}
-    """Options for fio."""
-
-    @field_validator("fio", mode="before")
-    @classmethod
-    def _stay_text(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        for key, value in given.items():
-            if not re.fullmatch(r"\w+", key, re.ASCII):
-                raise KeyProblem(key, "fio's options are made of letters, digits and _")
-            if key in RESERVED_FIO_OPTIONS:
-                raise KeyProblem(key, f"cannot be set: {RESERVED_FIO_OPTIONS[key]}")
-            if not isinstance(value, FioValue):
-                raise KeyProblem(key, f"must be text, a number, true or false; got {value!r}")
-            if re.search(r"[;#$\0-\x1f]|^\s*$", str(value)):
-                raise KeyProblem(
-                    key, "must be one line without ; # or $, which fio would interpret"
-                )
-        defaults = {"ioengine": "libaio", "direct": 1, "rw": "randread", "bs": "4k", "iodepth": 1}
-        for key, alias in ("rw", "readwrite"), ("bs", "blocksize"), ("direct", "buffered"):
-            if alias in given:
-                del defaults[key]
-        return defaults | given
-
-    @property
-    def verifies(self) -> bool:
-        return str(self.fio.get("verify", 0)) not in ("0", "False")
-
-    @property
-    def request_size(self) -> int | None:
-        """None unless it is a single size."""
-        with suppress(ValueError):
-            return SIZE.parse(re.sub("(?i)(?<=[kmg])b$", "", str(self.fio.get("bs"))))
-        return None
+def _check_iolog(key: str, log: Iolog, tenant: Tenant, nsid: int, namespace: Namespace) -> None:
+    if namespace.filesystem:
+        raise KeyProblem(key, f"is replayed on a device, and namespace {nsid} has a file system")
+    if log.end > namespace.size and "replay_scale" not in tenant.fio:
+        raise KeyProblem(key, f"reaches {SIZE.format(log.end)}, past the end of namespace {nsid}")
+    if tenant.fio.get("direct") == 1 and log.alignment < namespace.block_size:
+        raise KeyProblem(
+            key, f"has requests that are not whole blocks of namespace {nsid}; set fio.direct = 0"
+        )
 
 
 class Scenario(Table):
@@ -129,11 +76,14 @@ class Scenario(Table):
     """Guest time that is measured."""
     warmup: Annotated[int, Quantity(TIME, 0, HOUR)] = written("100ms")
     """Guest time for which tenants run before that."""
+    until: Literal["duration", "done"] | list[str] = "duration"
+    """End sooner: when all tenants are `done`, or those in a list. They do their work once."""
     timeout: Annotated[int, Quantity(TIME, SECOND, 1000 * HOUR, SECOND)] = written("5min")
     """Guest time after which a command, or a run that is past its duration, has hung."""
     seed: int = Field(1, ge=0, lt=2**63)
     machine: Machine = Field(default_factory=Machine)
     nqreg: Nqreg = Field(default_factory=Nqreg)
+    guest: Guest = Field(default_factory=Guest)
     device: Device
     namespaces: list[Namespace] = Field(default_factory=lambda: [Namespace()], min_length=1)
     tenants: dict[str, Tenant] = {}
@@ -152,12 +102,30 @@ class Scenario(Table):
         """In the order of their ids."""
         return (kind for kind in self.namespaces for _ in range(kind.count))
 
+    def awaits(self, tenant: str) -> bool:
+        return self.until == "done" or (isinstance(self.until, list) and tenant in self.until)
+
+    @field_validator("until", mode="before")
+    @classmethod
+    def _one_of_two_kinds(cls, given: Any) -> Any:
+        names = isinstance(given, list) and given and all(isinstance(n, str) for n in given)
+        if not names and given not in ("duration", "done"):
+            raise ValueError(f'must be "duration", "done" or a list of tenants; got {given!r}')
+        return given
+
     @model_validator(mode="after")
     def _fits(self) -> Self:
         self._check_namespaces()
         check_expect(self)
+        for name in self.until if isinstance(self.until, list) else ():
+            if name not in self.tenants:
+                raise KeyProblem(
+                    "until", f"there is no tenant {name}; {suggest(name, self.tenants)}"
+                )
         for number, fault in enumerate(self.faults):
             self._check_fault(f"faults.{number}", fault)
+        if len(self.tenants) > MAX_JOBS:
+            raise KeyProblem("tenants", f"must be {MAX_JOBS} or fewer; got {len(self.tenants)}")
         if (total := sum(tenant.count for tenant in self.tenants.values())) > MAX_JOBS:
             raise KeyProblem("tenants", f"counts must add up to {MAX_JOBS} or fewer; got {total}")
         if self.stack == "split-rw" and self.device.completion_queues < 2:
@@ -166,10 +134,11 @@ class Scenario(Table):
             raise KeyProblem("stack", 'must be vanilla or split-rw with machine.kernel = "plain"')
         for name, tenant in self.tenants.items():
             self._check_tenant(name, tenant)
+            self._check_times(name, tenant)
         buffers = sum(
             tenant.count * (tenant.request_size or 0) * depth
             for tenant in self.tenants.values()
-            if isinstance(depth := tenant.fio["iodepth"], int)
+            if isinstance(depth := tenant.fio.get("iodepth"), int)
         )
         if buffers > self.machine.memory:
             raise KeyProblem(
@@ -216,6 +185,17 @@ class Scenario(Table):
             at_most("first_block", namespace.size // namespace.block_size - 1)
             at_most("blocks", namespace.size // namespace.block_size - fault.first_block)
 
+    def _check_times(self, name: str, tenant: Tenant) -> None:
+        key, end = f"tenants.{name}", self.warmup + self.duration
+        earlier = list(self.tenants)[: list(self.tenants).index(name)] if tenant.after else []
+        for other in tenant.after:
+            if other not in earlier:
+                raise KeyProblem(f"{key}.after", f"must name tenants above it; got {other!r}")
+        if tenant.start >= end:
+            raise KeyProblem(
+                f"{key}.start", f"must be before the end, warmup + duration = {TIME.format(end)}"
+            )
+
     def _check_tenant(self, name: str, tenant: Tenant) -> None:
         key = f"tenants.{name}"
         if not re.fullmatch(r"\w[\w-]{0,31}", name, re.ASCII):
@@ -248,5 +228,7 @@ class Scenario(Table):
                     f"{key}.fio.bs",
                     f"must be a multiple of namespace {nsid}'s block_size, {namespace.block_size}",
                 )
+            if log := tenant.iolog:
+                _check_iolog(f"{key}.iolog", log, tenant, nsid, namespace)
             if size and size > namespace.size:
                 raise KeyProblem(f"{key}.fio.bs", f"must be at most the size of namespace {nsid}")

@@ -14,6 +14,9 @@ from nqlab.scenario.units import KIB, MIB, SIZE, Quantity
 MAX_NAMESPACES = 128
 QCOW2_MAGIC = b"QFI\xfb"
 
+# Below this XFS is refused, and ext4 has no journal.
+SMALLEST = {"ext4": 8 * MIB, "xfs": 300 * MIB}
+
 
 class Namespace(Table):
     count: int = Field(1, ge=1, le=MAX_NAMESPACES)
@@ -27,12 +30,18 @@ class Namespace(Table):
     """By default, qcow2 if the name ends so."""
     modify: bool = False
     """Whether the guest's writes go to `file`. Otherwise they end with the VM."""
+    filesystem: Literal["ext4", "xfs"] | None = None
+    """Is made and mounted on /mnt/nvme0n1 and so on. An image that exists is only mounted."""
 
     _path: Path | None = PrivateAttr(None)
 
     @property
     def path(self) -> Path | None:
         return self._path
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self._path and self._path.exists())
 
     @field_validator("block_size", mode="before")
     @classmethod
@@ -62,6 +71,15 @@ class Namespace(Table):
             )
         elif not os.access(path.parent, os.W_OK):
             raise KeyProblem("file", f"cannot be created in {path.parent}")
+        return self
+
+    @model_validator(mode="after")
+    def _holds_filesystem(self) -> Self:
+        if self.filesystem and self.data != "keep":
+            raise KeyProblem("data", 'must be "keep", since there is a file system')
+        if self.filesystem and self.is_blank and self.size < SMALLEST[self.filesystem]:
+            least = SIZE.format(SMALLEST[self.filesystem])
+            raise KeyProblem("size", f"must be at least {least} for {self.filesystem}")
         return self
 
     def _measure(self, path: Path, format_is_stated: bool) -> None:

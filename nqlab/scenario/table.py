@@ -18,8 +18,9 @@ class KeyProblem(ValueError):
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     choices = list(choices)
-    if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
-        return f"did you mean {nearest[0]}?"
+    folded = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower(), folded, n=1):
+        return f"did you mean {folded[nearest[0]]}?"
     return f"choose from {', '.join(choices)}"
 
 

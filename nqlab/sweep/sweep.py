@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from nqlab.run import _publish
+from nqlab.publish import publish
 from nqlab.sweep.experiment import Experiment
 from nqlab.sweep.outputs import Analysis, analyse, output_files
 from nqlab.sweep.points import FULL, Form, Point, expand
@@ -33,5 +33,5 @@ def sweep(
         errors = run_points(points, store, jobs, scheduler)
         readings = {p.name: Reading(store.folder(p.folder)) for p in points if p.name not in errors}
         analysis = analyse(experiment, form, points, readings, errors)
-        _publish(output_files(experiment, analysis), out)
+        publish({out / name: text for name, text in output_files(experiment, analysis).items()})
     return analysis

@@ -23,7 +23,8 @@ def tenant(ios=2000, size=4096, mean=1000.0):
     latency = Latency(mean=mean, p50=mean, p99=2 * mean, p99_9=3 * mean, max=4 * mean)
     if ios < 1000:
         latency.p99_9 = None
-    return TenantResult(ios=ios, errors=0, iops=ios, bytes_per_s=ios * size, latency_us=latency)
+    rates = {"iops": ios, "bytes_per_s": ios * size, "active_s": 1.0, "fairness": 1.0}
+    return TenantResult(ios=ios, errors=0, latency_us=latency, **rates)
 
 
 def queue(sq, small=0, bulky=0, drive=0):

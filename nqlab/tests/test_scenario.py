@@ -119,7 +119,7 @@ def test_own_profile_is_found_beside_the_scenario(tmp_path):
         ("tenants.L.fio.bs = 1000", "tenants.L.fio.bs", "block_size, 512"),
         ('tenants.L.fio.rw = "read\\n[x]"', "tenants.L.fio.rw", "one line"),
         ('tenants.L.fio.size = "${HOME}"', "tenants.L.fio.size", "$"),
-        ("tenants.L.fio.ramp_time = 1", "tenants.L.fio.ramp_time", "warmup"),
+        ("tenants.L.fio.stonewall = 1", "tenants.L.fio.stonewall", "after"),
         ('tenants.L = {count = 9, fio = {bs = "4m", iodepth = 64}}', "machine.memory", "2304MiB"),
         (
             'namespaces = [{data = "discard"}]\ntenants.L.fio.verify = "md5"',
@@ -142,7 +142,7 @@ def test_a_mistake_names_file_key_and_remedy(tmp_path, text, key, advice):
     [
         (b"stack = vanilla\n", "line 1"),
         ("seed = 1".encode("utf-16"), "UTF-8"),
-        (b"#" * (2**20 + 1), "1 MiB"),
+        (b"#" * (2**20 + 1), "1MiB"),
     ],
     ids=["syntax", "encoding", "size"],
 )

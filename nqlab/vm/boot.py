@@ -12,8 +12,11 @@ from nqlab.virt.backend import run_domain
 from nqlab.vm import console
 from nqlab.vm.job import Job
 from nqlab.vm.launch import DIRECT, Backend, Launch
-from nqlab.vm.machine import CONSOLE, PAYLOAD, PORTS, REPORT, Clock, Machine, describe
+from nqlab.vm.machine import CONSOLE, PAYLOAD, PORTS, REPORT, STDERR, Clock, Machine, describe
 from nqlab.vm.process import EMULATOR_LOG, Watcher, run_emulator
+
+# What init reports if a script around the job fails.
+STEPS = {"setup": "setting up the guest", "finish": "copying files out of the guest"}
 
 
 def prepare(
@@ -57,6 +60,9 @@ def judge(folder: Path, time_limit: int = 0) -> int:
         )
     if trouble:
         raise GuestError(f"the guest's kernel crashed, warned or hung:\n{trouble}")
+    if report in STEPS:
+        errors = console.last_lines((folder / STDERR).read_text(errors="replace"))
+        raise GuestError(f"{STEPS[report]} failed:\n{errors}")
     if not report.isdecimal():
         emulator = (folder / EMULATOR_LOG).read_text(errors="replace")
         if console.POWER_CUT in emulator:

@@ -4,10 +4,11 @@
 import io
 import os
 import tarfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from nqlab.copies import Copy as Copy
 from nqlab.errors import InputError
 from nqlab.scenario.units import MIB, SIZE
 
@@ -18,46 +19,20 @@ HUGE_PAGE = 2 * MIB
 
 
 @dataclass(frozen=True)
-class Copy:
-    """A file or folder of the host's, and the path that it has in the guest."""
-
-    host: Path
-    guest: PurePosixPath
-
-    @classmethod
-    def parse(cls, text: str) -> "Copy":
-        """From HOST:GUEST. A GUEST that ends in / is the folder to copy into."""
-        host, colon, guest = text.rpartition(":")
-        if not (host and colon and guest) or ".." in PurePosixPath(guest).parts:
-            raise InputError(f"--copy {text}: write HOST:GUEST, as in --copy job.fio:/tmp/job.fio")
-        if not Path(host).exists():
-            raise InputError(f"--copy {text}: {host} does not exist")
-        target = PurePosixPath("/root", guest)
-        if guest.endswith("/") or guest == ".":
-            target /= Path(host).resolve().name
-        return cls(Path(host), target)
-
-    def entries(self) -> Iterator[tuple[Path, PurePosixPath]]:
-        root = self.host.resolve()
-        for path in root, *sorted(root.rglob("*")):
-            yield path, self.guest / path.relative_to(root)
-
-
-@dataclass(frozen=True)
 class Job:
     script: str
     """For /bin/sh."""
     time_limit: int = 0
     """In guest nanoseconds; 0 for none."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """Texts by their name in JOB_FOLDER."""
+    """Texts by their name in JOB_FOLDER. Init runs `setup` before the job and `finish` after."""
     copies: Sequence[Copy] = ()
 
     def check_size(self, memory: int) -> None:
         size = sum(path.lstat().st_size for copy in self.copies for path, _ in copy.entries())
         if size > memory // 2:
             raise InputError(
-                f"--copy: the files ({size // MIB} MiB) must fit in half of machine.memory, "
+                f"the files to copy in ({size // MIB} MiB) must fit in half of machine.memory, "
                 f"which is {SIZE.format(memory)}"
             )
 

@@ -13,7 +13,7 @@ from nqlab.vm.controller import Properties, controller_properties
 from nqlab.vm.launch import DIRECT, Launch
 
 # The files of a VM's folder. The ports are in the order that the guest's init expects.
-PORTS = STDOUT, STDERR, REPORT = "stdout", "stderr", "report"
+PORTS = STDOUT, STDERR, REPORT, SAMPLES, FILES = "stdout", "stderr", "report", "samples", "files"
 CONSOLE, METER, PAYLOAD = "console.log", "meter.jsonl", "payload.tar"
 
 KERNEL_ARGS = (
@@ -25,6 +25,15 @@ KERNEL_ARGS = (
     "sysctl.kernel.hung_task_panic=1 sysctl.kernel.panic_on_rcu_stall=1",
     "sysctl.fs.aio-max-nr=1048576",
 )
+
+
+def port(name: str) -> str:
+    """Its path in the guest."""
+    return f"/dev/vport0p{PORTS.index(name) + 1}"
+
+
+def trace_file(drive: int) -> str:
+    return f"trace{drive}"
 
 
 class Clock(Enum):
@@ -66,6 +75,10 @@ class Machine:
     """Whether the guest's hvc0 is our standard input and output."""
     launch: Launch = DIRECT
 
+    @property
+    def kernel(self) -> Path:
+        return self.launch.kernel or self.build.kernel.folder / "vmlinux"
+
 
 def stack_args(scenario: Scenario) -> str:
     if scenario.stack == "split-rw":
@@ -88,6 +101,16 @@ def _disks(scenario: Scenario, folder: Path) -> Iterator[Disk]:
                 format=namespace.format,
                 modify=namespace.modify,
             )
+
+
+def _tracing(scenario: Scenario, drive: int, launch: Launch) -> Properties:
+    if not launch.trace:
+        return {}
+    return {
+        "trace": f"/chardevs/{trace_file(drive)}",
+        "trace-limit": -(-launch.trace // scenario.device.count),
+        "trace-after-ns": scenario.warmup,
+    }
 
 
 def describe(
@@ -114,6 +137,7 @@ def describe(
         kernel_args=" ".join([*KERNEL_ARGS, stack_args(scenario), machine.kernel_args, for_init]),
         controllers=[
             controller_properties(scenario, drive, modelled=clock is not Clock.HOST)
+            | _tracing(scenario, drive, launch)
             for drive in range(scenario.device.count)
         ],
         disks=list(_disks(scenario, folder)),

@@ -2,6 +2,7 @@
 """The emulator's process: started, watched, and gone when we are."""
 
 import os
+import shlex
 import socket
 import subprocess
 import time
@@ -9,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from nqlab.errors import GuestError
+from nqlab.progress import say
 from nqlab.scenario.units import SECOND
 from nqlab.vm.console import EMULATOR_LOG as EMULATOR_LOG
 from nqlab.vm.console import emulator_failure
@@ -56,6 +58,16 @@ def has_ended(process: subprocess.Popen[bytes]) -> bool:
     return process.returncode is not None
 
 
+def _wait_with_debugger(
+    machine: Machine, process: subprocess.Popen[bytes], watcher: Watcher
+) -> None:
+    """A guest that stands still has not hung."""
+    symbols = shlex.quote(str(machine.kernel))
+    say(f"Waiting for: gdb {symbols} -ex 'target remote 127.0.0.1:{machine.launch.gdb}'")
+    while not has_ended(process):
+        watcher(0)
+
+
 def run_emulator(machine: Machine, time_limit: int, watcher: Watcher) -> None:
     """Run until the guest powers off or panics."""
     ours, theirs = socket.socketpair()
@@ -74,7 +86,9 @@ def run_emulator(machine: Machine, time_limit: int, watcher: Watcher) -> None:
         )
         try:
             theirs.close()
-            if machine.clock is Clock.VIRTUAL:
+            if machine.launch.gdb:
+                _wait_with_debugger(machine, process, watcher)
+            elif machine.clock is Clock.VIRTUAL:
                 monitor = SocketMonitor(ours.dup(), nmi_time(time_limit))
                 watch(monitor, lambda: has_ended(process), watcher)
             process.wait()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nqlab.scenario.units import MIB
-from nqlab.vm.machine import CONSOLE, METER, PAYLOAD, PORTS, Clock, Disk, Machine
+from nqlab.vm.machine import CONSOLE, METER, PAYLOAD, PORTS, Clock, Disk, Machine, trace_file
 
 # Every device that is left out is one that the guest need not probe.
 BOARD = "q35,nvdimm=on,graphics=off,hpet=off,i8042=off,sata=off,smbus=off,smm=off,usb=off"
@@ -42,7 +42,7 @@ def _board(machine: Machine) -> Iterator[Option]:
     yield "-smp", str(machine.cpus)
     yield "-m", f"{machine.memory // MIB}M,slots={len(mapped)},maxmem={most // MIB}M"
     yield "-L", str(machine.build.qemu.folder / "firmware")
-    yield "-kernel", str(machine.build.kernel.folder / "vmlinux")
+    yield "-kernel", str(machine.kernel)
     yield "-append", machine.kernel_args
     for number, file in enumerate(mapped):
         backend = {"qom-type": "memory-backend-file", "mem-path": str(file), "rom": "off"}
@@ -61,7 +61,8 @@ def _time(machine: Machine) -> Iterator[Option]:
 
 
 def _ports(machine: Machine) -> Iterator[Option]:
-    for name in CONSOLE, METER, *PORTS:
+    traced = range(len(machine.controllers)) if machine.launch.trace else ()
+    for name in CONSOLE, METER, *PORTS, *map(trace_file, traced):
         yield "-chardev", f"file,id={name},path={_escaped(machine.folder / name)}"
     yield _json("-device", driver="isa-serial", chardev=CONSOLE)
     yield _json("-device", driver="isa-meter", chardev=METER)
@@ -74,6 +75,11 @@ def _ports(machine: Machine) -> Iterator[Option]:
     if machine.terminal:
         yield "-chardev", "stdio,id=terminal,signal=off"
         yield _json("-device", driver="virtconsole", chardev="terminal", nr=0)
+
+
+def _debugger(machine: Machine) -> Iterator[Option]:
+    if machine.launch.gdb:
+        yield "-gdb", f"tcp:127.0.0.1:{machine.launch.gdb}"
 
 
 def _namespace(disk: Disk) -> Iterator[Option]:
@@ -106,11 +112,13 @@ def command_line(machine: Machine) -> list[str]:
         *_board(machine),
         *_time(machine),
         *_ports(machine),
+        *_debugger(machine),
         *(_json("-device", driver="nvme", **controller) for controller in machine.controllers),
         *(option for disk in machine.disks for option in _namespace(disk)),
     ]
     return [
         str(machine.build.qemu.folder / "qemu-system-x86_64"),
         *("-nodefaults", "-no-user-config", "-no-reboot"),
+        *(["-S"] if machine.launch.gdb else []),
         *(word for option in options for word in option),
     ]

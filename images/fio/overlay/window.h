@@ -2,21 +2,28 @@
 #ifndef FIO_WINDOW_H
 #define FIO_WINDOW_H
 
-struct thread_data;
+#include "fio.h"
 
-/* Before any job starts. */
+/* In the main thread, once the jobs are known. */
 void window_init(void);
 
-/* A job is ready for I/O. Returns when all are, with its epoch set. */
+/* The job is set up. Returns when it may start. */
 void window_start(struct thread_data *td);
 
-/* Whether something that happens at @time is measured. */
+/* Before each request. Waits while the job is paused, and may end it. */
+void window_obey(struct thread_data *td);
+
 bool window_covers(const struct timespec *time);
 
-void window_count(struct thread_data *td, enum fio_ddir ddir,
-		  unsigned int bytes);
+/* Returns whether the request completed in the window. */
+bool window_count(struct thread_data *td, enum fio_ddir ddir,
+		  unsigned int bytes, const struct timespec *started,
+		  const struct timespec *completed);
 
-/* Replace the job's totals with those of the window. */
+/* Make the job's totals those of the window. */
 void window_finish(struct thread_data *td);
+
+/* The job has ended, in whichever way. May be called more than once. */
+void window_leave(struct thread_data *td);
 
 #endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef CONDUCT_H
+#define CONDUCT_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "../fio/overlay/board.h"
+#include "../guest.h"
+
+#define NEVER	UINT64_MAX
+
+enum action { START, PAUSE, RESUME, STOP, IONICE };
+
+struct event {
+	uint64_t at;		/* after the start of the warm-up */
+	uint64_t every;		/* or 0 for once */
+	enum action action;
+	int tenant, argument;
+};
+
+struct tenant {
+	char *name;
+	struct board_tenant *shared;
+	int io_class;
+	bool awaited;		/* the run ends when all such have */
+	int *after, nr_after;	/* it waits for these to end */
+
+	bool started, paused;
+	uint64_t ended;
+
+	/* For a command */
+	char **scripts;
+	pid_t *pids;
+	int nr_scripts;
+};
+
+struct plan {
+	uint64_t warmup, duration;
+	uint64_t interval;	/* between samples; 0 in a live guest */
+	char *job_file;		/* fio's, which has the first tenants */
+	struct tenant tenants[BOARD_MAX_TENANTS];
+	int nr_tenants;
+	struct event *events;
+	int nr_events;
+};
+
+extern struct board *board;
+extern struct plan plan;
+
+#define for_each_tenant(t) \
+	for (struct tenant *t = plan.tenants; t < plan.tenants + plan.nr_tenants; t++)
+
+/* plan.c */
+void read_plan(const char *path);
+bool parse_action(const char *text, struct event *event);
+
+/* command.c */
+void command_spawn(struct tenant *t, const sigset_t *blocked);
+bool command_reap(struct tenant *t, pid_t pid, int status);
+void command_set_state(struct tenant *t, enum board_state state);
+void command_set_class(struct tenant *t);
+void command_kill(struct tenant *t);
+void command_count(struct tenant *t);
+
+/* report.c */
+void report_sample(FILE *out, uint64_t ns);
+void report_end(FILE *out, uint64_t epoch);
+
+#endif

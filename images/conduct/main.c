@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * conduct PLAN SAMPLES: run the tenants to a timetable
+ *
+ * Every tenant is set up first and waits, so that starting one later costs it
+ * nothing. When all are ready the clock starts. The conductor then wakes only
+ * for an event, a sample or a tenant's end. It is a real-time task, and so is
+ * never late by more than a few microseconds.
+ *
+ * A line on standard input is an event that is due at once, such as "stop 0" or
+ * "ionice 1 3", or is "sample". SIGTERM ends the run. Standard output is fio's.
+ */
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/io.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "conduct.h"
+
+/* From the last tenant's being ready to the start, so that its set-up has ended. */
+#define LEAD_NS		2000000
+
+/* For a command to end by itself after SIGTERM. */
+#define GRACE_S		1
+
+/* A run of unknown length doubles the interval whenever it has lasted this many. */
+#define MAX_INTERVALS	200
+
+struct board *board;
+
+static FILE *samples;
+static struct pollfd inputs[2] = { { STDIN_FILENO, POLLIN, 0 }, { -1, POLLIN, 0 } };
+static uint64_t epoch = NEVER;
+static pid_t fio;
+static bool ending;
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static void spawn_fio(int board_fd, const sigset_t *blocked)
+{
+	char number[16];
+
+	fio = must(fork());
+	if (fio)
+		return;
+	sigprocmask(SIG_UNBLOCK, blocked, NULL);
+	snprintf(number, sizeof(number), "%ld", must(dup(board_fd)));
+	setenv(BOARD_VARIABLE, number, 1);
+	execlp("fio", "fio", "--eta=never", "--output-format=json+", plan.job_file, NULL);
+	err(127, "fio");
+}
+
+static void set_state(struct tenant *t, enum board_state state)
+{
+	if (board_state(t->shared) == state || board_state(t->shared) == BOARD_STOPPED)
+		return;
+	if (state == BOARD_STOPPED)
+		t->ended = earlier(t->ended, board_now());
+	board_set_state(t->shared, state);
+	if (t->nr_scripts)
+		command_set_state(t, state);
+}
+
+/* Note who has ended, and let those run that may. */
+static void update_tenants(void)
+{
+	bool awaits = false, still_awaits = false;
+
+	for_each_tenant(t) {
+		if (!t->shared->jobs_left)
+			set_state(t, BOARD_STOPPED);
+		awaits |= t->awaited;
+		still_awaits |= t->awaited && t->shared->jobs_left;
+	}
+	for_each_tenant(t) {
+		bool may_run = t->started && !t->paused;
+
+		for (int i = 0; i < t->nr_after; i++)
+			may_run &= !plan.tenants[t->after[i]].shared->jobs_left;
+		set_state(t, may_run ? BOARD_RUNNING : BOARD_PAUSED);
+	}
+	ending |= awaits && !still_awaits;
+}
+
+static void act(const struct event *event)
+{
+	struct tenant *t = &plan.tenants[event->tenant];
+
+	switch (event->action) {
+	case START:
+		t->started = true;
+		break;
+	case PAUSE:
+	case RESUME:
+		t->paused = event->action == PAUSE;
+		break;
+	case STOP:
+		set_state(t, BOARD_STOPPED);
+		break;
+	case IONICE:
+		t->shared->io_class = t->io_class = event->argument;
+		if (t->nr_scripts)
+			command_set_class(t);
+		break;
+	}
+}
+
+/* Do what is due, in the order of its times. Returns when the next is. */
+static uint64_t run_events(uint64_t now)
+{
+	for (;;) {
+		struct event *next = NULL;
+
+		for (struct event *e = plan.events; e < plan.events + plan.nr_events; e++) {
+			if (e->at != NEVER && (!next || e->at < next->at))
+				next = e;
+		}
+		if (!next || epoch + next->at > now)
+			return next ? epoch + next->at : NEVER;
+		act(next);
+		next->at = next->every ? next->at + next->every : NEVER;
+	}
+}
+
+static void sample(uint64_t time)
+{
+	if (plan.interval)
+		outl(0, METER_GAUGES);
+	report_sample(samples, time - epoch);
+}
+
+/* Samples are a whole number of intervals from the window's beginning. */
+static uint64_t sample_after(uint64_t time)
+{
+	if (time < board->begin)
+		return board->begin - (board->begin - time - 1) / plan.interval * plan.interval;
+	while (time - board->begin >= MAX_INTERVALS * plan.interval)
+		plan.interval *= 2;
+	return time + plan.interval - (time - board->begin) % plan.interval;
+}
+
+static uint64_t delay_until(uint64_t time)
+{
+	return time - earlier(time, board_now());
+}
+
+static void count_at(uint64_t time)
+{
+	uint64_t delay = delay_until(time);
+
+	outl(delay, METER_DELAY_LOW);
+	outl(delay >> 32, METER_DELAY_HIGH);
+}
+
+static void reap(void)
+{
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (pid == fio) {
+			fio = 0;
+			board->failed |= !!status;
+		}
+		for_each_tenant(t)
+			board->failed |= command_reap(t, pid, status);
+	}
+}
+
+/* Standard input is unbuffered, so that poll() knows what is left. */
+static void take_line(void)
+{
+	struct event event = {};
+	char line[64];
+
+	if (!fgets(line, sizeof(line), stdin)) {
+		inputs[0].fd = -1;
+	} else if (!strcmp(line, "sample\n")) {
+		report_sample(samples, board_now() - epoch);
+		fflush(samples);
+	} else if (parse_action(line, &event)) {
+		act(&event);
+	} else {
+		warnx("cannot understand %s", line);
+	}
+}
+
+static void wait_until(uint64_t time)
+{
+	struct timespec timeout = board_timespec(delay_until(time));
+	struct signalfd_siginfo info;
+
+	/* Lines wait until the clock has started. */
+	inputs[0].revents = 0;
+	must(ppoll(inputs + (epoch == NEVER), 2 - (epoch == NEVER),
+		   time == NEVER ? NULL : &timeout, NULL));
+	if (inputs[0].revents)
+		take_line();
+	if (inputs[1].revents) {
+		must(read(inputs[1].fd, &info, sizeof(info)));
+		ending |= info.ssi_signo == SIGTERM;
+		reap();
+	}
+	ending |= board->failed;
+}
+
+static void start_clock(void)
+{
+	epoch = board_now() + LEAD_NS;
+	board->begin = epoch + plan.warmup;
+	board->end = board->begin + plan.duration;
+	if (plan.interval) {
+		must(ioperm(METER_DELAY_LOW, 16, 1));
+		outl(delay_until(epoch), METER_START);
+		count_at(board->begin);
+		count_at(board->end);
+	}
+}
+
+static void conduct(void)
+{
+	uint64_t now, next_sample = plan.interval ? epoch : NEVER;
+
+	while (!ending && (now = board_now()) < board->end) {
+		uint64_t next_event = run_events(now);
+
+		if (now >= next_sample) {
+			sample(next_sample);
+			next_sample = sample_after(next_sample);
+		}
+		update_tenants();
+		if (!ending)
+			wait_until(earlier(earlier(next_event, next_sample), board->end));
+	}
+
+	now = board_now();
+	if (now < board->end) {
+		board->end = now > epoch ? now : epoch;
+		board->begin = earlier(board->begin, board->end);
+		if (plan.interval)
+			count_at(now);
+	}
+	sample(board->end);
+}
+
+static void finish(void)
+{
+	uint64_t deadline = board_now() + GRACE_S * NSEC_PER_SEC;
+
+	for_each_tenant(t)
+		set_state(t, BOARD_STOPPED);
+	for_each_tenant(t) {
+		if (!t->nr_scripts)
+			continue;
+		while (t->shared->jobs_left && board_now() < deadline)
+			wait_until(deadline);
+		command_kill(t);
+	}
+	while (fio)
+		wait_until(NEVER);
+}
+
+int main(int argc, char **argv)
+{
+	int board_fd = must(memfd_create("board", MFD_CLOEXEC));
+	static char buffer[1 << 16];
+	sigset_t signals;
+
+	if (argc != 3)
+		errx(2, "usage: conduct PLAN SAMPLES");
+	must(ftruncate(board_fd, sizeof(*board)));
+	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED, board_fd, 0);
+	samples = fopen(argv[2], "we");
+	if (board == MAP_FAILED || !samples)
+		err(1, "cannot start");
+	setvbuf(samples, buffer, _IOFBF, sizeof(buffer));
+	setvbuf(stdin, NULL, _IONBF, 0);
+	board->conductor = getpid();
+	read_plan(argv[1]);
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	inputs[1].fd = must(signalfd(-1, &signals, SFD_CLOEXEC));
+
+	if (plan.job_file)
+		spawn_fio(board_fd, &signals);
+	for_each_tenant(t) {
+		if (t->nr_scripts)
+			command_spawn(t, &signals);
+	}
+	/* Only now, since children would inherit the priority and its timer slack. */
+	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param) { 50 }));
+
+	while (!ending && fio && (!board->nr_jobs || board->nr_ready < board->nr_jobs))
+		wait_until(NEVER);
+	start_clock();
+	conduct();
+	finish();
+	report_end(samples, epoch);
+	must(fclose(samples));
+	return board->failed;
+}

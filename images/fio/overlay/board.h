@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The memory that the conductor shares with the tenants
+ *
+ * The conductor says when each tenant runs, at which priority, and when its
+ * requests count. fio's jobs obey, and add up their requests here. Times are
+ * nanoseconds of CLOCK_MONOTONIC.
+ */
+#ifndef BOARD_H
+#define BOARD_H
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BOARD_VARIABLE		"FIO_BOARD"	/* names its descriptor */
+#define BOARD_MAX_TENANTS	1024
+#define BOARD_MAX_JOBS		4096
+#define BOARD_DIRECTIONS	3		/* read, write and trim */
+#define BOARD_ORDERS		33
+
+#define NSEC_PER_SEC		1000000000ULL
+
+enum board_state { BOARD_PAUSED, BOARD_RUNNING, BOARD_STOPPED };
+
+struct board_totals {
+	uint64_t ios, bytes, latency;
+};
+
+struct board_tenant {
+	/* The conductor's */
+	uint32_t state;		/* a futex */
+	uint32_t io_class;	/* 0 until it is changed */
+
+	uint32_t jobs_left;
+	uint64_t began;		/* when a request could first count, or 0 */
+	struct board_totals totals;
+	uint64_t max_latency;	/* since the conductor last cleared it */
+
+	/* In the window, by direction and by the size's logarithm, rounded up */
+	struct board_totals shapes[BOARD_DIRECTIONS][BOARD_ORDERS];
+};
+
+struct board_job {
+	uint32_t tenant;
+	uint64_t ios;		/* in the window */
+};
+
+/* A tenant that becomes ready, or ends, sends the conductor SIGUSR1. */
+struct board {
+	pid_t conductor;
+	uint64_t begin, end;	/* the window */
+
+	uint32_t nr_jobs, nr_ready;
+	uint32_t failed;
+	struct board_job jobs[BOARD_MAX_JOBS];
+	struct board_tenant tenants[BOARD_MAX_TENANTS];
+};
+
+static inline uint64_t board_ns(const struct timespec *time)
+{
+	return time->tv_sec * NSEC_PER_SEC + time->tv_nsec;
+}
+
+static inline struct timespec board_timespec(uint64_t ns)
+{
+	return (struct timespec) { ns / NSEC_PER_SEC, ns % NSEC_PER_SEC };
+}
+
+static inline uint64_t board_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return board_ns(&now);
+}
+
+static inline enum board_state board_state(const struct board_tenant *tenant)
+{
+	return __atomic_load_n(&tenant->state, __ATOMIC_ACQUIRE);
+}
+
+static inline void board_set_state(struct board_tenant *tenant,
+				   enum board_state state)
+{
+	__atomic_store_n(&tenant->state, state, __ATOMIC_RELEASE);
+	syscall(SYS_futex, &tenant->state, FUTEX_WAKE, INT_MAX, NULL);
+}
+
+static inline void board_wait_while_paused(struct board_tenant *tenant)
+{
+	while (board_state(tenant) == BOARD_PAUSED)
+		syscall(SYS_futex, &tenant->state, FUTEX_WAIT, BOARD_PAUSED, NULL);
+}
+
+#endif

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Files that appear whole, and together, or not at all."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def publish(files: Mapping[Path, str | Path]) -> None:
+    """Give each path a text, or another file's content.
+
+    All are written before any replaces its namesake, and they are renamed in order.
+    """
+    partials = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in files}
+    try:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                shutil.copyfile(content, partials[path])
+            else:
+                partials[path].write_text(content, encoding="utf-8")
+        for path, partial in partials.items():
+            partial.replace(path)
+    finally:
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)

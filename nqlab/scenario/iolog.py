@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A fio iolog that a tenant replays."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator
+
+from nqlab.errors import InputError
+from nqlab.scenario.text import read_text
+from nqlab.scenario.units import MIB
+
+MAX_SIZE = 64 * MIB
+
+_HEADER = re.compile(r"fio version ([23]) iolog")
+_ENTRY = r"(?P<file>\S+)\s+(?:add|open|close|(?P<action>{})\s+(?P<offset>\d+)\s+(?P<length>\d+))"
+_TRANSFERS = "read", "write", "trim"
+_ENTRIES = {
+    "2": re.compile(_ENTRY.format("read|write|trim|sync|datasync|wait")),
+    "3": re.compile(r"\d+\s+" + _ENTRY.format("read|write|trim|sync|datasync")),
+}
+
+
+@dataclass(frozen=True)
+class Iolog:
+    name: str
+    text: str
+    end: int
+    """The offset that its requests reach."""
+    alignment: int
+    """The largest power of two that divides all their offsets and lengths."""
+
+    @classmethod
+    def read(cls, given: Any) -> "Iolog":
+        """fio would pass over a line that it cannot read, and replay the rest."""
+        if not isinstance(given, str):
+            raise ValueError(f"must be a file's name in quotes; got {given!r}")
+        try:
+            lines = [line.strip() for line in read_text(Path(given), MAX_SIZE).split("\n")]
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        if not (header := _HEADER.fullmatch(lines[0])):
+            raise ValueError(f'{given}: must begin "fio version 2 iolog" or "fio version 3 iolog"')
+
+        end = bits = 0
+        for number, line in enumerate(lines[1:], start=2):
+            entry = _ENTRIES[header[1]].fullmatch(line)
+            if line and not entry:
+                raise ValueError(f"{given}:{number}: not an iolog entry: {line[:80]!r}")
+            if entry and entry["action"] in _TRANSFERS:
+                offset, length = int(entry["offset"]), int(entry["length"])
+                end, bits = max(end, offset + length), bits | offset | length
+        if not end:
+            raise ValueError(f"{given}: has no request")
+        return cls(
+            Path(given).name, "".join(f"{line}\n" for line in lines if line), end, bits & -bits
+        )
+
+    def identity(self) -> dict[str, str]:
+        return {"name": self.name, "sha256": hashlib.sha256(self.text.encode()).hexdigest()}
+
+
+IologFile = Annotated[
+    Iolog, PlainValidator(Iolog.read, json_schema_input_type=str), PlainSerializer(Iolog.identity)
+]

@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""An ordinary fio job file as a scenario.
+
+A job becomes a tenant, and a device a namespace. Jobs that use files share a
+namespace with ext4. Whatever the file leaves out has fio's default, not ours.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from nqlab.errors import InputError
+from nqlab.progress import say
+from nqlab.scenario.iolog import Iolog
+from nqlab.scenario.tenant import MAX_JOBS, MEASURING_OPTIONS, fio_size, with_defaults
+from nqlab.scenario.text import read_text
+from nqlab.scenario.units import GIB
+
+SUFFIXES = ".fio", ".job", ".ini"
+
+FIO_OWN_DEFAULTS = {"ioengine": "psync", "direct": 0, "rw": "read", "norandommap": 0}
+IONICE = {0: "best-effort", 1: "realtime", 2: "best-effort", 3: "idle"}
+NAMESPACE_SIZE = 8 * GIB
+MAX_INCLUDES = 16
+
+# Stands for the file system among the devices' names.
+FILES = "files"
+
+Options = dict[str, Any]
+
+
+def _lines(file: Path, included: list[Path]) -> Iterator[tuple[str, str]]:
+    """Each line that says something, after its place."""
+    for number, line in enumerate(read_text(file).split("\n"), start=1):
+        place, line = f"{file}:{number}", re.sub("[;#].*", "", line).strip()
+        if include := re.fullmatch(r"include\s+(.+)", line):
+            included.append(file.parent / include[1])
+            if len(included) > MAX_INCLUDES:
+                raise InputError(f"{place}: more than the limit of {MAX_INCLUDES} includes")
+            yield from _lines(included[-1], included)
+        elif line:
+            yield place, line
+
+
+def _expand(place: str, text: str, cpus: int) -> str:
+    def variable(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"{place}: the environment has no variable {match[1]}")
+        return os.environ[match[1]]
+
+    text = re.sub(r"\$\{(\w+)\}", variable, text)
+    return text.replace("$ncpus", str(cpus)).replace("$pagesize", "4096")
+
+
+def _jobs(file: Path, cpus: int) -> Iterator[tuple[str, Options]]:
+    """Each job's name, and its options with the global ones that stand above it."""
+    common: Options = {}
+    options = None
+    for place, line in _lines(file, []):
+        line = _expand(place, line, cpus)
+        if section := re.fullmatch(r"\[(.+)\]", line):
+            options = common if section[1].strip() == "global" else dict(common)
+            if options is not common:
+                yield section[1].strip(), options
+        elif options is None:
+            raise InputError(f"{place}: must come after a section, such as [global]")
+        else:
+            key, equals, value = (part.strip() for part in line.partition("="))
+            is_number = re.fullmatch("0|[1-9][0-9]{0,18}", value)
+            options[key] = int(value) if is_number else value if equals else 1
+
+
+class _Conversion:
+    def __init__(self, file: Path, cpus: int) -> None:
+        self.file, self.cpus = file, cpus
+        self.namespaces: dict[str, Options] = {}
+        self.tenants: dict[str, Options] = {}
+        self.names: dict[str, list[str]] = {}
+        self.after: list[str] = []
+        self.since_stonewall: list[str] = []
+
+    def _name(self, job: str) -> str:
+        stem = re.sub(r"[^\w-]+", "_", job, flags=re.ASCII).strip("_-")[:27] or "job"
+        names = (stem + f"-{n}" * (n > 1) for n in range(1, MAX_JOBS + 2))
+        name = next(name for name in names if name not in self.tenants)
+        if name != job:
+            say(f"{self.file}: the job {job!r} is the tenant {name}")
+        self.names.setdefault(job, []).append(name)
+        return name
+
+    def _namespace(self, device: str, options: Options, needed: int) -> int:
+        """Its id. Data is kept only where somebody will read it back."""
+        table = self.namespaces.setdefault(device, {"size": NAMESPACE_SIZE, "data": "discard"})
+        if device == FILES:
+            table |= {"filesystem": "ext4", "data": "keep"}
+            needed = table["size"] + needed
+        if options.get("verify", 0) != 0:
+            table["data"] = "keep"
+        table["size"] = max(table["size"], -(-needed // GIB) * GIB)
+        return list(self.namespaces).index(device) + 1
+
+    def _place(self, options: Options, tenant: Options) -> None:
+        """Turn the job's files into namespaces. Nothing on the host is ever opened."""
+
+        def size(key: str) -> int:
+            with suppress(ValueError):
+                return fio_size(options.get(key, 0))
+            return 0
+
+        count = tenant["count"] if isinstance(tenant["count"], int) else 1
+        names = re.split(r"(?<!\\):", str(options.pop("filename", "")))
+        folder = str(options.pop("directory", ""))
+        devices = [str(PurePosixPath(folder, name)) for name in names]
+        if log := options.pop("read_iolog", None):
+            tenant["iolog"] = str(log)
+            device = str(options.pop("replay_redirect", devices[0] if names[0] else "the iolog's"))
+            end = 0
+            with suppress(ValueError):  # which the scenario will report
+                end = Iolog.read(str(self.file.parent / str(log))).end
+            tenant["namespaces"] = [self._namespace(device, options, end)]
+        elif all(re.match(r"/dev/(?!shm/)", device) for device in devices):
+            end = size("offset") + size("offset_increment") * (count - 1) + size("size")
+            ids = tenant["namespaces"] = [self._namespace(d, options, end) for d in devices]
+            if len(ids) > 1:
+                options["filename"] = ":".join(f"/dev/nvme0n{nsid}" for nsid in ids)
+        else:
+            if not {"size", "filesize"} & set(options):
+                raise InputError(f"{self.file}: a job that uses files must have a size")
+            tenant["namespaces"] = [self._namespace(FILES, options, size("size") * count)]
+            if names[0]:
+                options["filename"] = ":".join(PurePosixPath(name).name for name in names)
+
+    def _order(self, name: str, options: Options) -> list[str]:
+        """The tenants that it waits for."""
+        walls = options.pop("stonewall", 0), options.pop("wait_for_previous", 0)
+        if any(walls) and self.since_stonewall:
+            self.after, self.since_stonewall = self.since_stonewall, []
+        self.since_stonewall.append(name)
+        if (other := options.pop("wait_for", None)) is None:
+            return self.after
+        return self.after + self.names.get(str(other), [str(other)])
+
+    def add(self, job: str, options: Options) -> None:
+        name = self._name(str(options.pop("name", job)))
+        for key in "description", *MEASURING_OPTIONS:
+            options.pop(key, None)
+        if "timeout" in options:
+            options["runtime"] = options.pop("timeout")
+        if not options.get("runtime"):
+            options.pop("time_based", None)
+        if options.get("exitall"):  # each tenant is a group of its own
+            options.setdefault("exit_what", "stonewall")
+        if (prioclass := options.pop("prioclass", 0)) not in IONICE:
+            raise InputError(f"{self.file}: [{job}]: prioclass must be 0, 1, 2 or 3")
+        used = map(int, re.findall(r"\d+", str(options.get("cpus_allowed", 0))))
+        self.cpus = max(self.cpus, max(used, default=0) + 1)
+
+        tenant = {"count": options.pop("numjobs", 1), "ionice": IONICE[prioclass], "pin": False}
+        if options.get("cpus_allowed_policy") == "split":
+            tenant |= {"cpus": _cpu_list(str(options.pop("cpus_allowed", ""))), "pin": True}
+            del options["cpus_allowed_policy"]
+        tenant["after"] = self._order(name, options)
+        self._place(options, tenant)
+        self.tenants[name] = tenant | {"fio": with_defaults(options, FIO_OWN_DEFAULTS)}
+
+
+def _cpu_list(text: str) -> list[int]:
+    spans = re.findall(r"(\d{1,4})(?:-(\d{1,4}))?", text)
+    return [cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)]
+
+
+def convert(file: Path, cpus: int) -> dict[str, Any]:
+    """The scenario as if it had been read from TOML. `cpus` is what $ncpus stands for."""
+    jobs = list(_jobs(file, cpus))
+    if not 0 < len(jobs) <= MAX_JOBS:
+        raise InputError(f"{file}: must have between 1 and {MAX_JOBS} jobs; it has {len(jobs)}")
+    conversion = _Conversion(file, cpus)
+    for job, options in jobs:
+        conversion.add(job, options)
+    for nsid, device in enumerate(conversion.namespaces, start=1):
+        what = "files go to ext4 on" if device == FILES else f"{device} is"
+        say(f"{file}: {what} namespace {nsid}")
+    return {
+        "until": "done",
+        "warmup": "0",
+        "duration": "1h",
+        "machine": {"cpus": conversion.cpus},
+        "namespaces": list(conversion.namespaces.values()),
+        "tenants": conversion.tenants,
+    }

@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The [tenants.NAME] tables: what a tenant does, where, and when."""
+
+import re
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from nqlab.scenario.iolog import IologFile
+from nqlab.scenario.table import KeyProblem, Table, written
+from nqlab.scenario.units import BANDWIDTH, HOUR, MB, SIZE, TIME, US, Quantity
+
+MAX_JOBS = 1024
+
+FioValue = str | int | float | bool
+Ionice = Literal["realtime", "best-effort", "idle"]
+Instant = Annotated[int, Quantity(TIME, 0, 2 * HOUR)]
+# Much shorter, and the guest would do nothing but keep the timetable.
+Period = Annotated[int, Quantity(TIME, 10 * US, 2 * HOUR)]
+
+# Options with which a tenant's figures would no longer be what the result says they are.
+MEASURING_OPTIONS = (
+    *("clocksource", "disable_clat", "disable_lat", "group_reporting", "gtod_cpu", "gtod_reduce"),
+    *("lat_percentiles", "new_group", "percentile_list", "stats", "unified_rw_reporting"),
+)
+RESERVED_FIO_OPTIONS = {
+    "name": "the tenant's name is used",
+    **dict.fromkeys(("stonewall", "wait_for", "wait_for_previous"), "use the tenant's key after"),
+    **dict.fromkeys(MEASURING_OPTIONS, "nqlab needs it for measuring"),
+}
+
+FIO_DEFAULTS = {"ioengine": "libaio", "direct": 1, "rw": "randread", "bs": "4k", "iodepth": 1}
+FIO_ALIASES = {"rw": "readwrite", "bs": "blocksize", "direct": "buffered"}
+
+
+def with_defaults(options: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in defaults.items() if FIO_ALIASES.get(k) not in options} | options
+
+
+class Burst(Table):
+    on: Period
+    """For how long the tenant runs."""
+    off: Period
+    """For how long it then makes no new request."""
+
+
+class IoniceChange(Table):
+    at: Instant
+    to: Ionice
+    every: Period | None = None
+    """Repeats the change."""
+
+
+class Tenant(Table):
+    count: int = Field(1, ge=0, le=MAX_JOBS)
+    """Threads, spread evenly over `cpus`, and over the `namespaces` of the `drives`."""
+    ionice: Ionice = "best-effort"
+    cpus: list[int] = []
+    """Numbered from 0. By default, all."""
+    pin: bool = True
+    """Whether a thread stays on one of `cpus`. For a command the default is false."""
+    drives: list[int] = []
+    """Numbered from 0. By default, all."""
+    namespaces: list[int] = []
+    """Numbered from 1. By default, all."""
+    fio: dict[str, FioValue] = {}
+    """Options for fio."""
+    iolog: IologFile | None = None
+    """A fio iolog for each thread to replay, once."""
+    command: str | None = Field(None, min_length=1)
+    """A shell script for each thread to run, instead of fio."""
+
+    start: Instant = written("0")
+    """Times count from the beginning of the warm-up."""
+    stop: Instant | None = None
+    after: list[str] = []
+    """Tenants that must have ended before this one starts."""
+    rate: Annotated[int, Quantity(BANDWIDTH, 1, 10**6 * MB)] | None = None
+    """The most that each thread reads, and the most that it writes."""
+    iops: int | None = Field(None, ge=1, le=10**6)
+    """The same, in requests a second."""
+    burst: Burst | None = None
+    ionice_changes: list[IoniceChange] = Field([], max_length=1000)
+
+    @field_validator("fio", mode="before")
+    @classmethod
+    def _stay_text(cls, given: Any) -> Any:
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if not re.fullmatch(r"\w+", key, re.ASCII):
+                raise KeyProblem(key, "fio's options are made of letters, digits and _")
+            if key in RESERVED_FIO_OPTIONS:
+                raise KeyProblem(key, f"cannot be set: {RESERVED_FIO_OPTIONS[key]}")
+            if not isinstance(value, FioValue):
+                raise KeyProblem(key, f"must be text, a number, true or false; got {value!r}")
+            if re.search(r"[;#$\0-\x1f]|^\s*$", str(value)):
+                raise KeyProblem(
+                    key, "must be one line without ; # or $, which fio would interpret"
+                )
+        return given
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if self.stop is not None and self.stop <= self.start:
+            raise KeyProblem("stop", f"must be after start, which is {TIME.format(self.start)}")
+        if self.rate and self.iops:
+            raise KeyProblem("iops", "cannot be set along with rate")
+        if self.command is None:
+            self.fio = with_defaults(self.fio, FIO_DEFAULTS)
+            return self
+        for key in "fio", "iolog", "rate", "iops":
+            if getattr(self, key):
+                raise KeyProblem(key, "is for fio, and this tenant has a command")
+        if "pin" not in self.model_fields_set:
+            self.pin = False
+        return self
+
+    @property
+    def verifies(self) -> bool:
+        return str(self.fio.get("verify", 0)) not in ("0", "False")
+
+    @property
+    def request_size(self) -> int | None:
+        """None unless it is a single size."""
+        with suppress(ValueError):
+            return None if self.iolog else fio_size(self.fio.get("bs"))
+        return None
+
+
+def fio_size(value: object) -> int:
+    """To fio, 4kB is 4096."""
+    return SIZE.parse(re.sub("(?i)(?<=[kmgt])b$", "", str(value)))
