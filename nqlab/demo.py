@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nqlab import tables
 from nqlab.run import run_scenarios
-from nqlab.scenario import STACKS, load_scenario
+from nqlab.scenario import load_scenario
 
 HOW_QUEUES_ARE_CHOSEN = {
     "vanilla": "by CPU (stock Linux)",
@@ -28,8 +28,9 @@ split-rw helps only because T writes. To see it fail, try
 
 
 def demo(out: Path) -> None:
-    scenarios = {out / stack: load_scenario("hol", [f"stack={stack}"]) for stack in STACKS}
-    results = dict(zip(STACKS, run_scenarios(scenarios), strict=True))
+    stacks = list(HOW_QUEUES_ARE_CHOSEN)
+    scenarios = {out / stack: load_scenario("hol", [f"stack={stack}"]) for stack in stacks}
+    results = dict(zip(stacks, run_scenarios(scenarios), strict=True))
     stock = results["vanilla"].tenants["L"].latency_us.mean
     table = tables.new_table(
         ["stack", "queue chosen"], ["queues", "L latency", "speed-up", "T throughput"]

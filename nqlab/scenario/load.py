@@ -187,6 +187,8 @@ def load_scenario(
         except InputError as error:
             raise InputError(f"{origin}: device.profile: {error}") from None
         document["device"] = _with_profile(own_keys, profile)
+        if document.get("stack") == "d2fq":
+            document["device"].setdefault("arbitration", "weighted-round-robin")
 
     def describe(error: ErrorDetails) -> str:
         key, problem = _explain(error)

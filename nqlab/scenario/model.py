@@ -20,7 +20,16 @@ from nqlab.scenario.units import GIB, HOUR, MIB, MS, SECOND, SIZE, TIME, Quantit
 
 MAX_CPUS = 64
 
-Stack = Literal["vanilla", "split-rw", "dare-base", "dare-sched", "daredevil"]
+Stack = Literal[
+    "vanilla",
+    "split-rw",
+    "dare-base",
+    "dare-sched",
+    "daredevil",
+    "static-split",
+    "blk-switch",
+    "d2fq",
+]
 STACKS: tuple[Stack, ...] = get_args(Stack)
 
 Mips = Annotated[int, Field(ge=10, le=100_000)]
@@ -130,6 +139,10 @@ class Scenario(Table):
             raise KeyProblem("tenants", f"counts must add up to {MAX_JOBS} or fewer; got {total}")
         if self.stack == "split-rw" and self.device.completion_queues < 2:
             raise KeyProblem("stack", "split-rw needs device.completion_queues of 2 or more")
+        if self.stack == "d2fq" and self.device.arbitration != "weighted-round-robin":
+            raise KeyProblem("device.arbitration", 'must be "weighted-round-robin" for d2fq')
+        if self.stack == "d2fq" and self.device.submission_queues < 3:
+            raise KeyProblem("stack", "d2fq needs device.submission_queues of 3 or more")
         if self.machine.kernel == "plain" and self.stack not in ("vanilla", "split-rw"):
             raise KeyProblem("stack", 'must be vanilla or split-rw with machine.kernel = "plain"')
         for name, tenant in self.tenants.items():

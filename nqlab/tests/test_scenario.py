@@ -63,6 +63,11 @@ def test_completion_queues_follow(sqs):
     assert load_scenario("hol", [f"device.submission_queues={sqs}"]).device.completion_queues == sqs
 
 
+def test_d2fq_brings_its_arbitration():
+    assert load_scenario("hol", ["stack=d2fq"]).device.arbitration == "weighted-round-robin"
+    assert load_scenario("hol").device.arbitration == "round-robin"
+
+
 def test_settings_reach_into_lists():
     settings = ["namespaces=[{}, {}]", "namespaces.size=1GiB", "namespaces.1.block_size=4k"]
     namespaces = load_scenario("hol", settings).namespaces
@@ -109,6 +114,8 @@ def test_own_profile_is_found_beside_the_scenario(tmp_path):
         ('faults = [{kind = "power-cut", delay = "1s"}]', "faults.0.delay", "no such key"),
         ('faults = [{kind = "media-error", namespace = 2}]', "faults.0.namespace", "at most 1"),
         ('stack = "split-rw"\ndevice.submission_queues = 1', "stack", "2 or more"),
+        ('stack = "d2fq"\ndevice.submission_queues = 2', "stack", "3 or more"),
+        ('stack = "d2fq"\ndevice.arbitration = "round-robin"', "device.arbitration", "d2fq"),
         ("[namespaces]\ncount = 2", "namespaces", "[[namespaces]]"),
         ("namespaces = [{count = 100}, {count = 29}]", "namespaces", "128"),
         ("namespaces = [{block_size = 1024}]", "namespaces.0.block_size", "512 or 4096"),

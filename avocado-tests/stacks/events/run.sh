@@ -64,6 +64,7 @@ check_idle() {
 	sleep 1
 	awk '$1 + $2 { exit 1 }' /sys/block/nvme0n*/inflight
 	awk '!/ in_flight=0 / { print; exit 1 }' $blex/queues
+	awk '/(outstanding|held)=[^0]/ { print; exit 1 }' $blex/queues $blex/state
 	local claims=0 pid outlier
 	while read -r pid _ _ _ _ outlier _; do
 		[[ -d /proc/${pid#pid=} ]]

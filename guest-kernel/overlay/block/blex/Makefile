@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 obj-$(CONFIG_BLK_BLEX)			+= blex.o
-blex-y					:= core.o dare-base.o
+blex-y					:= core.o deal.o track.o dare-base.o
 blex-y					+= daredevil.o heap.o nqreg.o troute.o
+blex-y					+= blk-switch.o d2fq.o static-split.o
 blex-$(CONFIG_DEBUG_FS)			+= debugfs.o
 blex-$(CONFIG_BLK_BLEX_KUNIT_TEST)	+= daredevil-test.o

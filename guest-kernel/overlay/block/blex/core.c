@@ -43,6 +43,8 @@ int __init blex_register_policy(const struct blex_policy *candidate)
 	if (!strcmp(candidate->name, stack)) {
 		policy = candidate;
 		static_branch_enable(&blex_key);
+		if (policy->issue)
+			static_branch_enable(&blex_tracking_key);
 	}
 	return 0;
 }
@@ -75,6 +77,19 @@ struct blk_mq_hw_ctx *__blex_route(struct request_queue *q, blk_opf_t opf,
 struct nproxy *blex_nproxy(struct blex *blex, unsigned int index)
 {
 	return blex->sqs[index].cq ? &blex->sqs[index] : NULL;
+}
+
+bool blex_sets_weights(void)
+{
+	return policy->sets_weights;
+}
+
+/* The driver asks when it creates an SQ, which is before there is a layout. */
+enum blex_class blex_class_of(unsigned int index, enum blex_prio group)
+{
+	if (policy->sets_weights)
+		return blex_class_by_turns(index);
+	return group == BLEX_HIGH ? BLEX_CLASS_HIGH : BLEX_CLASS_LOW;
 }
 
 void __blex_map_hctx(struct blk_mq_hw_ctx *hctx)
@@ -145,17 +160,26 @@ static void blex_place_sq(struct blex *blex, struct nproxy *sq, unsigned int cq,
  */
 void blex_set_layout(struct blex *blex, const struct blex_layout *layout)
 {
-	unsigned int i, nr_cqs = 0;
+	unsigned int i, nr_cqs = 0, classes = 0;
+	const char *lack = NULL;
 
 	for (i = 0; i < layout->nr_sqs; i++) {
-		if (layout->cq_of[i] != BLEX_UNROUTED)
+		if (layout->cq_of[i] != BLEX_UNROUTED) {
 			nr_cqs = max(nr_cqs, layout->cq_of[i] + 1U);
+			classes |= BIT(blex_class_by_turns(i));
+		}
 	}
+	if (nr_cqs < BLEX_NR_PRIOS)
+		lack = "two CQs with interrupts";
+	else if (blex->policy->sets_weights &&
+		 (!layout->arbiter.set_weights || hweight32(classes) < BLEX_NR_CLASSES))
+		lack = "weighted round-robin, and an SQ in each class";
 
 	guard(mutex)(&blex->layout_lock);
 	blex_stop(blex);
-	blex->routing = nr_cqs >= BLEX_NR_PRIOS;
+	blex->routing = !lack;
 	blex->depth = layout->depth;
+	blex->arbiter = layout->arbiter;
 	memset(blex->groups, 0, sizeof(blex->groups));
 
 	for (i = 0; i < BLEX_MAX_QUEUES; i++) {
@@ -169,8 +193,8 @@ void blex_set_layout(struct blex *blex, const struct blex_layout *layout)
 	}
 
 	if (!blex->routing) {
-		pr_notice("%s: blex: falling back to vanilla: %s needs two CQs with interrupts\n",
-			  blex->name, blex->policy->name);
+		pr_notice("%s: blex: falling back to vanilla: %s needs %s\n",
+			  blex->name, blex->policy->name, lack);
 		return;
 	}
 	if (blex->policy->start)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * blex/CONTROLLER/{queues,tenants} in debugfs: a line of key=value words for
- * each SQ that is routed to, and for each tenant
+ * blex/CONTROLLER/{queues,tenants,state} in debugfs: lines of key=value words
+ * for each SQ that is routed to, for each tenant, and for the policy as a whole
  */
 #include <linux/debugfs.h>
 #include <linux/seq_file.h>
@@ -46,11 +46,23 @@ static int tenants_show(struct seq_file *m, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(tenants);
 
+static int state_show(struct seq_file *m, void *unused)
+{
+	struct blex *blex = m->private;
+
+	guard(mutex)(&blex->layout_lock);
+	if (blex->routing && blex->policy->show_state)
+		blex->policy->show_state(blex, m);
+	return 0;
+}
+DEFINE_SHOW_ATTRIBUTE(state);
+
 void blex_debugfs_register(struct blex *blex)
 {
 	blex->debugfs = debugfs_create_dir(blex->name, blex_debugfs_root);
 	debugfs_create_file("queues", 0400, blex->debugfs, blex, &queues_fops);
 	debugfs_create_file("tenants", 0400, blex->debugfs, blex, &tenants_fops);
+	debugfs_create_file("state", 0400, blex->debugfs, blex, &state_fops);
 }
 
 static int __init blex_debugfs_init(void)

@@ -11,6 +11,8 @@
 struct blk_mq_hw_ctx *__blex_route(struct request_queue *q, blk_opf_t opf,
 				   struct bio *bio);
 void __blex_map_hctx(struct blk_mq_hw_ctx *hctx);
+void __blex_init_request(struct request *rq);
+void __blex_free_request(struct request *rq);
 
 /* Whether @q belongs to a controller that blex serves. */
 static inline bool blex_queue(struct request_queue *q)
@@ -39,6 +41,20 @@ static inline void blex_map_hctx(struct blk_mq_hw_ctx *hctx)
 {
 	if (blex_queue(hctx->queue))
 		__blex_map_hctx(hctx);
+}
+
+/* The current task has allocated @rq, and will be the one to submit it. */
+static inline void blex_init_request(struct request *rq)
+{
+	if (blex_tracking())
+		__blex_init_request(rq);
+}
+
+/* @rq is about to give up its tag and its reference to the queue. */
+static inline void blex_free_request(struct request *rq)
+{
+	if (blex_tracking())
+		__blex_free_request(rq);
 }
 
 #endif /* BLEX_HOOKS_H */

@@ -6,7 +6,7 @@
 #define BLEX_POLICY_H
 
 #include <linux/blex.h>
-#include <linux/blk_types.h>
+#include <linux/blk-mq.h>
 #include <linux/init.h>
 #include <linux/ioprio.h>
 #include <linux/mutex.h>
@@ -23,8 +23,9 @@ struct blex_group {
  * @name: the controller's
  * @policy: what routes its requests
  * @private: the policy's, of the size that it asks for, zeroed at first
- * @routing: false if the queues are too few for two groups
+ * @routing: false if the queues are not what the policy needs
  * @depth: entries in each queue
+ * @arbiter: the driver's, if weighted round-robin is selected
  * @groups: the SQs of each priority; neither is empty while @routing
  * @sqs: by index; an nproxy stays at its address for the controller's life
  * @cqs: likewise
@@ -40,6 +41,7 @@ struct blex {
 	void *private;
 	bool routing;
 	unsigned int depth;
+	struct blex_arbiter arbiter;
 	struct blex_group groups[BLEX_NR_PRIOS];
 	struct nproxy sqs[BLEX_MAX_QUEUES];
 	struct blex_cq cqs[BLEX_MAX_QUEUES];
@@ -57,27 +59,73 @@ struct blex_io {
 	enum blex_prio prio;
 };
 
+/*
+ * A flow is a thread, known by its id modulo this number, as in sch_sfq. State
+ * in such a table needs no allocation, and outlives a thread as its requests
+ * do. Threads that start together have ids in a row, and so do not collide.
+ */
+#define BLEX_NR_FLOWS	2048
+
+static inline unsigned int blex_current_flow(void)
+{
+	return (unsigned int)current->pid % BLEX_NR_FLOWS;
+}
+
+/**
+ * struct blex_rq - what is known of a request, if the policy has ->issue()
+ * @sq: its queue
+ * @bytes: the data that it had to transfer when it was issued
+ * @flow: of the thread that allocated it
+ * @stage: private to track.c
+ */
+struct blex_rq {
+	struct nproxy *sq;
+	unsigned int bytes;
+	u16 flow;
+	u8 stage;
+};
+
+/* A routed request has no elevator, and so can lend that one's space. */
+static inline struct blex_rq *blex_rq(struct request *rq)
+{
+	BUILD_BUG_ON(sizeof(struct blex_rq) > sizeof(rq->elv));
+	return (struct blex_rq *)&rq->elv;
+}
+
 /**
  * struct blex_policy - a stack
  * @name: the value of blex.stack= that selects it
  * @private_size: bytes of state for each controller
  * @route: return an SQ of either group. Called in the submitting task, on any
  *	number of CPUs at once. Must not sleep.
+ * @issue: optional; a routed request, with all that has been merged into it,
+ *	has reached the driver for the first time. Return false to keep it, with
+ *	the use of its queuelist, until blex_release(). Not called in an
+ *	interrupt, and must not sleep.
+ * @done: optional; a request that was given to @issue is being freed, however
+ *	it ended. May be called in an interrupt.
  * @eager_high: make the high group's queues eager
+ * @sets_weights: the policy needs weighted round-robin, with SQs in all three
+ *	classes. Otherwise the groups are in the high and the low class.
  * @start: optional; there is a layout to route on. May sleep, but not do I/O.
  * @stop: optional; that layout, or the controller, is going away
  * @show_sq: optional; add " key=value" words to an SQ's line in debugfs
  * @show_tenants: optional; fill the debugfs file of that name
+ * @show_state: likewise
  */
 struct blex_policy {
 	const char *name;
 	size_t private_size;
 	struct nproxy *(*route)(struct blex *blex, const struct blex_io *io);
+	bool (*issue)(struct blex *blex, struct request *rq);
+	void (*done)(struct blex *blex, struct request *rq);
 	bool eager_high;
+	bool sets_weights;
 	void (*start)(struct blex *blex);
 	void (*stop)(struct blex *blex);
 	void (*show_sq)(struct blex *blex, struct nproxy *sq, struct seq_file *m);
 	void (*show_tenants)(struct blex *blex, struct seq_file *m);
+	void (*show_state)(struct blex *blex, struct seq_file *m);
 };
 
 int __init blex_register_policy(const struct blex_policy *policy);
@@ -106,6 +154,15 @@ static inline u64 blex_in_flight(const struct nproxy *sq)
 
 	return max_t(s64, READ_ONCE(sq->submitted) - completed, 0);
 }
+
+/* Under a policy that sets weights, the SQs are in the three classes by turns. */
+static inline enum blex_class blex_class_by_turns(unsigned int index)
+{
+	return index % BLEX_NR_CLASSES;
+}
+
+void blex_deal(const struct blex_group *group, struct nproxy *sq_of_cpu[NR_CPUS]);
+void blex_release(struct list_head *requests);
 
 /* Within blex, and for its tests. */
 struct blex *blex_alloc_for(const char *name, const struct blex_policy *policy);

@@ -19,11 +19,32 @@
 #define IOPRIO_KEEP	(-1)
 
 struct blex;
+struct request;
 
 enum blex_prio {
 	BLEX_HIGH,
 	BLEX_LOW,
 	BLEX_NR_PRIOS,
+};
+
+/* The classes of weighted round-robin, without the urgent one. */
+enum blex_class {
+	BLEX_CLASS_HIGH,
+	BLEX_CLASS_MEDIUM,
+	BLEX_CLASS_LOW,
+	BLEX_NR_CLASSES,
+};
+
+/**
+ * struct blex_arbiter - a controller's weighted round-robin
+ * @set_weights: start to give the classes these weights, from 1 to 256, or
+ *	return false if that cannot be done now. Does not sleep. The caller has
+ *	entered the queue of a namespace.
+ * @ctrl: its first argument
+ */
+struct blex_arbiter {
+	bool (*set_weights)(void *ctrl, const unsigned int weights[BLEX_NR_CLASSES]);
+	void *ctrl;
 };
 
 /**
@@ -67,12 +88,14 @@ struct nproxy {
  * @cq_of: for each, the index of its CQ or %BLEX_UNROUTED. The CQs in use are
  *	numbered from 0 without a gap.
  * @cpu_of_cq: where each CQ's interrupt is aimed
+ * @arbiter: zeroed unless weighted round-robin is selected
  */
 struct blex_layout {
 	unsigned int nr_sqs;
 	unsigned int depth;
 	u8 cq_of[BLEX_MAX_QUEUES];
 	u16 cpu_of_cq[BLEX_MAX_QUEUES];
+	struct blex_arbiter arbiter;
 };
 
 /* The group of the CQ with this index, and of its SQs. */
@@ -83,9 +106,13 @@ static inline enum blex_prio blex_group_of(unsigned int cq, unsigned int nr_cqs)
 
 #ifdef CONFIG_BLK_BLEX
 DECLARE_STATIC_KEY_FALSE(blex_key);
+DECLARE_STATIC_KEY_FALSE(blex_tracking_key);
 
 /* Whether the kernel was booted with a stack other than vanilla. */
 #define blex_enabled()	static_branch_unlikely(&blex_key)
+
+/* Whether that stack follows requests to the driver and back. */
+#define blex_tracking()	static_branch_unlikely(&blex_tracking_key)
 
 static inline void blex_init_task(struct task_struct *task)
 {
@@ -101,6 +128,7 @@ static inline void blex_exit_task(void)
 }
 #else
 #define blex_enabled()	false
+#define blex_tracking()	false
 
 static inline void blex_init_task(struct task_struct *task) { }
 static inline void blex_exit_task(void) { }
@@ -112,7 +140,19 @@ void blex_free(struct blex *blex);
 void blex_set_layout(struct blex *blex, const struct blex_layout *layout);
 struct nproxy *blex_nproxy(struct blex *blex, unsigned int index);
 void blex_lock_contended(struct nproxy *sq, spinlock_t *lock) __acquires(lock);
+bool blex_sets_weights(void);
+enum blex_class blex_class_of(unsigned int index, enum blex_prio group);
+bool __blex_hold(struct request *rq);
 void __blex_share_ionice(void);
+
+/*
+ * The driver is about to prepare @rq. If this returns true, the driver leaves
+ * it alone, and will be given it again later.
+ */
+static inline bool blex_hold(struct request *rq)
+{
+	return blex_tracking() && __blex_hold(rq);
+}
 
 /* The current task is about to start a thread that submits on its behalf. */
 static inline void blex_share_ionice(void)

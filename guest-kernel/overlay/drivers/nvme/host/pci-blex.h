@@ -50,13 +50,61 @@ static inline struct nvme_queue *nvme_cq_of(struct nvme_queue *sq)
 /* For weighted round-robin. */
 static int nvme_blex_sq_class(struct nvme_queue *sq)
 {
+	static const int flags[] = {
+		[BLEX_CLASS_HIGH]	= NVME_SQ_PRIO_HIGH,
+		[BLEX_CLASS_MEDIUM]	= NVME_SQ_PRIO_MEDIUM,
+		[BLEX_CLASS_LOW]	= NVME_SQ_PRIO_LOW,
+	};
 	unsigned int nr_cqs = sq->dev->io_queues[HCTX_TYPE_DEFAULT];
 
 	if (test_bit(NVMEQ_POLLED, &sq->flags))
 		return NVME_SQ_PRIO_MEDIUM;
-	if (blex_group_of(nvme_cq_of(sq)->qid - 1, nr_cqs) == BLEX_HIGH)
-		return NVME_SQ_PRIO_HIGH;
-	return NVME_SQ_PRIO_LOW;
+	return flags[blex_class_of(sq->qid - 1, blex_group_of(nvme_cq_of(sq)->qid - 1, nr_cqs))];
+}
+
+static bool nvme_blex_weighted(struct nvme_dev *dev)
+{
+	return (dev->ctrl.ctrl_config & NVME_CC_AMS_WRRU) && blex_sets_weights();
+}
+
+/* The weights share their feature with the burst, which is to stay as it is. */
+static int nvme_blex_read_burst(struct nvme_dev *dev)
+{
+	u32 arbitration = 0;
+	int ret;
+
+	ret = nvme_get_features(&dev->ctrl, NVME_FEAT_ARBITRATION, 0, NULL, 0, &arbitration);
+	dev->arbitration_burst = arbitration & 7;
+	return min(ret, 0);
+}
+
+/*
+ * Nobody waits for this command, and the core logs its failure. The admin
+ * queue is there, as it outlives the namespace that the caller has entered.
+ */
+static bool nvme_blex_set_weights(void *ctrl, const unsigned int weights[BLEX_NR_CLASSES])
+{
+	struct nvme_dev *dev = ctrl;
+	struct nvme_command c = { };
+	struct request *req;
+
+	if (nvme_ctrl_state(&dev->ctrl) != NVME_CTRL_LIVE)
+		return false;
+
+	c.features.opcode = nvme_admin_set_features;
+	c.features.fid = cpu_to_le32(NVME_FEAT_ARBITRATION);
+	c.features.dword11 = cpu_to_le32((weights[BLEX_CLASS_HIGH] - 1) << 24 |
+					 (weights[BLEX_CLASS_MEDIUM] - 1) << 16 |
+					 (weights[BLEX_CLASS_LOW] - 1) << 8 |
+					 dev->arbitration_burst);
+
+	req = blk_mq_alloc_request(dev->ctrl.admin_q, nvme_req_op(&c), BLK_MQ_REQ_NOWAIT);
+	if (IS_ERR(req))
+		return false;
+	nvme_init_request(req, &c);
+	/* At the head, which keeps it out of the caller's plug. */
+	blk_execute_rq_nowait(req, true);
+	return true;
 }
 
 /* The queue that @cqe answers, or NULL if that is not one of @cq's. */
@@ -125,6 +173,10 @@ static int nvme_blex_add_sqs(struct nvme_dev *dev)
 	u32 allocated;
 	int ret;
 
+	ret = nvme_blex_weighted(dev) ? nvme_blex_read_burst(dev) : 0;
+	if (ret)
+		return ret;
+
 	ret = nvme_get_features(&dev->ctrl, NVME_FEAT_NUM_QUEUES, 0, NULL, 0, &allocated);
 	if (ret)
 		return min(ret, 0);
@@ -175,6 +227,8 @@ static void nvme_blex_map_queues(struct nvme_dev *dev, struct blk_mq_tag_set *se
 			layout.cpu_of_cq[cq->qid - 1] = nvme_irq_cpu(cq);
 		}
 	}
+	if (nvme_blex_weighted(dev))
+		layout.arbiter = (struct blex_arbiter){ nvme_blex_set_weights, dev };
 	blex_set_layout(set->blex, &layout);
 
 	for (i = 0; i < layout.nr_sqs; i++)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The decisions of blex, troute and nqreg. Queues appear by their NVMe ids.
+ * The decisions of blex and its policies. Queues appear by their NVMe ids.
  */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM blex
@@ -83,6 +83,72 @@ TRACE_EVENT(nqreg_select,
 		       __entry->sq_merit = sq_merit;),
 	TP_printk("%s cq=%u merit=%llu sq=%u merit=%llu", __get_str(ctrl),
 		  __entry->cqid, __entry->cq_merit, __entry->sqid, __entry->sq_merit)
+);
+
+/* A T-request does not stay on its CPU's queue without a look at the others. */
+TRACE_EVENT(blk_switch_request,
+	TP_PROTO(const char *ctrl, unsigned int from, unsigned int to, const char *why),
+	TP_ARGS(ctrl, from, to, why),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __field(unsigned int, from)
+			 __field(unsigned int, to)
+			 __string(why, why)),
+	TP_fast_assign(__assign_str(ctrl);
+		       __entry->from = from;
+		       __entry->to = to;
+		       __assign_str(why);),
+	TP_printk("%s from=%u to=%u %s", __get_str(ctrl), __entry->from, __entry->to,
+		  __get_str(why))
+);
+
+/* The current thread is to move to another CPU. */
+TRACE_EVENT(blk_switch_application,
+	TP_PROTO(const char *ctrl, enum blex_prio prio, unsigned int from, unsigned int to),
+	TP_ARGS(ctrl, prio, from, to),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __field(unsigned int, prio)
+			 __field(unsigned int, from)
+			 __field(unsigned int, to)),
+	TP_fast_assign(__assign_str(ctrl);
+		       __entry->prio = prio;
+		       __entry->from = from;
+		       __entry->to = to;),
+	TP_printk("%s from=%u to=%u %s", __get_str(ctrl), __entry->from, __entry->to,
+		  show_prio(__entry->prio))
+);
+
+TRACE_DEFINE_ENUM(BLEX_CLASS_HIGH);
+TRACE_DEFINE_ENUM(BLEX_CLASS_MEDIUM);
+TRACE_DEFINE_ENUM(BLEX_CLASS_LOW);
+
+/* A request of the current thread, which is @lead ahead of the slowest of @flows. */
+TRACE_EVENT(d2fq_classify,
+	TP_PROTO(const char *ctrl, u64 lead, unsigned int flows, enum blex_class class),
+	TP_ARGS(ctrl, lead, flows, class),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __field(u64, lead)
+			 __field(unsigned int, flows)
+			 __field(unsigned int, class)),
+	TP_fast_assign(__assign_str(ctrl);
+		       __entry->lead = lead;
+		       __entry->flows = flows;
+		       __entry->class = class;),
+	TP_printk("%s lead=%llu flows=%u %s", __get_str(ctrl), __entry->lead, __entry->flows,
+		  __print_symbolic(__entry->class, { BLEX_CLASS_HIGH, "high" },
+				   { BLEX_CLASS_MEDIUM, "medium" }, { BLEX_CLASS_LOW, "low" }))
+);
+
+/* A period has ended with the fastest flow @spread ahead of the slowest. */
+TRACE_EVENT(d2fq_ratio,
+	TP_PROTO(const char *ctrl, u64 spread, unsigned int ratio),
+	TP_ARGS(ctrl, spread, ratio),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __field(u64, spread)
+			 __field(unsigned int, ratio)),
+	TP_fast_assign(__assign_str(ctrl);
+		       __entry->spread = spread;
+		       __entry->ratio = ratio;),
+	TP_printk("%s spread=%llu ratio=%u", __get_str(ctrl), __entry->spread, __entry->ratio)
 );
 
 #endif /* _TRACE_BLEX_H */
