@@ -2,14 +2,12 @@
 """Run a scenario's tenants, and keep what they measured."""
 
 import json
-import os
 import re
 import tempfile
-import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from nqlab import fio
@@ -17,6 +15,7 @@ from nqlab.build import Build, ensure
 from nqlab.collect import LOGS, Collected, collect, copies_out, end_of_output, guest_files, logs
 from nqlab.errors import GuestError, InputError, PowerCutError
 from nqlab.measure import unmeasured
+from nqlab.parallel import cores, side_by_side
 from nqlab.perfetto import TRACE_FILE
 from nqlab.progress import activity, say
 from nqlab.publish import publish
@@ -72,7 +71,7 @@ def run_tenants(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -
     return output
 
 
-def _prepare_run(scenario: Scenario, out: Path, launch: Launch = DIRECT) -> Build:
+def prepare_run(scenario: Scenario, out: Path, launch: Launch = DIRECT) -> Build:
     """Refuse what can be refused without a VM, then build."""
     tenants_job(scenario)
     fio.check_options(scenario, ensure("fio").folder / "fio")
@@ -98,7 +97,7 @@ def _failure(
     )
 
 
-def _run(
+def run_prepared(
     scenario: Scenario,
     build: Build,
     out: Path,
@@ -145,35 +144,27 @@ def run_scenario(
 
     A failure leaves an earlier result as it was, and puts its logs in `out`/failed.
     """
-    build = _prepare_run(scenario, out, launch)
+    build = prepare_run(scenario, out, launch)
     with activity(f"Running {scenario.stack}") as progress:
 
         def watcher(now: int) -> None:
             progress(f"guest time {now / SECOND:.2f} s")
 
-        return _run(scenario, build, out, watcher, launch, report, baseline)
+        return run_prepared(scenario, build, out, watcher, launch, report, baseline)
 
 
 def run_scenarios(scenarios: Mapping[Path, Scenario], *, report: bool = True) -> list[Result]:
     """Run each into its folder, one to a core. A failure stops the others."""
-    builds = {out: _prepare_run(scenario, out) for out, scenario in scenarios.items()}
-    stop = threading.Event()
-
-    def watcher(_: int) -> None:
-        if stop.is_set():
-            raise CancelledError
-
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    try:
-        runs = [
-            pool.submit(_run, s, builds[out], out, watcher, report=report)
-            for out, s in scenarios.items()
-        ]
-        with activity(f"Running {len(runs)} VMs") as progress:
-            while not all(run.done() for run in runs):
-                done, _ = wait(runs, timeout=0.5, return_when=FIRST_EXCEPTION)
-                progress(f"{len([run.result() for run in done])} done")
-        return [run.result() for run in runs]
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+    runs = [
+        partial(run_prepared, scenario, prepare_run(scenario, out), out, report=report)
+        for out, scenario in scenarios.items()
+    ]
+    results: dict[int, Result] = {}
+    with (
+        closing(side_by_side(runs, cores())) as batches,
+        activity(f"Running {len(runs)} VMs") as progress,
+    ):
+        for ended in batches:
+            results |= ended
+            progress(f"{len(results)} done")
+    return [results[number] for number in range(len(runs))]

@@ -154,6 +154,11 @@ def _anchor(node: Any, path: Sequence[str], folder: Path) -> Any:
     return node
 
 
+def anchor_paths(document: dict[str, Any], folder: Path) -> None:
+    for key in HOST_PATHS:
+        document.update(_anchor(document, key.split("."), folder))
+
+
 def _read_scenario(file: Path, settings: Sequence[str]) -> dict[str, Any]:
     if file.suffix.lower() in jobfile.SUFFIXES:
         machine = [setting for setting in settings if setting.strip().startswith("machine")]
@@ -161,8 +166,7 @@ def _read_scenario(file: Path, settings: Sequence[str]) -> dict[str, Any]:
     else:
         document = read_toml(file)
     # A path in the file is relative to the file, and one in a setting is not.
-    for key in HOST_PATHS:
-        document = _anchor(document, key.split("."), file.parent)
+    anchor_paths(document, file.parent)
     return document
 
 

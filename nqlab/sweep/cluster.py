@@ -18,7 +18,7 @@ from nqlab.build.recipe import files_under
 from nqlab.errors import BuildError, InputError, NqlabError
 from nqlab.parallel import POLL_S
 from nqlab.progress import activity
-from nqlab.run import _prepare_run
+from nqlab.run import prepare_run
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import MIB, SIZE
 from nqlab.sweep.task import Outcome, ScenarioPickler, build_identity, harness_digest, run_point
@@ -47,7 +47,7 @@ def pack(scenario: Scenario, build: Build) -> Parcel:
             f"{scenario.origin}: its files add up to {size // MIB:,} MiB, and the limit for "
             f"--scheduler is {SIZE.format(MAX_INPUT_SIZE)}"
         )
-    paths = [f"{number}/{path.name}" for number, path in enumerate(pickler.paths)]
+    paths = [f"{number}/{path.resolve().name}" for number, path in enumerate(pickler.paths)]
     files = {
         str(name / file.relative_to(path)): (
             (file.stat().st_mode, file.read_bytes()) if file.is_file() else None
@@ -96,7 +96,7 @@ def _work(parcel: Parcel, only_check: bool = False) -> Outcome | None:
     _require({"harness": harness_digest()}, parcel.identity, worker.address)
     with scratch_folder() as folder:
         scenario = unpack(parcel, folder / "inputs")
-        build = _prepare_run(scenario, folder)
+        build = prepare_run(scenario, folder)
         _require(build_identity(scenario, build), parcel.identity, worker.address)
         return None if only_check else run_point(scenario, build, watcher)
 

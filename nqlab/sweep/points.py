@@ -14,7 +14,7 @@ from typing import Any
 from nqlab.build.recipe import digest_of
 from nqlab.errors import InputError
 from nqlab.scenario import Scenario, load_scenario
-from nqlab.scenario.load import _assign, find, shipped
+from nqlab.scenario.load import _assign, anchor_paths, find, shipped
 from nqlab.scenario.table import KeyProblem, suggest
 from nqlab.sweep.experiment import Experiment, Keys, Quick, Subset
 from nqlab.sweep.grid import Label, as_label
@@ -174,9 +174,7 @@ def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document
         profile = experiment.file.parent / str(value)
         if path == ("device", "profile") and profile.is_file():
             document["device"]["profile"] = str(profile.absolute())
-    for table in document["namespaces"] if isinstance(document["namespaces"], list) else ():
-        if isinstance(table, dict) and isinstance(table.get("file"), str):
-            table["file"] = str(experiment.file.parent.absolute() / table["file"])
+    anchor_paths(document, experiment.file.parent.absolute())
 
 
 def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:

@@ -12,7 +12,7 @@ from nqlab.build import Build
 from nqlab.errors import InputError
 from nqlab.parallel import cores, side_by_side
 from nqlab.progress import activity, say
-from nqlab.run import _prepare_run
+from nqlab.run import prepare_run
 from nqlab.scenario import Scenario
 from nqlab.sweep.points import Point
 from nqlab.sweep.store import FAILED, Store
@@ -41,7 +41,7 @@ def run_points(
     runs: dict[str, tuple[Scenario, Build]] = {}
     waiting: dict[str, list[Point]] = defaultdict(list)
     for point in points:
-        build = _prepare_run(point.scenario, store.out)
+        build = prepare_run(point.scenario, store.out)
         key = point_key(point.scenario, build)
         if not store.has(point.folder, key):
             runs[key] = point.scenario, build
