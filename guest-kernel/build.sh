@@ -29,5 +29,5 @@ if [ "$VARIANT" = sparse ]; then
 		>"$OUT/sparse.log" 2>&1
 	exit
 fi
-cp "$KBUILD_OUTPUT/vmlinux" "$OUT"
+cp "$KBUILD_OUTPUT/vmlinux" "$KBUILD_OUTPUT/vmlinux.map" "$OUT"
 cp "$KBUILD_OUTPUT/.config" "$OUT/config"

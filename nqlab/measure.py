@@ -12,6 +12,7 @@ from nqlab.breakdown import breakdown
 from nqlab.build import Build
 from nqlab.errors import GuestError
 from nqlab.fio import PERCENTILES
+from nqlab.layers import LAYERS
 from nqlab.observations import Conducted, Meter, Sample, drive_in
 from nqlab.result import BuildIdentity, DriveResult, Latency, QueueResult, Result, TenantResult
 from nqlab.scenario import Scenario
@@ -165,6 +166,8 @@ def measure(
     result.measured_s = measured / SECOND
     result.tenants = tenant_results(scenario, report, run)
     result.guest_instructions = last["/vtime"]["instructions"] - first["/vtime"]["instructions"]
+    regions = zip(LAYERS, first["/vtime"]["regions"], last["/vtime"]["regions"], strict=False)
+    result.layer_instructions = {layer: after - before for layer, before, after in regions}
     result.breakdown = list(breakdown(scenario.device.count, meter, run))
     for drive in range(scenario.device.count):
         before, after = drive_in(first, drive), drive_in(last, drive)

@@ -110,6 +110,8 @@ class Result(BaseModel):
     drives: list[DriveResult] = []
     breakdown: list[Breakdown] = []
     guest_instructions: int = 0
+    layer_instructions: dict[str, int] = {}
+    """The same by layer, with machine.count_layers."""
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2, by_alias=True) + "\n"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator
 
+from nqlab.layers import LAYERS
 from nqlab.result import STAGES as STAGES
 from nqlab.scenario.table import KeyProblem, suggest
 from nqlab.scenario.units import BANDWIDTH, SIZE, TIME, US, Unit
@@ -47,7 +48,7 @@ FIGURES = {
     ),
     "breakdown": ("size", "commands", "host_us", *(f"stage_us.{stage}" for stage in STAGES)),
 }
-LONE_FIGURES = ("guest_instructions", "measured_s")
+LONE_FIGURES = ("guest_instructions", "measured_s", *(f"layer_instructions.{n}" for n in LAYERS))
 # A command names these itself, so they cannot be known beforehand.
 METRICS = "metrics."
 

@@ -46,6 +46,8 @@ class Machine(Table):
     """`debug` has lockdep, KASAN and RCU checks; `plain` is built without blex."""
     kernel_args: str = Field("", max_length=1024)
     """Added to the kernel's command line."""
+    count_layers: bool = False
+    """Whether the result splits the guest's instructions by layer."""
 
     @field_validator("mips", mode="before")
     @classmethod

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nqlab.build import Build
 from nqlab.errors import GuestError, PowerCutError
+from nqlab.layers import regions
 from nqlab.progress import say
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import TIME
@@ -12,7 +13,17 @@ from nqlab.virt.backend import run_domain
 from nqlab.vm import console
 from nqlab.vm.job import Job
 from nqlab.vm.launch import DIRECT, Backend, Launch
-from nqlab.vm.machine import CONSOLE, PAYLOAD, PORTS, REPORT, STDERR, Clock, Machine, describe
+from nqlab.vm.machine import (
+    CONSOLE,
+    PAYLOAD,
+    PORTS,
+    REGIONS,
+    REPORT,
+    STDERR,
+    Clock,
+    Machine,
+    describe,
+)
 from nqlab.vm.process import EMULATOR_LOG, Watcher, run_emulator
 
 # What init reports if a script around the job fails.
@@ -31,6 +42,8 @@ def prepare(
     """Describe the VM, and put the files that it needs in `folder`."""
     machine = describe(scenario, build, folder, clock, job.time_limit, terminal, launch)
     job.write_archive(folder / PAYLOAD)
+    if machine.count_layers:
+        (folder / REGIONS).write_text(regions(machine.kernel))
     for name in PORTS:
         (folder / name).touch()
     for disk in machine.disks:

@@ -14,7 +14,7 @@ from nqlab.vm.launch import DIRECT, Launch
 
 # The files of a VM's folder. The ports are in the order that the guest's init expects.
 PORTS = STDOUT, STDERR, REPORT, SAMPLES, FILES = "stdout", "stderr", "report", "samples", "files"
-CONSOLE, METER, PAYLOAD = "console.log", "meter.jsonl", "payload.tar"
+CONSOLE, METER, PAYLOAD, REGIONS = "console.log", "meter.jsonl", "payload.tar", "regions"
 
 KERNEL_ARGS = (
     "console=ttyS0 root=/dev/pmem0 rootfstype=erofs rootwait",
@@ -74,6 +74,7 @@ class Machine:
     terminal: bool
     """Whether the guest's hvc0 is our standard input and output."""
     launch: Launch = DIRECT
+    count_layers: bool = False
 
     @property
     def kernel(self) -> Path:
@@ -143,4 +144,5 @@ def describe(
         disks=list(_disks(scenario, folder)),
         terminal=terminal,
         launch=launch,
+        count_layers=machine.count_layers,
     )

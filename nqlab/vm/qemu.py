@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nqlab.scenario.units import MIB
-from nqlab.vm.machine import CONSOLE, METER, PAYLOAD, PORTS, Clock, Disk, Machine, trace_file
+from nqlab.vm.machine import (
+    CONSOLE,
+    METER,
+    PAYLOAD,
+    PORTS,
+    REGIONS,
+    Clock,
+    Disk,
+    Machine,
+    trace_file,
+)
 
 # Every device that is left out is one that the guest need not probe.
 BOARD = "q35,nvdimm=on,graphics=off,hpet=off,i8042=off,sata=off,smbus=off,smm=off,usb=off"
@@ -57,7 +67,8 @@ def _time(machine: Machine) -> Iterator[Option]:
     if machine.clock is not Clock.HOST:
         mips = ":".join(map(str, machine.mips))
         sleep = "on" if machine.clock is Clock.PACED else "off"
-        yield "-icount", f"mips={mips},quantum={machine.quantum},sleep={sleep}"
+        regions = f",regions={_escaped(machine.folder / REGIONS)}" * machine.count_layers
+        yield "-icount", f"mips={mips},quantum={machine.quantum},sleep={sleep}{regions}"
 
 
 def _ports(machine: Machine) -> Iterator[Option]:

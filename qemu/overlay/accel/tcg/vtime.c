@@ -254,6 +254,7 @@ static void vtime_get_counters(Object *obj, Visitor *v, const char *name,
     visit_start_struct(v, name, NULL, 0, &error_abort);
     visit_type_int64(v, "ns", &ns, &error_abort);
     visit_type_int64(v, "instructions", &insns, &error_abort);
+    vtime_regions_visit(v);
     visit_end_struct(v, NULL);
 }
 
@@ -262,6 +263,7 @@ bool vtime_configure(QemuOpts *opts, Error **errp)
     g_auto(GStrv) speeds = g_strsplit(qemu_opt_get(opts, "mips"), ":", -1);
     uint64_t quantum = qemu_opt_get_number(opts, "quantum",
                                            VTIME_DEFAULT_QUANTUM);
+    const char *regions = qemu_opt_get(opts, "regions");
     Object *obj;
 
     if (qemu_opt_get(opts, "shift") || qemu_opt_get(opts, "align") ||
@@ -287,6 +289,9 @@ bool vtime_configure(QemuOpts *opts, Error **errp)
             return false;
         }
         vtime.top_mips = MAX(vtime.top_mips, vtime.mips[i]);
+    }
+    if (regions && !vtime_regions_load(regions, errp)) {
+        return false;
     }
     vtime.quantum = quantum;
     vtime.paced = qemu_opt_get_bool(opts, "sleep", true);

@@ -19,4 +19,18 @@ G_NORETURN void vtime_run(void);
 
 void vtime_kick(CPUState *cpu);
 
+/* -icount regions=FILE */
+extern bool vtime_has_regions;
+
+struct TCGOp;
+
+bool vtime_regions_load(const char *path, Error **errp);
+void vtime_regions_visit(Visitor *v);
+
+/* Make the block that is being translated count its @insns. */
+void vtime_regions_gen(struct TCGOp *first_insn, uint64_t pc, int insns);
+
+/* The last @insns of the current block were counted, and have not run. */
+void vtime_regions_refund(CPUState *cpu, int insns);
+
 #endif
