@@ -3,14 +3,9 @@
 
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from avocado import Test
-
-from nqlab.execute import capture
-from nqlab.run import run_scenario
-from nqlab.scenario import load_scenario
+from nqlab.testing import NqlabTest
 
 NQLAB = str(Path(sys.executable).with_name("nqlab"))
 
@@ -24,31 +19,13 @@ LONE_TENANTS = (
 )
 
 
-class LabTest(Test):
-    timeout = 1800
-
-    def new_folder(self):
-        return Path(tempfile.mkdtemp(dir=self.outputdir))
-
-    def measure(self, *settings, scenario="hol"):
-        return run_scenario(load_scenario(scenario, settings), self.new_folder(), report=False)
-
+class LabTest(NqlabTest):
     def instructions_per_io(self, tenant, *settings):
         result = self.measure("warmup=10ms", "duration=100ms", f"tenants={{A={tenant}}}", *settings)
         return result.guest_instructions / result.tenants["A"].ios
 
-    def guest(self, script, *settings, copies=()):
-        """Run a bash script that must succeed, and return its output."""
-        command = ["bash", "-euo", "pipefail", "-c", script]
-        done = capture(load_scenario(None, settings), command, copies)
-        self.assertEqual(done.status, 0, f"with {settings}:\n{done.stdout}{done.stderr}")
-        return done.stdout
-
     def nqlab(self, *arguments, **options):
         return subprocess.run([NQLAB, *arguments], capture_output=True, text=True, **options)
-
-    def assert_near(self, value, expected, tolerance):
-        self.assertAlmostEqual(value, expected, delta=expected * tolerance)
 
 
 def mean(result, tenant="L"):

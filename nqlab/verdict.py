@@ -2,7 +2,7 @@
 """Judge a result by its scenario's [expect], and against a baseline."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -70,24 +70,28 @@ class Baseline:
     tolerance: float = DEFAULT_TOLERANCE
     """In per cent of the baseline's figure."""
 
+    def check_usable(self, tenants: Iterable[str]) -> None:
+        """Refuse a baseline by which a run of these tenants would pass unjudged."""
+        if not 0 <= self.tolerance < math.inf:
+            raise InputError(f"the tolerance must be a percentage, 0 or more; got {self.tolerance}")
+        if self.result.power_cut:
+            raise InputError(f"the baseline {self.name} ended in a power cut, and has no figures")
+        if self.result.tenants.keys().isdisjoint(tenants):
+            raise InputError(
+                f"the baseline {self.name} has none of this scenario's tenants; "
+                f"it has {', '.join(self.result.tenants) or 'none at all'}"
+            )
+
 
 def load_baseline(path: Path, scenario: Scenario, tolerance: float | None = None) -> Baseline:
-    """Refuse a baseline by which no run of `scenario` could be judged."""
-    tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
-    if not 0 <= tolerance < math.inf:
-        raise InputError(f"--tolerance: must be a percentage, 0 or more; got {tolerance:g}")
     try:
         result = load_result(path)
     except InputError as error:
         raise InputError(f"--baseline: {error}") from None
-    if result.power_cut:
-        raise InputError(f"--baseline: {path} ended in a power cut, and holds no figures")
-    if not result.tenants.keys() & scenario.tenants.keys():
-        raise InputError(
-            f"--baseline: {path} has none of this scenario's tenants; "
-            f"it has {', '.join(result.tenants) or 'none at all'}"
-        )
-    return Baseline(printable(str(path)), result, tolerance)
+    tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
+    baseline = Baseline(printable(str(path)), result, tolerance)
+    baseline.check_usable(scenario.tenants)
+    return baseline
 
 
 def _distance(key: str, value: float, reference: float) -> str:
@@ -141,7 +145,7 @@ def _check_change(result: Result, key: str, before: float, tolerance: float) -> 
     return check
 
 
-def _check_baseline(result: Result, baseline: Baseline) -> Iterator[Check]:
+def check_baseline(result: Result, baseline: Baseline) -> Iterator[Check]:
     ours = result.scenario.get("tenants", {}) if result.power_cut else result.tenants
     for tenant in filter(ours.__contains__, baseline.result.tenants):
         for name in *HIGHER_IS_BETTER, *LOWER_IS_BETTER:
@@ -168,7 +172,7 @@ def _baseline_notes(result: Result, baseline: Baseline) -> Iterator[str]:
 def judge(result: Result, baseline: Baseline | None = None) -> Verdict:
     verdict = Verdict(checks=list(check_bounds(result, result.scenario.get("expect") or {})))
     if baseline:
-        verdict.checks += _check_baseline(result, baseline)
+        verdict.checks += check_baseline(result, baseline)
         verdict.notes += _baseline_notes(result, baseline)
     return verdict
 

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A base class for Avocado tests that run scenarios and guests.
+
+Avocado finds tests by parsing source, and follows a base class only through a plain import:
+write `from nqlab.testing import NqlabTest`.
+"""
+
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from avocado import Test
+
+from nqlab.execute import capture
+from nqlab.figures import figure, why_missing
+from nqlab.result import Result, load_result
+from nqlab.run import run_scenario
+from nqlab.scenario import Scenario, load_scenario
+from nqlab.verdict import (
+    DEFAULT_TOLERANCE,
+    Baseline,
+    Check,
+    check_baseline,
+    check_bounds,
+    judge,
+)
+from nqlab.vm.job import Copy
+
+
+class NqlabTest(Test):  # type: ignore[misc]
+    """Settings are KEY=VALUE, as for --set. A file is looked for beside the test first."""
+
+    # In host seconds. The first test may have to build everything.
+    timeout = 1800
+
+    def new_folder(self) -> Path:
+        """An empty one, which Avocado keeps with the test's log."""
+        return Path(tempfile.mkdtemp(dir=self.outputdir))
+
+    def _beside(self, name: str | Path) -> Path:
+        own = Path(self.basedir or "", name)
+        return own if own.exists() else Path(name)
+
+    def _scenario(self, name: str | Path | None, settings: Sequence[str]) -> Scenario:
+        own = self._beside(name) if name else None
+        return load_scenario(own if own and own.is_file() else name, settings)
+
+    def _assert_met(self, checks: Iterable[Check]) -> None:
+        if misses := [str(check) for check in checks if not check.met]:
+            self.fail("\n".join(misses))
+
+    def measure(self, *settings: str, scenario: str | Path = "hol", report: bool = False) -> Result:
+        """Run a scenario, whose [expect] must be met. `report` adds report.html to its files."""
+        out = self.new_folder()
+        self.log.info("Running %s with %s into %s", scenario, settings, out)
+        result = run_scenario(self._scenario(scenario, settings), out, report=report)
+        self._assert_met(judge(result).checks)
+        return result
+
+    def guest(
+        self,
+        script: str,
+        *settings: str,
+        scenario: str | Path | None = None,
+        copies: Sequence[Copy | str] = (),
+    ) -> str:
+        """Run a bash script that must succeed in a new guest, and return its output.
+
+        A copy is HOST:GUEST, as for --copy.
+        """
+        files = [c if isinstance(c, Copy) else self._copy(c) for c in copies]
+        command = ["bash", "-euo", "pipefail", "-c", script]
+        done = capture(self._scenario(scenario, settings), command, files)
+        self.assertEqual(done.status, 0, f"with {settings}:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def _copy(self, text: str) -> Copy:
+        host, colon, guest = text.rpartition(":")
+        return Copy.parse(f"{self._beside(host)}:{guest}" if host and colon else text)
+
+    def figure(self, result: Result, key: str) -> float:
+        """The figure of that dotted key. The test fails if the result has none."""
+        if (value := figure(result, key)) is None:
+            raise self.failureException(f"{key} has no value: {why_missing(result, key)}")
+        return value
+
+    def assert_bounds(self, result: Result, expect: Mapping[str, str | list[str]]) -> None:
+        """`expect` is written as a scenario's [expect] is."""
+        self._assert_met(check_bounds(result, expect))
+
+    def assert_no_worse(
+        self, result: Result, baseline: Result | str | Path, tolerance: float = DEFAULT_TOLERANCE
+    ) -> None:
+        """As --baseline judges, by a result or the folder of one. `tolerance` is in per cent."""
+        if isinstance(baseline, Result):
+            stored = Baseline("result", baseline, tolerance)
+        else:
+            stored = Baseline(str(baseline), load_result(self._beside(baseline)), tolerance)
+        stored.check_usable(result.scenario["tenants"])
+        self._assert_met(check_baseline(result, stored))
+
+    def assert_near(self, value: float, expected: float, tolerance: float) -> None:
+        """`tolerance` is a share of `expected`, such as 0.05."""
+        self.assertAlmostEqual(value, expected, delta=abs(expected) * tolerance)
