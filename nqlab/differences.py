@@ -10,7 +10,7 @@ from nqlab.result import Result
 ABSENT = "-"
 
 
-def _text(value: Any) -> str:
+def value_text(value: Any) -> str:
     if value is None:
         return ABSENT
     if isinstance(value, dict) and value:
@@ -29,7 +29,7 @@ def _differences(values: list[Any], key: str) -> Iterator[tuple[str, list[str]]]
         return
     tables = [_as_table(value) for value in values]
     if not all(isinstance(table, dict) for table in tables):
-        yield key, [_text(value) for value in values]
+        yield key, [value_text(value) for value in values]
         if sum(isinstance(table, dict) for table in tables) < 2:
             return
         tables = [table if isinstance(table, dict) else None for table in tables]
@@ -49,3 +49,16 @@ def scenario_differences(results: Sequence[Result]) -> dict[str, list[str]]:
 def build_differences(results: Sequence[Result]) -> list[str]:
     parts = "emulator", "kernel", "image"
     return [part for part in parts if len({getattr(r.build, part) for r in results}) > 1]
+
+
+def _flat(value: Any, key: str) -> Iterator[tuple[str, str]]:
+    if (table := _as_table(value)) and isinstance(table, dict):
+        for name, entry in table.items():
+            yield from _flat(entry, f"{key}.{name}".removeprefix("."))
+    elif value not in (None, [], {}):
+        yield key, value_text(value)
+
+
+def scenario_keys(result: Result) -> dict[str, str]:
+    """Each key that has a value, as --set names it."""
+    return dict(_flat(result.scenario, ""))

@@ -8,9 +8,15 @@ from nqlab.result import Result
 from nqlab.scenario import Scenario, expect
 from nqlab.scenario.expect import METRICS, split_key, unit_of
 from nqlab.scenario.table import suggest
-from nqlab.scenario.units import BANDWIDTH, SIZE, TIME, US
+from nqlab.scenario.units import BANDWIDTH, GIB, KIB, MB, MIB, MS, SECOND, SIZE, TIB, TIME, US, Unit
 
 SAMPLES_NEEDED = {"p50": 2, "p99": 100, "p99.9": 1000}
+
+_SCALES = {
+    TIME: {"s": SECOND, "ms": MS, "µs": US, "ns": 1},
+    SIZE: {"TiB": TIB, "GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1},
+    BANDWIDTH: {"MB/s": MB, "kB/s": 1000, "B/s": 1},
+}
 
 
 def check_key(key: str, scenario: Scenario | None = None) -> None:
@@ -72,18 +78,19 @@ def number_text(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e18 else f"{value:.4g}"
 
 
+def _scaled_text(amount: float, unit: Unit) -> str:
+    scales = _SCALES[unit]
+    suffix = next((s for s, size in scales.items() if abs(amount) >= size), list(scales)[-1])
+    return f"{number_text(amount / scales[suffix])} {suffix}" if amount else "0"
+
+
+def time_text(microseconds: float | None) -> str:
+    return "-" if microseconds is None else _scaled_text(microseconds * US, TIME)
+
+
 def figure_text(key: str, value: float | None) -> str:
     """In the unit that suits its size."""
     if value is None:
         return "-"
-    if not (measure := unit_of(key)):
-        return number_text(value)
-    unit, factor = measure
-    scales = {
-        TIME: {"s": 10**9, "ms": 10**6, "µs": US, "ns": 1},
-        SIZE: {suffix: size for suffix, size in SIZE.written.items() if suffix[1:] in ("iB", "")},
-        BANDWIDTH: {"MB/s": 10**6, "kB/s": 1000, "B/s": 1},
-    }[unit]
-    amount = value * factor
-    suffix = next((s for s, size in scales.items() if abs(amount) >= size), list(scales)[-1])
-    return f"{number_text(amount / scales[suffix])} {suffix}"
+    measure = unit_of(key)
+    return _scaled_text(value * measure[1], measure[0]) if measure else number_text(value)

@@ -7,12 +7,15 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from nqlab.differences import build_differences, scenario_differences
 from nqlab.result import DriveResult, Result, TenantResult
 from nqlab.scenario.units import SIZE
 from nqlab.text import printable
 from nqlab.verdict import Verdict
 
 MODELLED = "Modelled, in guest time."
+POWER_CUT = "the power was cut, so nothing was measured"
+RATIO_HEADINGS = ["throughput", "mean", "p99"]
 TENANT_HEADINGS = ["IOPS", "throughput", "mean", "p50", "p99", "p99.9", "max"]
 
 
@@ -74,6 +77,7 @@ def show_results(results: Mapping[str, Result]) -> None:
         for label, result in results.items()
         for number, drive in enumerate(result.drives)
     ]
+    notes += [f"{label}: {POWER_CUT}" for label, result in results.items() if result.power_cut]
     show(table, "", *notes, f"{MODELLED} A - stands where there are too few samples.")
 
 
@@ -83,3 +87,52 @@ def show_verdict(verdict: Verdict) -> None:
         shown = [check for check in verdict.checks if check.source == "expect" or not check.met]
         lines = [f"{'met   ' if check.met else 'MISSED'} {check}" for check in shown]
         show("", *verdict.notes, *lines, f"{verdict.summary}.")
+
+
+def _ratio_text(value: float | None, reference: float | None) -> str:
+    if value is None or not reference:
+        return "-"
+    ratio = value / reference
+    return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:#.3g}×"
+
+
+def ratio_rows(results: Mapping[str, Result]) -> list[list[str]]:
+    """A run, a tenant, and its figures as multiples of the same tenant's in the first run."""
+
+    def figures(tenant: TenantResult) -> list[float | None]:
+        return [tenant.bytes_per_s, tenant.latency_us.mean, tenant.latency_us.p99]
+
+    (_, first), *others = results.items()
+    return [
+        [label, name, *map(_ratio_text, figures(tenant), figures(first.tenants[name]))]
+        for label, result in others
+        for name, tenant in result.tenants.items()
+        if name in first.tenants
+    ]
+
+
+def likeness(results: Mapping[str, Result]) -> str:
+    """Whether the scenarios differ, and the builds."""
+    keys = len(scenario_differences(list(results.values())))
+    parts = build_differences(list(results.values()))
+    scenarios = f"differ in {keys:,} key{'s' * (keys > 1)}" if keys else "are the same"
+    builds = f"differ: {', '.join(parts)}" if parts else "are the same"
+    return f"The scenarios {scenarios}. The builds {builds}."
+
+
+def _filled(names: list[str], figures: list[str], rows: list[list[str]]) -> Table:
+    table = new_table(list(map(printable, names)), figures)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    return table
+
+
+def show_comparison(results: Mapping[str, Result]) -> None:
+    show_results(results)
+    if rows := ratio_rows(results):
+        title = f"As multiples of {next(iter(results))}:"
+        show("", title, _filled(["run", "tenant"], RATIO_HEADINGS, rows))
+    if len(results) > 1:
+        show("", likeness(results))
+    if keys := scenario_differences(list(results.values())):
+        show(_filled(["key", *results], [], [[key, *values] for key, values in keys.items()]))

@@ -4,7 +4,7 @@
 # host-packages.sh [--missing] [PURPOSE]...
 #
 # Install the Debian 12 or 13 packages that are missing for these purposes, by
-# default all that "make test" needs. This is the only step that needs root.
+# default all that "make build" needs. This is the only step that needs root.
 # With --missing, only name them: that is how nqlab asks.
 set -eu
 
@@ -17,6 +17,9 @@ packages_for() {
 		echo bc bison build-essential ca-certificates debian-archive-keyring
 		echo erofs-utils flex libaio-dev libelf-dev libglib2.0-dev ninja-build
 		echo patch perl pkgconf python3-venv xz-utils zlib1g-dev
+		;;
+	browser) # the tests load reports in it
+		echo chromium fonts-dejavu-core
 		;;
 	libvirt)
 		echo libvirt-daemon-driver-qemu

@@ -10,10 +10,15 @@ from nqlab import tables
 from nqlab.cli.common import reporting
 from nqlab.errors import InputError
 from nqlab.progress import say
-from nqlab.report import REPORT_FILE
+from nqlab.publish import publish
+from nqlab.report import REPORT_FILE, derived_files
+from nqlab.report.compare_page import COMPARE_FILE, MAX_RUNS, compare_page
+from nqlab.report.sheets import comparison_csv
 from nqlab.result import RESULT_FILE, Result, load_result
 from nqlab.scenario import Scenario
-from nqlab.verdict import DEFAULT_TOLERANCE, MISSED, Baseline, judge, load_baseline
+from nqlab.text import printable
+from nqlab.timeline import load_timeline
+from nqlab.verdict import DEFAULT_TOLERANCE, MISSED, Baseline, judge, load_baseline, load_verdict
 
 app = typer.Typer()
 
@@ -46,6 +51,13 @@ def read_baseline(
     return load_baseline(folder, scenario, per_cent)
 
 
+def _write(files: dict[Path, str]) -> None:
+    try:
+        publish(files)
+    except (PermissionError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
+        raise InputError(f"cannot write {[*files][-1]}: {error.strerror}") from None
+
+
 def conclude(result: Result, out: Path, baseline: Baseline | None, report: bool) -> None:
     """End `nqlab run`: show the figures and the verdict, and exit as the verdict says."""
     verdict = judge(result, baseline)
@@ -57,7 +69,33 @@ def conclude(result: Result, out: Path, baseline: Baseline | None, report: bool)
 
 
 @app.command()
-def compare(folders: Annotated[list[Path], typer.Argument(metavar="RESULT_DIR...")]) -> None:
+def report(folder: Annotated[Path, typer.Argument(metavar="RESULT_DIR")]) -> None:
+    """Write report.html, the CSV files and junit.xml again from a stored result."""
+    with reporting():
+        result, timeline = load_result(folder), load_timeline(folder)
+        folder = folder if folder.is_dir() else folder.parent
+        files = derived_files(result, timeline, load_verdict(folder, result))
+        _write({folder / name: text for name, text in files.items()})
+        say(printable(f"Wrote {folder / REPORT_FILE}"))
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], typer.Argument(metavar="RESULT_DIR...")],
+    out: Annotated[
+        Path | None,
+        typer.Option(help="Also write a page and its CSV: to this folder, or as this NAME.html."),
+    ] = None,
+) -> None:
     """Show results side by side."""
     with reporting():
-        tables.show_results({str(folder): load_result(folder) for folder in folders})
+        if out and len(folders) > MAX_RUNS:
+            raise InputError(f"--out: a page holds at most {MAX_RUNS} runs; got {len(folders)}")
+        results = {str(folder): load_result(folder) for folder in folders}
+        tables.show_comparison(results)
+        if out:
+            runs = {name: (result, load_timeline(Path(name))) for name, result in results.items()}
+            page = out if out.suffix.lower() == ".html" else out / COMPARE_FILE
+            sheet = page.with_suffix(".csv")
+            _write({sheet: comparison_csv(results), page: compare_page(runs)})
+            say(printable(f"Wrote {page} and {sheet}"))

@@ -6,12 +6,13 @@ importing it and validating figures would take longer than the rest of a report.
 """
 
 import html
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_json
 
 from nqlab.text import printable
 
@@ -67,7 +68,7 @@ Part = Chart | Table
 def _literal(node: Any) -> Any:
     """Plotly reads tags and entities in every label."""
     if isinstance(node, str):
-        return html.escape(node, quote=False)
+        return html.escape(printable(node), quote=False)
     if isinstance(node, dict):
         return {key: value if key in _MARKUP else _literal(value) for key, value in node.items()}
     if isinstance(node, list | tuple) and not {*map(type, node)} <= {int, float, type(None)}:
@@ -77,7 +78,7 @@ def _literal(node: Any) -> Any:
 
 def _script_json(figure: Figure) -> str:
     themed = _literal(figure | {"layout": {"template": THEME} | figure.get("layout", {})})
-    return json.dumps(themed, separators=(",", ":")).replace("<", "\\u003c")
+    return to_json(themed, inf_nan_mode="null").decode().replace("<", "\\u003c")
 
 
 def _plotly_js() -> str:

@@ -1,14 +1,111 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """report.html: one run, and why its figures are what they are."""
 
+from collections.abc import Iterator
+
 from nqlab import tables
-from nqlab.report.page import Table, page
+from nqlab.differences import scenario_keys
+from nqlab.figures import figure_text, number_text, time_text
+from nqlab.report.occupancy import occupancy_chart
+from nqlab.report.page import Part, Table, page
+from nqlab.report.series import Line, tenant_charts
+from nqlab.report.stages import finding, stage_parts
+from nqlab.report.traffic import Traffic, traffic_by_queue
 from nqlab.result import Result
+from nqlab.scenario.units import US
 from nqlab.timeline import Timeline
 from nqlab.verdict import Verdict
 
+TENANTS_EXPLAINED = (
+    "Latency runs from a request's submission to its completion; p99 is the time within which 99 "
+    "in 100 were done. A - stands where there are too few samples."
+)
+
+
+def _verdict(verdict: Verdict) -> Table:
+    checks = sorted(verdict.checks, key=lambda check: check.met)
+    rows = [
+        [
+            *("met" if check.met else "MISSED", check.source, check.key),
+            *(figure_text(check.key, check.value), check.wanted, check.finding),
+        ]
+        for check in checks
+    ]
+    return Table(
+        f"Verdict: {verdict.summary}",
+        " ".join(verdict.notes),
+        ["", "by", "figure", "is", "wanted", ""],
+        rows,
+        names=6,
+        marked=frozenset(range(len(verdict.misses))),
+    )
+
+
+def _tenants(result: Result) -> Iterator[Table]:
+    tenants = result.tenants.items()
+    rows = [[name, f"{t.ios:,}", f"{t.errors:,}", *tables.tenant_cells(t)] for name, t in tenants]
+    failed = frozenset(row for row, (_, tenant) in enumerate(tenants) if tenant.errors)
+    headings = ["tenant", "requests", "errors", *tables.TENANT_HEADINGS]
+    yield Table("Tenants", TENANTS_EXPLAINED, headings, rows, marked=failed)
+    rows = [[name, key, number_text(v)] for name, t in tenants for key, v in t.metrics.items()]
+    explanation = "What the tenants' commands reported about themselves."
+    yield Table("Metrics", explanation, ["tenant", "metric", "value"], rows, names=2)
+
+
+def _queues(result: Result) -> Table:
+    traffic = traffic_by_queue(result)
+    rows = [
+        [
+            *map(str, (q.drive, q.sq, q.cq, traffic[q.drive, q.sq].value)),
+            *(f"{count:,}" for count in (q.reads, q.writes, q.others, q.doorbells)),
+            time_text(q.stage_ns.get("queue", 0) / q.commands / US),
+        ]
+        for q in result.queues
+        if q.commands
+    ]
+    headings = ["drive", "SQ", "CQ", "carried", "reads", "writes", "others", "doorbells", "wait"]
+    explanation = "The SQs that carried a command in the measured time, and the mean wait in each."
+    return Table("Queues", explanation, headings, rows, names=4, folded=True)
+
+
+def _parts(result: Result, timeline: Timeline | None, verdict: Verdict) -> Iterator[Part | None]:
+    yield _verdict(verdict)
+    yield from _tenants(result)
+    yield from stage_parts(result)
+    yield occupancy_chart({"": (result, timeline)})
+    yield from tenant_charts([Line(name, t, timeline, name) for name, t in result.tenants.items()])
+    drives = [[str(n), tables.drive_text(drive)] for n, drive in enumerate(result.drives)]
+    yield Table("Drives", "", ["drive", "in the measured time"], drives, names=2)
+    yield _queues(result)
+    build = result.build.model_dump(exclude={"sources"})
+    keys = scenario_keys(result) | {f"build.{part}": sha256 for part, sha256 in build.items()}
+    explanation = "The same scenario gives the same figures on the same build."
+    yield Table("Scenario", explanation, ["key", "value"], [*keys.items()], names=2, folded=True)
+
+
+def _introduction(result: Result, timeline: Timeline | None) -> Iterator[str]:
+    if result.power_cut:
+        yield "The scenario's power cut ended this run, and what had been measured went with it."
+        return
+    traffic = [kind for kind in traffic_by_queue(result).values() if kind is not Traffic.NONE]
+    sentences = finding(result)
+    if shared := traffic.count(Traffic.MIXED):
+        sentences.append(
+            f"Small and bulky commands shared {shared:,} of the {len(traffic):,} submission "
+            f"queue{'s' * (len(traffic) > 1)} (SQs) in use."
+        )
+    elif Traffic.SMALL in traffic and Traffic.BULKY in traffic:
+        sentences.append("Small and bulky commands were in separate submission queues (SQs).")
+    if sentences:
+        yield " ".join(sentences)
+    if not timeline:
+        yield "This result has no timeline.json, so there are no charts over time."
+
 
 def run_page(result: Result, timeline: Timeline | None, verdict: Verdict) -> str:
-    rows = [[name, *tables.tenant_cells(tenant)] for name, tenant in result.tenants.items()]
-    tenants = Table("Tenants", "", ["tenant", *tables.TENANT_HEADINGS], rows)
-    return page(f"A run on {result.scenario.get('stack')}", [tenants])
+    device = result.scenario.get("device")
+    profile = device.get("profile") if isinstance(device, dict) else None
+    title = f"{result.scenario.get('stack', 'A run')}" + f" on {profile}" * bool(profile)
+    parts = [part for part in _parts(result, timeline, verdict) if part]
+    filled = [part for part in parts if not isinstance(part, Table) or part.rows]
+    return page(title, filled, list(_introduction(result, timeline)))

@@ -6,6 +6,8 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise, zip_longest
 
+from pydantic_core import to_json
+
 from nqlab.result import Result
 from nqlab.scenario.expect import FIGURES, STAGES, leaves
 from nqlab.scenario.units import SECOND
@@ -29,9 +31,13 @@ def csv_text(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
     return stream.getvalue()
 
 
+def _cell(value: Cell | list[Cell]) -> Cell:
+    return " ".join(map(str, value)) if isinstance(value, list) else value
+
+
 def _records_csv(headings: Sequence[str], records: Iterable[Mapping[str, object]]) -> str:
     """A column for each of `headings`, and for any other key that a record has."""
-    flat = [{key: value for key, value in leaves(r) if value != {}} for r in records]
+    flat = [{key: _cell(value) for key, value in leaves(r) if value != {}} for r in records]
     keys = list(dict.fromkeys([*headings, *(key for record in flat for key in record)]))
     return csv_text(keys, ([record.get(key) for key in keys] for record in flat))
 
@@ -55,7 +61,7 @@ def queues_csv(result: Result) -> str:
 
 def breakdown_csv(result: Result) -> str:
     headings = ["operation", "size", "commands", "tenants", "host_us"]
-    records = (kind.model_dump() | {"tenants": " ".join(kind.tenants)} for kind in result.breakdown)
+    records = (kind.model_dump() for kind in result.breakdown)
     return _records_csv([*headings, *(f"stage_us.{stage}" for stage in STAGES)], records)
 
 
@@ -70,7 +76,6 @@ def timeline_csv(timeline: Timeline | None) -> str:
                 columns[f"tenants.{name}.{field}"] = getattr(series, field)
         for queue in timeline.queues:
             columns[f"drive{queue.drive}.sq{queue.sq}.waiting"] = queue.waiting
-    # There may be a million numbers, and no text to look for among them.
-    stream = io.StringIO()
-    csv.writer(stream, lineterminator="\n").writerows(zip_longest(*columns.values()))
-    return csv_text(list(columns), []) + stream.getvalue()
+    # There may be a million numbers, which csv takes a second to write.
+    rows = (to_json(row)[1:-1].replace(b"null", b"") for row in zip_longest(*columns.values()))
+    return csv_text(list(columns), []) + "".join(f"{row.decode()}\n" for row in rows)

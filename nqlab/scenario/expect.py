@@ -4,16 +4,17 @@
 import math
 import operator
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BaseModel, BeforeValidator
 
 from nqlab.layers import LAYERS
 from nqlab.result import STAGES as STAGES
+from nqlab.result import Breakdown, DriveResult, QueueResult, Result, TenantResult
 from nqlab.scenario.table import KeyProblem, suggest
-from nqlab.scenario.units import BANDWIDTH, SIZE, TIME, US, Unit
+from nqlab.scenario.units import BANDWIDTH, SECOND, SIZE, TIME, US, Unit
 
 if TYPE_CHECKING:
     from nqlab.scenario.model import Scenario
@@ -27,28 +28,22 @@ DRIVE_COUNTS = (
     *("map_misses", "media_errors", "read_modify_writes", "suspensions", "wear_moves"),
 )
 
+
+def _numbers(model: type[BaseModel], **tables: Iterable[str]) -> tuple[str, ...]:
+    """The model's fields that are numbers, and then the keys of its `tables`."""
+    kinds = int, float, int | None, float | None
+    own = (name for name, field in model.model_fields.items() if field.annotation in kinds)
+    return *own, *(f"{table}.{key}" for table, keys in tables.items() for key in keys)
+
+
 # The figures of each tenant, drive, queue and kind of command.
 FIGURES = {
-    "tenants": (
-        "ios",
-        "errors",
-        "iops",
-        "bytes_per_s",
-        "active_s",
-        "fairness",
-        *(f"latency_us.{s}" for s in LATENCIES),
-    ),
-    "drives": (
-        *("capacity_bytes", "flash_bytes", "blocks", "write_amplification", "die_utilisation"),
-        *("busiest_die_utilisation", *(f"counts.{count}" for count in DRIVE_COUNTS)),
-    ),
-    "queues": (
-        *("drive", "sq", "cq", "reads", "writes", "others", "bytes", "doorbells"),
-        *(f"stage_ns.{stage}" for stage in STAGES),
-    ),
-    "breakdown": ("size", "commands", "host_us", *(f"stage_us.{stage}" for stage in STAGES)),
+    "tenants": _numbers(TenantResult, latency_us=LATENCIES),
+    "drives": _numbers(DriveResult, counts=DRIVE_COUNTS),
+    "queues": _numbers(QueueResult, stage_ns=STAGES),
+    "breakdown": _numbers(Breakdown, stage_us=STAGES),
 }
-LONE_FIGURES = ("guest_instructions", "measured_s", *(f"layer_instructions.{n}" for n in LAYERS))
+LONE_FIGURES = _numbers(Result, layer_instructions=LAYERS)
 # A command names these itself, so they cannot be known beforehand.
 METRICS = "metrics."
 
@@ -111,7 +106,7 @@ def check_key(key: str, scenario: "Scenario | None" = None) -> None:
 
 def unit_of(key: str) -> tuple[Unit, int] | None:
     """What the figure measures, and how many of that unit's smallest make one of the figure."""
-    name = split_key(key)[2]
+    name = split_key(key)[2] or key
     if name.startswith(METRICS):
         return None
     if "_us" in name:
@@ -120,6 +115,8 @@ def unit_of(key: str) -> tuple[Unit, int] | None:
         return TIME, 1
     if name == "bytes_per_s":
         return BANDWIDTH, 1
+    if name.endswith("_s"):
+        return TIME, SECOND
     return (SIZE, 1) if "bytes" in name or name == "size" else None
 
 

@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Reports as Chromium draws them."""
+
+from labtest import LabTest
+from reports.browser import chromium
+
+from nqlab.report import derived_files
+from nqlab.report.compare_page import compare_page
+from nqlab.report.page import Chart, page
+from nqlab.tests import made_up
+from nqlab.tests.made_up import HOSTILE, tenant
+from nqlab.verdict import Baseline, judge
+
+HEAT_MAP = "Commands waiting in each SQ"
+CHARTS = {
+    *("Where a request's time went", HEAT_MAP, "Latency distributions"),
+    *("Latency over time", "Throughput over time", "Requests over time"),
+}
+
+
+def report(result, timeline, baseline=None):
+    return derived_files(result, timeline, judge(result, baseline))["report.html"]
+
+
+class Pages(LabTest):
+    timeout = 600
+
+    def problems(self, browser, text):
+        file = self.new_folder() / "page.html"
+        file.write_text(text)
+        try:
+            return browser.open(file)
+        finally:
+            file.unlink()
+
+    def test_text_stays_text(self):
+        result = made_up.result(**{HOSTILE: tenant(), "<!--<script>": tenant(size=131072)})
+        result.scenario |= {"stack": HOSTILE, HOSTILE: HOSTILE}
+        result.tenants[HOSTILE].metrics = {HOSTILE: 1}
+        run = result, made_up.timeline(result)
+        pages = (
+            report(*run, Baseline(HOSTILE, result)),
+            compare_page({HOSTILE: run, "plain": (made_up.result(), run[1])}),
+        )
+        with chromium() as browser:
+            for text in pages:
+                self.assertEqual(self.problems(browser, text), [])
+                self.assertEqual(browser.texts("b, img, .chart tspan[style*=bold]"), [])
+                self.assertIn(HOSTILE, browser.texts("h1")[0])
+                self.assertIn(HOSTILE, browser.texts("td"))
+                self.assertIn(HOSTILE, browser.texts(".legendtext"))
+            self.assertIn(HOSTILE, browser.texts(".annotation-text"))
+
+    def test_the_most_and_the_least(self):
+        with chromium() as browser:
+            self.assertEqual(self.problems(browser, report(*made_up.at_the_limits())), [])
+            self.assertEqual(browser.charts().keys(), CHARTS)
+            self.assertEqual(self.problems(browser, report(made_up.result(), None)), [])
+            self.assertIn("Latency percentiles", browser.charts())
+            self.assertEqual(self.problems(browser, report(made_up.power_cut(), None)), [])
+            self.assertEqual(browser.charts(), {})
+
+    def test_a_broken_page_is_noticed(self):
+        empty = Chart("Nothing", "", {"data": [{"type": "scatter", "x": [1], "y": [None]}]})
+        faults = '<img src="absent.png"><script>absent()</script></body>'
+        before, _, after = page("Broken", [empty]).rpartition("</body>")
+        with chromium() as browser:
+            problems = self.problems(browser, before + faults + after)
+        kinds = {problem.partition(":")[0] for problem in problems}
+        self.assertGreaterEqual(kinds, {"script error", "request", "empty chart"})

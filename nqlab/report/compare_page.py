@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The page of nqlab compare: runs side by side."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import PurePath
+
+from nqlab import tables
+from nqlab.differences import scenario_differences
+from nqlab.report.occupancy import occupancy_chart
+from nqlab.report.page import Part, Table, page
+from nqlab.report.run_page import TENANTS_EXPLAINED
+from nqlab.report.series import MAX_LINES, Line, tenant_charts
+from nqlab.report.stages import stage_comparisons
+from nqlab.result import Result
+from nqlab.timeline import Timeline
+
+COMPARE_FILE = "compare.html"
+
+# Each has a colour of its own.
+MAX_RUNS = MAX_LINES
+MAX_TENANTS_CHARTED = 4
+
+Runs = Mapping[str, tuple[Result, Timeline | None]]
+
+
+def _shortened(runs: Runs) -> Runs:
+    """Without the folders that all the labels begin with."""
+    paths = [PurePath(label).parts for label in runs]
+    parents = zip(*(parts[:-1] for parts in paths), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, parents)))
+    labels = [str(PurePath(*parts[shared:])) for parts in paths]
+    return dict(zip(labels, runs.values(), strict=True))
+
+
+def _tables(results: Mapping[str, Result], tenants: list[str]) -> Iterator[Table]:
+    keys = scenario_differences(list(results.values()))
+    rows = [[key, *values] for key, values in keys.items()]
+    yield Table("What differs", "", ["key", *results], rows, names=len(results) + 1)
+    rows = [
+        [name, label, *tables.tenant_cells(result.tenants[name])]
+        for name in tenants
+        for label, result in results.items()
+        if name in result.tenants
+    ]
+    yield Table("Tenants", TENANTS_EXPLAINED, ["tenant", "run", *tables.TENANT_HEADINGS], rows, 2)
+    yield Table(
+        f"As multiples of {next(iter(results))}",
+        "More than 1× is better for throughput, and worse for latency.",
+        ["run", "tenant", *tables.RATIO_HEADINGS],
+        tables.ratio_rows(results),
+        names=2,
+    )
+
+
+def _charts(runs: Runs, tenants: list[str]) -> Iterator[Part]:
+    timed = [(label, run) for label, run in runs.items() if run[1]]
+    for first in range(0, len(timed), 2):
+        if chart := occupancy_chart(dict(timed[first : first + 2])):
+            yield replace(chart, title=chart.title + ", continued" * bool(first))
+    yield from stage_comparisons({label: result for label, (result, _) in runs.items()})
+    for name in tenants[:MAX_TENANTS_CHARTED]:
+        lines = [
+            Line(label, result.tenants[name], timeline, name, number)
+            for number, (label, (result, timeline)) in enumerate(runs.items())
+            if name in result.tenants
+        ]
+        yield from (replace(c, title=f"{name}: {c.title}") for c in tenant_charts(lines))
+
+
+def compare_page(runs: Runs) -> str:
+    """Of one to MAX_RUNS runs, by their folders."""
+    runs = _shortened(runs)
+    results = {label: result for label, (result, _) in runs.items()}
+    tenants = list(dict.fromkeys(name for result in results.values() for name in result.tenants))
+    notes = [tables.likeness(results)]
+    for label, (result, timeline) in runs.items():
+        if result.power_cut:
+            notes.append(f"In {label} {tables.POWER_CUT}.")
+        elif not timeline:
+            notes.append(f"{label} has no timeline.json, and is left out of the charts over time.")
+    if len(tenants) > MAX_TENANTS_CHARTED:
+        notes.append(f"The first {MAX_TENANTS_CHARTED} of {len(tenants):,} tenants have charts.")
+    parts = [*(table for table in _tables(results, tenants) if table.rows), *_charts(runs, tenants)]
+    return page(f"Runs compared: {', '.join(runs)}", parts, [" ".join(notes)])

@@ -1,0 +1,181 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Charts of what tenants saw: their latencies' distribution, and their figures over time.
+
+A line is a tenant in a report, and a tenant of one run in a comparison.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Literal
+
+from nqlab.report.axes import latency_axis, milliseconds, over_time
+from nqlab.report.page import COLOURS, Chart, Figure
+from nqlab.result import TenantResult
+from nqlab.scenario.units import MB, SECOND, US
+from nqlab.timeline import TenantSeries, Timeline
+
+# As many as there are colours.
+MAX_LINES = len(COLOURS)
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    tenant: TenantResult
+    timeline: Timeline | None
+    name: str
+    """The tenant's, in the timeline."""
+    colour: int | None = None
+    """Its number, for a line that is to look the same in other tenants' charts."""
+
+    @property
+    def series(self) -> TenantSeries | None:
+        return self.timeline.tenants.get(self.name) if self.timeline else None
+
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        return list(pairwise(self.timeline.edges_ns)) if self.timeline else []
+
+
+def _extremes(lines: Sequence[Line]) -> list[Line]:
+    """The quickest and the slowest, between which all others lie."""
+    ranked = sorted(range(len(lines)), key=lambda n: lines[n].tenant.latency_us.mean or 0)
+    return [lines[n] for n in sorted({*ranked[: MAX_LINES // 2], *ranked[-MAX_LINES // 2 :]})]
+
+
+def _trace(line: Line, colour: str, x: object, y: object, hover: str, **style: object) -> Figure:
+    return {
+        **{"type": "scatter", "mode": "lines", "x": x, "y": y},
+        **{"name": line.label, "legendgroup": line.label, "hovertemplate": hover},
+        "line": {"color": colour, "width": 2} | style,
+    }
+
+
+def _distribution(lines: Sequence[tuple[Line, str]]) -> Chart | None:
+    data = []
+    for line, colour in lines:
+        if not line.series or not (buckets := [b for b in line.series.histogram if b[1] > 0]):
+            continue
+        latencies = [round(nanoseconds / US, 3) for nanoseconds, _ in buckets]
+        done = [0, *accumulate(count for _, count in buckets)]
+        within = [round(100 * count / done[-1], 4) for count in done]
+        beyond = [float(f"{100 * (done[-1] - count) / done[-1]:.4g}") for count in done[:-1]]
+        hover = "%{y}% took at most %{x:,} µs"
+        data.append(_trace(line, colour, latencies[:1] + latencies, within, hover, shape="hv"))
+        tail = _trace(line, colour, latencies, beyond, "%{y}% took %{x:,} µs or more", shape="vh")
+        data.append(tail | {"xaxis": "x2", "yaxis": "y2", "showlegend": False})
+    if not data:
+        return None
+    axis = latency_axis("latency", (x for trace in data for x in trace["x"]))
+    shares = [10.0**power for power in range(-7, 3)]
+    layout = {
+        "showlegend": True,
+        "xaxis": axis | {"domain": [0, 0.45]},
+        "xaxis2": axis | {"domain": [0.55, 1], "anchor": "y2"},
+        "yaxis": {"title": {"text": "took at most this long"}, "ticksuffix": "%"},
+        "yaxis2": {
+            **{"title": {"text": "took at least this long"}, "type": "log", "anchor": "x2"},
+            **{"tickvals": shares, "ticktext": [f"{share:g}%" for share in shares]},
+        },
+    }
+    return Chart(
+        "Latency distributions",
+        "The left chart gives the share of requests that were done within a given time: the "
+        "further left a line, the quicker the tenant. The right one magnifies the slowest "
+        "requests; a line crosses 1% at its p99.",
+        {"data": data, "layout": layout},
+    )
+
+
+def _percentiles(lines: Sequence[tuple[Line, str]]) -> Chart | None:
+    data = []
+    for line, colour in lines:
+        figures = line.tenant.latency_us.model_dump(by_alias=True, exclude={"mean"})
+        if any(figures.values()):
+            trace = _trace(line, colour, [*figures], [*figures.values()], "%{x}: %{y:,} µs")
+            data.append(trace | {"mode": "lines+markers", "connectgaps": True})
+    axis = latency_axis("latency", (y for trace in data for y in trace["y"]))
+    explanation = (
+        "Half of the requests took at most p50, 99 in 100 at most p99, and so on. A point is "
+        "missing where there were too few requests."
+    )
+    figure = {"data": data, "layout": {"yaxis": axis, "showlegend": True}}
+    return Chart("Latency percentiles", explanation, figure) if data else None
+
+
+def _over_time(line: Line, colour: str, y: Sequence[float | None], hover: str) -> Figure:
+    middles = [milliseconds((start + end) / 2) for start, end in line.spans]
+    trace = _trace(line, colour, middles, y, f"{hover} at %{{x:,}} ms", width=1.5)
+    # A line alone would not show a value between two gaps.
+    return trace | {"mode": "lines+markers", "marker": {"size": 4}}
+
+
+def _latency(lines: Sequence[tuple[Line, str]], layout: Figure) -> Chart | None:
+    data = []
+    for line, colour in lines:
+        if line.series and any(line.series.mean_us):
+            worst = _over_time(line, colour, line.series.max_us, "at most %{y:,} µs")
+            data.append(worst | {"mode": "markers", "opacity": 0.3, "showlegend": False})
+            data.append(_over_time(line, colour, line.series.mean_us, "mean %{y:,} µs"))
+    axis = latency_axis("latency", (y for trace in data for y in trace["y"]))
+    explanation = (
+        "The mean latency of the requests that ended in each interval and, as pale dots, the "
+        "longest. A gap means that none ended. The shaded warm-up counts towards no other figure."
+    )
+    figure = {"data": data, "layout": layout | {"yaxis": axis}}
+    return Chart("Latency over time", explanation, figure) if data else None
+
+
+def _rates(
+    lines: Sequence[tuple[Line, str]], field: Literal["ios", "bytes"], per: int, unit: str
+) -> list[Figure]:
+    data = []
+    for line, colour in lines:
+        if line.series:
+            rates = [
+                round(count * SECOND / (end - start) / per, 3) if end > start else None
+                for count, (start, end) in zip(
+                    getattr(line.series, field), line.spans, strict=False
+                )
+            ]
+            data.append(_over_time(line, colour, rates, f"%{{y:,}} {unit}"))
+    return data
+
+
+def _charts(lines: Sequence[tuple[Line, str]]) -> Iterator[Chart | None]:
+    yield _distribution(lines)
+    if any(not line.series for line, _ in lines):
+        yield _percentiles(lines)
+    timelines = [line.timeline for line, _ in lines if line.timeline and line.series]
+    if not any(any(line.series.ios) for line, _ in lines if line.series):
+        return
+    layout = over_time(max(timelines, key=lambda timeline: timeline.edges_ns[-1:]))
+    yield _latency(lines, layout)
+    throughput = {"title": {"text": "MB/s"}, "rangemode": "tozero"}
+    yield Chart(
+        "Throughput over time",
+        "The data that each tenant moved. A tenant that makes small requests moves little even "
+        "when it is served well, so look for it in the next chart.",
+        {"data": _rates(lines, "bytes", MB, "MB/s"), "layout": layout | {"yaxis": throughput}},
+    )
+    iops = {"title": {"text": "IOPS"}, "type": "log", "dtick": "D2", "minorloglabels": "complete"}
+    yield Chart(
+        "Requests over time",
+        "The requests that each tenant completed in a second, on a logarithmic scale. A tenant "
+        "that waits for each request before it makes the next gets fewer as its latency rises.",
+        {"data": _rates(lines, "ios", 1, "IOPS"), "layout": layout | {"yaxis": iops}},
+    )
+
+
+def tenant_charts(lines: Sequence[Line]) -> list[Chart]:
+    """Those for which there is something to draw."""
+    busy = [line for line in lines if line.tenant.ios or (line.series and any(line.series.ios))]
+    shown = _extremes(busy)
+    note = (
+        f" Of {len(busy):,} tenants, these are the {len(shown)} with the lowest and the highest "
+        "mean latencies."
+    ) * (len(shown) < len(busy))
+    colours = [COLOURS[n if line.colour is None else line.colour] for n, line in enumerate(shown)]
+    charts = _charts(list(zip(shown, colours, strict=True)))
+    return [Chart(c.title, c.explanation + note, c.figure) for c in charts if c]

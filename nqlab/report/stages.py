@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Where a request's time went."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from nqlab.figures import time_text
+from nqlab.report.page import Chart, Figure, Table
+from nqlab.result import Breakdown, Result
+from nqlab.scenario.units import SIZE
+
+MAX_KINDS = 12
+MAX_KINDS_COMPARED = 4
+MAX_TENANTS_NAMED = 3
+
+# The name that a reader sees, its colour, and what the request was doing.
+STAGES = {
+    "host": ("host", "#555555", "in the guest's kernel"),
+    "queue": ("waiting in the SQ", "#d55e00", "waiting in the SQ"),
+    "fetch": ("fetch", "#e69f00", "being fetched"),
+    "buffer": ("buffer", "#cc79a7", "waiting for room in the drive's buffer"),
+    "firmware": ("firmware", "#999933", "in the firmware"),
+    "flash": ("flash", "#0072b2", "in the flash"),
+    "link": ("link", "#56b4e9", "crossing the link"),
+    "completion": ("completion", "#009e73", "waiting for room in the CQ"),
+}
+
+JOURNEY = (
+    "A request passes through the guest's kernel (host), waits in an SQ, is fetched by the drive, "
+    "gets room in its buffer, is served by firmware and flash, has its data carried over the "
+    "link, and is completed."
+)
+
+
+def _times(kind: Breakdown) -> dict[str, float]:
+    times = {"host": kind.host_us} | kind.stage_us
+    return {stage: max(time, 0) for stage in STAGES if (time := times.get(stage)) is not None}
+
+
+def _total(kind: Breakdown) -> float:
+    return sum(_times(kind).values())
+
+
+def _shape(kind: Breakdown) -> str:
+    if kind.operation == "other":
+        return f"{SIZE.format(kind.size)} others" if kind.size > 1 else "other commands"
+    return f"{SIZE.format(kind.size)} {kind.operation}s"
+
+
+def _label(kind: Breakdown) -> str:
+    names = kind.tenants[:MAX_TENANTS_NAMED] + ["…"] * (len(kind.tenants) > MAX_TENANTS_NAMED)
+    return _shape(kind) + f" ({', '.join(names)})" * bool(names)
+
+
+def _commonest(kinds: Sequence[Breakdown], most: int) -> list[Breakdown]:
+    common = sorted(filter(_total, kinds), key=lambda kind: -kind.commands)[:most]
+    return sorted(common, key=lambda kind: (kind.operation == "other", kind.size, kind.operation))
+
+
+def _bars(rows: Mapping[str, Breakdown], per: Sequence[float], axis: Figure) -> Figure:
+    """A bar for each row, whose times are divided by its entry in `per`."""
+    times = [_times(kind) for kind in rows.values()]
+    data = [
+        {
+            **{"type": "bar", "orientation": "h", "name": name, "marker": {"color": colour}},
+            "x": [round(t.get(stage, 0) / unit, 4) for t, unit in zip(times, per, strict=True)],
+            "y": list(rows),
+            "text": [time_text(t.get(stage, 0)) for t in times],
+            **{"textposition": "inside", "insidetextanchor": "middle", "textangle": 0},
+            "hovertemplate": "%{text}",
+        }
+        for stage, (name, colour, _) in STAGES.items()
+        if any(stage in t for t in times)
+    ]
+    ends = [round(_total(kind) / unit, 4) for kind, unit in zip(rows.values(), per, strict=True)]
+    totals = [
+        {"text": time_text(_total(kind)), "x": ends[row], "y": row}
+        | {"xanchor": "left", "xshift": 4, "showarrow": False, "font": {"weight": 700}}
+        for row, kind in enumerate(rows.values())
+    ]
+    layout = {
+        **{"barmode": "stack", "height": 110 + 48 * len(rows), "margin": {"r": 80}},
+        **{"legend": {"traceorder": "normal"}, "uniformtext": {"mode": "hide", "minsize": 11}},
+        "annotations": totals,
+        "xaxis": axis | {"range": [0, max(ends) * 1.001]},
+        "yaxis": {"type": "category", "autorange": "reversed", "ticklabelstandoff": 8},
+    }
+    return {"data": data, "layout": layout}
+
+
+def finding(result: Result) -> list[str]:
+    """A sentence on the smaller of the two commonest kinds of command, and one on the larger."""
+    sentences = []
+    for kind in _commonest(result.breakdown, 2):
+        stage, time = max(_times(kind).items(), key=lambda pair: pair[1])
+        sentences.append(
+            f"{_label(kind)} took {time_text(_total(kind))} on average"
+            f"{' in the drive' * (kind.host_us is None)}, and spent "
+            f"{time / _total(kind):.0%} of that {STAGES[stage][2]}."
+        )
+    return sentences
+
+
+def stage_parts(result: Result) -> Iterator[Chart | Table]:
+    if not (kinds := _commonest(result.breakdown, MAX_KINDS)):
+        return
+    axis = {"title": {"text": "share of the mean latency"}, "ticksuffix": "%"}
+    yield Chart(
+        "Where a request's time went",
+        f"{JOURNEY} Each bar divides the mean latency of one kind of request among those steps."
+        + f" These are the {MAX_KINDS} commonest kinds." * (len(result.breakdown) > MAX_KINDS),
+        _bars({_label(kind): kind for kind in kinds}, [_total(kind) / 100 for kind in kinds], axis),
+    )
+    yield Table(
+        "Time in each step",
+        "Means, with sizes rounded up to a power of two. The host's part is the tenants' latency "
+        "less the drive's, and is left out where requests and commands are not one to one.",
+        ["kind", "commands", *(name for name, _, _ in STAGES.values())],
+        [
+            [_label(kind), f"{kind.commands:,}", *map(time_text, map(_times(kind).get, STAGES))]
+            for kind in result.breakdown
+        ],
+    )
+
+
+def stage_comparisons(results: Mapping[str, Result]) -> Iterator[Chart]:
+    """A chart for each of the commonest kinds of command, with a bar for each run."""
+    every = sorted((k for r in results.values() for k in r.breakdown), key=lambda k: k.commands)
+    distinct = list({_shape(kind): kind for kind in every}.values())
+    for number, model in enumerate(_commonest(distinct, MAX_KINDS_COMPARED)):
+        rows = {
+            label: kind
+            for label, result in results.items()
+            for kind in result.breakdown
+            if _shape(kind) == _shape(model)
+        }
+        unit, per = ("ms", 1000) if max(map(_total, rows.values())) >= 1000 else ("µs", 1)
+        yield Chart(
+            f"Where the time of {_label(model)} went",
+            f"{JOURNEY} " * (number == 0) + "Each bar divides a run's mean latency into its steps.",
+            _bars(rows, [per] * len(rows), {"title": {"text": f"mean latency ({unit})"}}),
+        )
