@@ -191,12 +191,20 @@ Expect = Annotated[dict[str, str | list[str]], BeforeValidator(_flat)]
 
 
 def check_expect(scenario: "Scenario") -> None:
-    """The tenants, drives and queues that the bounds name must be the scenario's."""
+    """The tenants, drives and queues that the bounds name must be the scenario's, and have them."""
     for key in scenario.expect:
         try:
             check_key(key, scenario)
         except ValueError as problem:
             raise KeyProblem(f"expect.{key}", str(problem)) from None
+        group, member, name = split_key(key)
+        is_command = group == "tenants" and scenario.tenants[member].command is not None
+        if name.startswith(METRICS) and not is_command:
+            raise KeyProblem(f"expect.{key}", f"only a command has metrics, and {member} runs fio")
+        if name.startswith("latency_us.") and is_command:
+            raise KeyProblem(
+                f"expect.{key}", f"{member} is a command, whose requests are counted but not timed"
+            )
 
 
 def set_bound(table: dict[str, Any], key: str, value: Any) -> dict[str, Any]:

@@ -73,6 +73,7 @@ def test_keys_however_written(tmp_path):
         ("expect.tenants.L.iops=> nan", "must be finite"),
         ("expect.tenants.L.latency_us.max=< 3GB/s", 'such as "150us"'),
         ("expect={'tenants.L.ios'='> 1', tenants.L.ios='< 9'}", "is given twice"),
+        ("expect.tenants.L.metrics.gets=> 1", "only a command has metrics"),
         ("expect=3", "must be a table"),
     ],
 )
@@ -103,6 +104,15 @@ def test_bounds(setting, findings):
     verdict = judge(made_up.result(f"expect.{setting}"))
     assert verdict.checks
     assert [check.finding for check in verdict.misses] == findings
+
+
+def test_a_command_has_metrics_and_no_latency():
+    settings = "tenants.C={command='true'}", "expect.tenants.C.metrics.gets=> 1"
+    reporter = tenant().model_copy(update={"metrics": {"get": 2}})
+    (miss,) = judge(made_up.result(*settings, C=reporter)).misses
+    assert miss.finding == "C reported no gets; did you mean get?"
+    with pytest.raises(InputError, match="counted but not timed"):
+        load_scenario("hol", [*settings, "expect.tenants.C.latency_us.max=< 1s"])
 
 
 def test_no_figure_is_a_miss():
