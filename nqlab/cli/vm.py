@@ -19,9 +19,9 @@ from nqlab.cli.common import (
     reporting,
 )
 from nqlab.live import terminal
-from nqlab.live.start import DEFAULT_SCENARIO, xml_of
 from nqlab.live.start import start as start_vm
-from nqlab.live.vm import DEFAULT_NAME, Vm
+from nqlab.live.start import xml_of
+from nqlab.live.vm import DEFAULT_NAME, DEFAULT_SCENARIO, Vm
 from nqlab.progress import say
 from nqlab.vm.job import Copy
 from nqlab.vm.machine import CONSOLE
@@ -53,11 +53,11 @@ def start(
     with reporting():
         vm, files = Vm(name), [Copy.parse(text) for text in copies or ()]
         loaded = start_vm(vm, scenario, settings or (), files, connect, kernel)
+        tenants = [name for name, tenant in loaded.tenants.items() if tenant.count] or ["L", "T"]
         say(
-            f"VM {name} is running {loaded.stack}, and is idle. Idle time follows your clock "
-            "here, so it is not reproducible.\n"
-            f"  nqlab vm inject{vm.option} {' '.join(loaded.tenants)}".rstrip()
-            + "\n"
+            f"VM {name} is running {loaded.stack}, with no tenant yet.\n"
+            "Idle time follows your clock here, so it is not reproducible. Next:\n"
+            f"  nqlab vm inject{vm.option} {' '.join(tenants)}\n"
             f"  nqlab vm top{vm.option}\n"
             f"  nqlab vm stop{vm.option}"
         )
@@ -114,12 +114,13 @@ def stop(
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...")] = None,
     name: Annotated[str | None, typer.Option("--name", "-n", help="The same as NAME.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Stop every VM.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Do not sync your images.")] = False,
 ) -> None:
-    """Switch a VM off at once, and remove its files."""
+    """Switch a VM off, and remove its files."""
     with reporting():
         chosen = [*(names or ()), *[name] * (name is not None)] or [DEFAULT_NAME]
         for vm in Vm.all() if every else [Vm(str(name)) for name in chosen]:
-            vm.stop()
+            vm.stop(force)
             say(f"Stopped {vm.name}")
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from nqlab.build import ensure_all
 from nqlab.errors import GuestError, InputError
 from nqlab.live.session import Session
-from nqlab.live.vm import RECORD, Record, Vm, registry
+from nqlab.live.vm import DEFAULT_SCENARIO, RECORD, Record, Vm, registry
 from nqlab.locks import is_locked, locked
 from nqlab.progress import activity
 from nqlab.scenario import Scenario, load_scenario
@@ -28,8 +28,6 @@ from nqlab.vm.launch import Backend, Launch
 from nqlab.vm.machine import STDERR, Clock, Machine
 from nqlab.vm.process import POLL_S, watch
 from nqlab.vm.scratch import scratch_folder
-
-DEFAULT_SCENARIO = "hol"
 
 # On a controller of its own, after all that a run has, so that no other device moves.
 AGENT_PORT = "/dev/vport1p1"
@@ -86,7 +84,7 @@ def _answers(vm: Vm, time_limit: int) -> bool:
     monitor = DomainMonitor(vm.folder, time_limit)
     with (
         activity(f"Starting {vm.name}") as report,
-        suppress(EOFError, ConnectionError),
+        suppress(EOFError),
         dial(vm.folder, SESSIONS) as connection,
         Path(os.devnull).open("wb") as nowhere,
     ):
@@ -110,7 +108,7 @@ def start(
     kernel: Path | None = None,
 ) -> Scenario:
     """Return once the guest takes commands. It runs no tenant yet."""
-    require_libvirt()
+    require_libvirt(connect)
     loaded, launch = load_scenario(scenario, settings), Launch(Backend.LIBVIRT, connect, kernel)
     record = Record(
         scenario=scenario,
@@ -118,15 +116,16 @@ def start(
         folder=Path.cwd(),
         stack=loaded.stack,
         drives=loaded.device.count,
+        modifies=any(namespace.modify for namespace in loaded.namespaces),
         connect=connect,
     )
     with _claimed(vm) as lock:
         machine = _machine(loaded, copies, launch, vm.folder)
         for end in "in", "out":
             os.mkfifo(vm.folder / f"{AGENT}.{end}")
-        with keeper(vm.folder, _xml(vm, machine), connect, [lock], detach=True) as process:
+        with keeper(vm.folder, _xml(vm, machine), connect, [lock], detach=True) as wait:
             if not _answers(vm, loaded.timeout):
-                process.wait()
+                wait(None)
                 check_ending(vm.folder)
                 status = judge(vm.folder)
                 errors = last_lines((vm.folder / STDERR).read_text(errors="replace"))

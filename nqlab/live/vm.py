@@ -22,11 +22,12 @@ from nqlab.execute import Completed
 from nqlab.live.session import Session, pieces
 from nqlab.locks import is_locked, locked, wait_unlocked
 from nqlab.paths import cache
+from nqlab.progress import activity
 from nqlab.virt.client import ask_to_stop, check_ending, dial, qmp
 from nqlab.virt.files import SESSIONS
 from nqlab.vm.boot import judge
 
-DEFAULT_NAME = "default"
+DEFAULT_NAME, DEFAULT_SCENARIO = "default", "hol"
 PREFIX, RECORD = "vm-", "vm.json"
 
 
@@ -39,7 +40,14 @@ class Record(BaseModel):
     """In which those two were given."""
     stack: str
     drives: int
+    modifies: bool
+    """Whether it writes to an image of the user's."""
     connect: str | None
+
+
+def drive_path(drive: int) -> str:
+    """In QEMU's tree of objects."""
+    return f"/machine/peripheral/nvme{drive}"
 
 
 def all_vms() -> Path:
@@ -65,10 +73,13 @@ class Vm:
 
     @classmethod
     def all(cls) -> list[Self]:
-        return [
-            cls(lock.parent.name.removeprefix(PREFIX))
-            for lock in sorted(all_vms().glob(f"{PREFIX}*/lock"))
-        ]
+        """Also removes what a start that was killed has left."""
+        with registry():
+            vms = [cls(f.name.removeprefix(PREFIX)) for f in sorted(all_vms().glob(f"{PREFIX}*"))]
+            for vm in vms:
+                if not is_locked(vm.folder) and not (vm.folder / RECORD).exists():
+                    shutil.rmtree(vm.folder, ignore_errors=True)
+        return [vm for vm in vms if vm.folder.exists()]
 
     @property
     def folder(self) -> Path:
@@ -102,8 +113,8 @@ class Vm:
         return summary | {"name": self.name, "state": state, "cause": cause}
 
     def check_exists(self) -> None:
-        if not self.folder.exists():
-            others = ", ".join(vm.name for vm in self.all())
+        if self not in (vms := self.all()):
+            others = ", ".join(vm.name for vm in vms)
             raise InputError(
                 f"there is no VM called {self.name}; start it with: nqlab vm start{self.option}"
                 + f"\nOr give --name, and one of: {others}" * bool(others)
@@ -135,8 +146,7 @@ class Vm:
     def _noticing_end(self) -> Iterator[None]:
         try:
             yield
-        except (EOFError, ConnectionRefusedError, ConnectionResetError, FileNotFoundError):
-            ask_to_stop(self.folder)  # should the agent have broken off alone
+        except EOFError:
             raise self.ended() from None
 
     def qmp(self, command: str, **arguments: object) -> Any:
@@ -155,11 +165,14 @@ class Vm:
             status = session.relay(*streams, pieces(stdin))
         return Completed(status, *(s.getvalue().decode(errors="replace") for s in streams))
 
-    def stop(self) -> None:
-        """End it, if it has not ended, and remove its files."""
+    def stop(self, force: bool = False) -> None:
+        """End it, if it has not ended, and remove its files. `force` loses unwritten data."""
         self.check_exists()
         if self.state == "starting":
             raise InputError(f"VM {self.name} is still starting; interrupt that command")
+        if self.state == "running" and self.record.modifies and not force:
+            with activity("Syncing, which --force skips"), suppress(GuestError):
+                self.run("sync; for n in /dev/nvme*n*; do nvme flush $n; done")
         ask_to_stop(self.folder)
         wait_unlocked(self.folder)
         with registry(), suppress(FileNotFoundError):

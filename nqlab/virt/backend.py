@@ -11,7 +11,7 @@ from nqlab.virt.client import check_ending, keeper, qmp
 from nqlab.virt.domain import domain_xml
 from nqlab.vm.machine import Clock, Machine
 from nqlab.vm.monitor import Monitor
-from nqlab.vm.process import Watcher, has_ended, nmi_time, watch
+from nqlab.vm.process import POLL_S, Watcher, nmi_time, watch
 
 
 class DomainMonitor(Monitor):
@@ -20,7 +20,7 @@ class DomainMonitor(Monitor):
         self.folder = folder
 
     async def session(self) -> None:
-        with suppress(OSError, GuestError):
+        with suppress(EOFError, GuestError):
             await self.follow(self._execute)
 
     async def _execute(self, command: str, arguments: dict[str, object]) -> Any:
@@ -30,9 +30,9 @@ class DomainMonitor(Monitor):
 def run_domain(machine: Machine, time_limit: int, watcher: Watcher) -> None:
     """Run until the guest powers off or panics."""
     xml = domain_xml(machine, f"nqlab-run-{secrets.token_hex(4)}")
-    with keeper(machine.folder, xml, machine.launch.connect) as process:
+    with keeper(machine.folder, xml, machine.launch.connect) as wait:
         if machine.clock is Clock.VIRTUAL:
             monitor = DomainMonitor(machine.folder, nmi_time(time_limit))
-            watch(monitor, lambda: has_ended(process), watcher)
-        process.wait()
+            watch(monitor, lambda: wait(POLL_S), watcher)
+        wait(None)
     check_ending(machine.folder)

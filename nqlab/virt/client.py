@@ -4,11 +4,13 @@
 import importlib.util
 import json
 import os
+import re
+import select
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,12 @@ from nqlab.vm.console import EMULATOR_LOG, POWER_CUT, emulator_failure, last_lin
 POWER_CUT_REASON = "host-qmp-quit"
 
 
-def require_libvirt() -> None:
+def require_libvirt(connect: str | None) -> None:
+    if connect and not re.fullmatch(r"qemu(\+unix)?:///(session|system)(\?.*)?", connect):
+        raise InputError(
+            f"--connect {connect}: must be a libvirt on this host, where the VM's files are: "
+            "qemu:///session or qemu:///system, with ?socket=PATH if need be"
+        )
     if not importlib.util.find_spec("libvirt"):
         raise InputError(
             "this needs libvirt's Python binding. Install the Debian packages libvirt-dev and "
@@ -29,25 +36,29 @@ def require_libvirt() -> None:
 
 
 def dial(folder: Path, name: str) -> socket.socket:
-    """Connect to one of the keeper's sockets, however long its path is."""
-    handle, connection = os.open(folder, os.O_PATH), socket.socket(socket.AF_UNIX)
-    try:
-        connection.connect(f"/proc/self/fd/{handle}/{name}")
-    except OSError:
-        connection.close()
-        raise
-    finally:
-        os.close(handle)
-    return connection
+    """Connect to one of the keeper's sockets, however long its path is.
+
+    Here and in `qmp`, a VM that has ended is an EOFError.
+    """
+    with socket.socket(socket.AF_UNIX) as connection, ExitStack() as stack:
+        try:
+            handle = os.open(folder, os.O_PATH)
+            stack.callback(os.close, handle)
+            connection.connect(f"/proc/self/fd/{handle}/{name}")
+        except (FileNotFoundError, ConnectionError):
+            raise EOFError from None
+        return connection.dup()
 
 
 def qmp(folder: Path, command: str, arguments: dict[str, object] | None = None) -> Any:
-    """Through libvirt. A VM that has ended is an OSError."""
-    with dial(folder, MONITOR) as connection, connection.makefile("rb") as replies:
-        request = {"execute": command, "arguments": arguments or {}}
+    """Through libvirt."""
+    line, request = b"", {"execute": command, "arguments": arguments or {}}
+    with dial(folder, MONITOR) as connection, suppress(ConnectionError):
         connection.sendall(json.dumps(request).encode() + b"\n")
-        if not (line := replies.readline()):
-            raise ConnectionResetError("the VM has ended")
+        with connection.makefile("rb") as replies:
+            line = replies.readline()
+    if not line.endswith(b"\n"):
+        raise EOFError
     reply = json.loads(line)
     if "error" in reply:
         raise GuestError(f"QEMU refuses {command}: {reply['error']['desc']}")
@@ -55,7 +66,7 @@ def qmp(folder: Path, command: str, arguments: dict[str, object] | None = None) 
 
 
 def ask_to_stop(folder: Path) -> None:
-    with suppress(OSError):
+    with suppress(EOFError):
         qmp(folder, "quit")
 
 
@@ -71,6 +82,8 @@ def check_ending(folder: Path) -> None:
     (folder / EMULATOR_LOG).write_text(ending.output)
     if ending.exit_code:
         raise emulator_failure(ending.exit_code, ending.output)
+    if ending.shutdown == "host-signal" and not ending.failure:
+        raise GuestError("QEMU was ended by a signal")
     if ending.failure:
         raise GuestError(ending.failure)
 
@@ -78,12 +91,13 @@ def check_ending(folder: Path) -> None:
 @contextmanager
 def keeper(
     folder: Path, xml: str, connect: str | None, locks: Sequence[int] = (), detach: bool = False
-) -> Iterator[subprocess.Popen[bytes]]:
+) -> Iterator[Callable[[float | None], bool]]:
     """Start a domain. It ends with the block, unless that succeeds and `detach` is set.
 
-    The keeper holds `locks` for as long as it lives.
+    Yields a function that waits for the keeper to end, for some seconds or for ever, and
+    says whether it has. The keeper holds `locks` for as long as it lives.
     """
-    require_libvirt()
+    require_libvirt(connect)
     (folder / DOMAIN).write_text(xml, "utf-8")
     with (folder / KEEPER_LOG).open("wb") as log:
         process = subprocess.Popen(
@@ -97,12 +111,19 @@ def keeper(
             start_new_session=True,
         )
     assert process.stdin and process.stdout
+
+    def wait(timeout: float | None = None) -> bool:
+        # The pipe closes when both have gone, whichever went first.
+        if gone := bool(select.select([process.stdout], [], [], timeout)[0]):
+            process.wait()
+        return gone
+
     with process.stdin, process.stdout:
         try:
             if process.stdout.readline() != STARTED:
-                process.wait()
+                wait()
                 check_ending(folder)
-            yield process
+            yield wait
             if detach:
                 process.stdin.write(DETACH)
                 process.returncode = 0  # nobody will wait for it
@@ -110,4 +131,4 @@ def keeper(
             if process.returncode is None:
                 with suppress(BrokenPipeError):
                     process.stdin.write(STOP)
-                process.wait()
+                wait()

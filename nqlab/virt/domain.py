@@ -8,6 +8,7 @@ rest is passed through. libvirt adds no PCI device, so the guest sees the same m
 import os
 import re
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from nqlab.errors import InputError
@@ -72,7 +73,7 @@ def domain_xml(machine: Machine, name: str, more: Sequence[str] = ()) -> str:
         _add(passed, "qemu:arg", value=word)
     _add(passed, "qemu:env", name="TMPDIR", value=str(machine.folder))
 
-    if machine.launch.connect and "/system" in machine.launch.connect:
+    if urlsplit(machine.launch.connect or "").path == "/system":
         # It would run QEMU as a user of its own, who cannot write to the VM's folder.
         label = _add(domain, "seclabel", type="static", model="dac", relabel="no")
         _add(label, "label", f"+{os.getuid()}:+{os.getgid()}")

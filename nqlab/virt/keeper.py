@@ -35,6 +35,7 @@ from nqlab.virt.files import (
 from nqlab.virt.reaper import fork_keeper
 
 STOPPED = "it was stopped"
+GARBLED = "the guest's agent made no sense"
 DIED = "QEMU was killed, or crashed"
 
 
@@ -67,8 +68,8 @@ class Keeper:
         self._end("the VM's keeper was killed")
 
     def _shutdown(self, *event: object) -> None:
-        """libvirt's own event does not say why."""
-        self.ending.shutdown = json.loads(str(event[5]))["reason"]
+        """libvirt's own event does not say why. Its SIGTERM may cause a second."""
+        self.ending.shutdown = self.ending.shutdown or json.loads(str(event[5]))["reason"]
 
     def _lifecycle(self, _: object, __: object, event: int, detail: int, ___: object) -> None:
         if event == libvirt.VIR_DOMAIN_EVENT_STOPPED:
@@ -111,7 +112,7 @@ class Keeper:
     async def _serve(self) -> None:
         await asyncio.start_unix_server(self._monitor, MONITOR)
         if Path(f"{AGENT}.in").exists():
-            self.switchboard = await Switchboard.open(AGENT)
+            self.switchboard = await Switchboard.open(AGENT, lambda: self._end(GARBLED))
             await asyncio.start_unix_server(self.switchboard.serve, SESSIONS)
         await asyncio.to_thread(self.domain.resume)
         with suppress(BrokenPipeError):
@@ -150,4 +151,4 @@ async def main(reaper: int) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(fork_keeper()))
+    asyncio.run(main(fork_keeper(adopt=not sys.argv[1])))

@@ -38,15 +38,17 @@ def _kill_children() -> None:
             os.waitpid(pid, 0)
 
 
-def fork_keeper() -> int:
-    """Returns in the keeper alone, with a descriptor that is readable once the reaper is dead."""
-    prctl(PR_SET_CHILD_SUBREAPER, 1)
+def fork_keeper(adopt: bool) -> int:
+    """Returns in the keeper alone, with a descriptor that is readable once the reaper is dead.
+
+    Do not `adopt` under the user's libvirt, whose daemon the keeper may start for them.
+    """
+    prctl(PR_SET_CHILD_SUBREAPER, adopt)
     reaper = os.pidfd_open(os.getpid())
     if not (keeper := os.fork()):
         os.setsid()  # a signal to a process group must not reach both
         return reaper
     os.close(0)
-    os.close(1)
     _reap_until(keeper)
     _kill_children()
     os._exit(0)

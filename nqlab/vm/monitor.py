@@ -22,13 +22,17 @@ logging.getLogger("qemu.qmp").propagate = False
 
 
 class Monitor(threading.Thread, ABC):
-    """Ends with the emulator. It is a thread so that signals never unwind its event loop."""
+    """Ends with the emulator, or when no longer `wanted`.
+
+    It is a thread so that signals never unwind its event loop.
+    """
 
     def __init__(self, interrupt_at: int | None) -> None:
         """Past the guest time `interrupt_at`, an NMI makes the kernel show where it is."""
         super().__init__(daemon=True)
         self.interrupt_at = interrupt_at
         self.interrupted = False
+        self.wanted = True
         self.now = 0
 
     def run(self) -> None:
@@ -39,7 +43,7 @@ class Monitor(threading.Thread, ABC):
         """Call `follow` until the emulator is gone."""
 
     async def follow(self, execute: Callable[[str, dict[str, object]], Awaitable[Any]]) -> None:
-        while True:
+        while self.wanted:
             self.now = (await execute("qom-get", CLOCK))["ns"]
             if self.interrupt_at and self.now > self.interrupt_at and not self.interrupted:
                 self.interrupted = True

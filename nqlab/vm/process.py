@@ -50,6 +50,7 @@ def watch(monitor: Monitor, done: Callable[[], bool], watcher: Watcher) -> None:
             interrupted = interrupted or now
             if now - interrupted > PANIC_S:
                 raise GuestError("the guest hung, and does not answer an NMI")
+    monitor.wanted = False
 
 
 def has_ended(process: subprocess.Popen[bytes]) -> bool:

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the tests under libvirt have in common."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from labtest import NQLAB, LabTest
+
+from nqlab.build import ensure_all
+from nqlab.paths import cache
+
+# Longer than a socket's path may be, and with what QEMU's options and XML would interpret.
+AWKWARD = "café, <b> & " + "long" * 30
+
+
+def wait_for(condition):
+    """The test's own timeout bounds this."""
+    while not (found := condition()):
+        time.sleep(0.1)
+    return found
+
+
+class VirtTest(LabTest):
+    """Each test has a cache of its own, so it sees no other's VMs, and shares the builds."""
+
+    timeout = 600
+
+    def setUp(self):
+        ensure_all()
+        self.top = Path(tempfile.mkdtemp(prefix="nqlab-"))
+        self.cache = self.top / AWKWARD
+        self.cache.mkdir()
+        for shared in cache().iterdir():
+            if shared.name not in ("live", "vms"):
+                (self.cache / shared.name).symlink_to(shared)
+        self.env = os.environ | {"NQLAB_CACHE": str(self.cache)}
+        self.started = []
+
+    def tearDown(self):
+        for process in self.started:
+            process.terminate()
+            process.wait()
+        self.nqlab("vm", "stop", "--all", "--force")
+        shutil.rmtree(self.top)
+
+    def nqlab(self, *arguments, **options):
+        return super().nqlab(*arguments, env=self.env, **options)
+
+    def spawn(self, *command, **options):
+        # A shell starts its background jobs, which may be us, with SIGINT ignored.
+        command = ["env", "--default-signal=INT", *command]
+        self.started.append(subprocess.Popen(command, **{"env": self.env, **options}))
+        return self.started[-1]
+
+    def background(self, *arguments):
+        return self.spawn(
+            NQLAB, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+
+    def vm(self, *arguments, **options):
+        """Run a vm command that must succeed, and return its output."""
+        done = self.nqlab("vm", *arguments, **options)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stdout
+
+    def vms(self):
+        return {vm["name"]: vm for vm in json.loads(self.vm("list", "--json"))}
+
+    def assert_fails(self, done, status, *causes):
+        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertNotIn("Traceback", done.stderr)
+        for cause in causes:
+            self.assertIn(cause, done.stderr)
+
+    def processes(self):
+        """Those that work in this test's cache, oldest first: reaper, keeper and QEMU."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if str(self.cache) in " ".join([process.cwd(), *process.cmdline()]):
+                    found.append(process)
+        return sorted(found, key=lambda process: process.create_time())
+
+    def emulator(self):
+        """Wait until the guest has printed something."""
+        wait_for(lambda: any(log.stat().st_size for log in self.cache.glob("*/vm-*/console.log")))
+        (qemu,) = (p for p in self.processes() if "-append" in p.cmdline())
+        return qemu
+
+    def assert_nothing_left(self):
+        self.assertEqual(self.processes(), [])
+        self.assertEqual(list(self.cache.glob("*/vm-*")), [])
+
+    def session_daemon(self):
+        """Start a libvirtd of this test's own, and return its URI."""
+        home = self.top / "home"
+        (home / "libvirt").mkdir(parents=True)
+        (home / "libvirt" / "qemu.conf").write_text('stdio_handler = "file"\n')
+        env = self.env | {
+            f"XDG_{k}": str(home) for k in ("CACHE_HOME", "CONFIG_HOME", "RUNTIME_DIR")
+        }
+        # As root it would be the system's daemon.
+        as_user = ["unshare", "--map-user=65534", "--map-group=65534"] * (os.geteuid() == 0)
+        daemon = self.spawn(*as_user, "/usr/sbin/libvirtd", env=env | {"HOME": str(home)})
+        socket = home / "libvirt" / "libvirt-sock"
+        wait_for(lambda: socket.exists() or daemon.poll() is not None)
+        return f"qemu+unix:///session?socket={socket}"
+
+    def virsh(self, uri, *arguments):
+        return subprocess.check_output(["virsh", "-c", uri, *arguments], text=True).split()
