@@ -18,17 +18,23 @@ from nqlab.cli.common import (
     Settings,
     reporting,
 )
-from nqlab.live import terminal
+from nqlab.errors import InputError
+from nqlab.live import inject as injection
+from nqlab.live import screen, terminal
 from nqlab.live.start import start as start_vm
 from nqlab.live.start import xml_of
+from nqlab.live.top import watch
 from nqlab.live.vm import DEFAULT_NAME, DEFAULT_SCENARIO, Vm
-from nqlab.progress import say
+from nqlab.progress import activity, say
+from nqlab.scenario.units import HOUR, MS, TIME, Quantity
 from nqlab.vm.job import Copy
 from nqlab.vm.machine import CONSOLE
 
 app = typer.Typer(
     name="vm", help="Keep a guest running under libvirt, and disturb it.", no_args_is_help=True
 )
+
+ONE_INTERVAL = "200ms"
 
 Name = Annotated[str, typer.Option("--name", "-n", help="The VM's name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
@@ -61,6 +67,84 @@ def start(
             f"  nqlab vm top{vm.option}\n"
             f"  nqlab vm stop{vm.option}"
         )
+
+
+@app.command()
+def inject(
+    tenants: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TENANT]...", help="The scenario's, or hol's. By default, T."),
+    ] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="Withdraw the tenants.")] = False,
+    ionice: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS", help="Move them to realtime, best-effort or idle."),
+    ] = None,
+    fault: Annotated[
+        str | None,
+        typer.Option(metavar="KIND", help=f"Fire one of: {', '.join(injection.KINDS)}."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Such as tenants.T.count=8, or a fault's delay=5ms."
+        ),
+    ] = None,
+    name: Name = DEFAULT_NAME,
+) -> None:
+    """Start or stop tenants, change their ionice, or fire a fault."""
+    with reporting():
+        if stop + (ionice is not None) + (fault is not None) > 1:
+            raise InputError("give only one of --stop, --ionice and --fault")
+        if settings and (stop or ionice is not None):
+            raise InputError("--set goes with starting a tenant or with --fault")
+        if tenants and fault is not None:
+            raise InputError("a fault strikes the drive, and takes no tenant")
+        vm, names = _running(name), list(dict.fromkeys(tenants or [injection.BLOCKER]))
+        if fault is not None:
+            injection.fire_fault(vm, fault, settings or ())
+            say(f"Fired {fault}")
+        elif ionice is not None:
+            injection.set_ionice(vm, names, ionice)
+            say(f"Moved {', '.join(names)} to {ionice}")
+        elif stop:
+            injection.stop_tenants(vm, names)
+            say(f"Stopped {', '.join(names)}")
+        else:
+            injection.start_tenants(vm, names, settings or ())
+            undo = f"nqlab vm inject{vm.option} --stop {' '.join(names)}"
+            say(f"Started {', '.join(names)}. To withdraw: {undo}")
+
+
+def _interval(text: str) -> int:
+    try:
+        return Quantity(TIME, MS, HOUR).validate(text)
+    except ValueError as error:
+        raise InputError(f"--interval: {error}") from None
+
+
+@app.command()
+def top(
+    name: Name = DEFAULT_NAME,
+    once: Annotated[bool, typer.Option("--once", help="Print one interval, and end.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="The same, as JSON.")] = False,
+    interval: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help=f"In guest time. For --once it is {ONE_INTERVAL}."),
+    ] = None,
+) -> None:
+    """Show each tenant's latency and each queue's depth, live."""
+    with reporting():
+        vm = _running(name)
+        if not (once or as_json) and sys.stdout.isatty():
+            screen.follow(vm, watch(vm, _interval(interval) if interval else None))
+            return
+        with activity("Measuring", quiet=True):
+            now = next(watch(vm, _interval(interval or ONE_INTERVAL)))
+        if as_json:
+            print(now.model_dump_json(indent=2))
+        else:
+            tables.show(*screen.parts(vm, now))
 
 
 @app.command("list")

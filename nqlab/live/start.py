@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from nqlab.build import ensure_all
 from nqlab.errors import GuestError, InputError
+from nqlab.live.inject import SCRIPT
 from nqlab.live.session import Session
 from nqlab.live.vm import DEFAULT_SCENARIO, RECORD, Record, Vm, registry
 from nqlab.locks import is_locked, locked
@@ -28,6 +28,7 @@ from nqlab.vm.launch import Backend, Launch
 from nqlab.vm.machine import STDERR, Clock, Machine
 from nqlab.vm.process import POLL_S, watch
 from nqlab.vm.scratch import scratch_folder
+from nqlab.workload.setup import furnished
 
 # On a controller of its own, after all that a run has, so that no other device moves.
 AGENT_PORT = "/dev/vport1p1"
@@ -37,11 +38,9 @@ AGENT_DEVICES = (
 )
 
 
-def _machine(scenario: Scenario, copies: Sequence[Copy], launch: Launch, folder: Path) -> Machine:
-    job = Job(f"exec agent {AGENT_PORT}\n", copies=copies)
-    job.check_size(scenario.machine.memory)
-    build = ensure_all(scenario.machine.kernel)
-    return prepare(scenario, build, job, folder, Clock.PACED, launch=launch)
+def _job(scenario: Scenario, copies: Sequence[Copy], launch: Launch) -> Job:
+    job = Job(f"exec agent {AGENT_PORT}\n", files={SCRIPT.name: SCRIPT.read_text()}, copies=copies)
+    return furnished(job, scenario, own_kernel=bool(launch.kernel))
 
 
 def _xml(vm: Vm, machine: Machine) -> str:
@@ -55,8 +54,10 @@ def xml_of(vm: Vm, scenario: str | None, settings: Sequence[str], connect: str |
     if vm.state != "ended" and not (scenario or settings or connect):
         return (vm.folder / DOMAIN).read_text("utf-8")
     loaded = load_scenario(scenario or DEFAULT_SCENARIO, settings)
+    launch = Launch(Backend.LIBVIRT, connect)
+    job, build = _job(loaded, (), launch), launch.build(loaded)
     with scratch_folder() as folder:
-        return _xml(vm, _machine(loaded, (), Launch(Backend.LIBVIRT, connect), folder))
+        return _xml(vm, prepare(loaded, build, job, folder, Clock.PACED, launch=launch))
 
 
 @contextmanager
@@ -119,8 +120,9 @@ def start(
         modifies=any(namespace.modify for namespace in loaded.namespaces),
         connect=connect,
     )
+    job, build = _job(loaded, copies, launch), launch.build(loaded)
     with _claimed(vm) as lock:
-        machine = _machine(loaded, copies, launch, vm.folder)
+        machine = prepare(loaded, build, job, vm.folder, Clock.PACED, launch=launch)
         for end in "in", "out":
             os.mkfifo(vm.folder / f"{AGENT}.{end}")
         with keeper(vm.folder, _xml(vm, machine), connect, [lock], detach=True) as wait:

@@ -34,7 +34,7 @@ def _timing(device: Device) -> Properties:
     }
 
 
-def _fault(fault: Fault) -> Properties:
+def fault_properties(fault: Fault) -> Properties:
     fields: Properties = {"kind": fault.kind, "after-ns": fault.at}
     match fault:
         case MediaError():
@@ -69,5 +69,5 @@ def controller_properties(scenario: Scenario, drive: int, modelled: bool) -> Pro
         **properties,
         "timing": True,
         **{f"timing.{name}": value for name, value in timing.items()},
-        "faults": [_fault(fault) for fault in scenario.faults if fault.drive == drive],
+        "faults": [fault_properties(fault) for fault in scenario.faults if fault.drive == drive],
     }

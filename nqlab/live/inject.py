@@ -1,0 +1,157 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Disturb a running guest: start and stop tenants, change their ionice, fire faults."""
+
+import io
+import json
+import re
+import shlex
+import tarfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import chdir
+from pathlib import Path
+from typing import Any, get_args
+
+from nqlab import fio
+from nqlab.build import ensure
+from nqlab.errors import GuestError, InputError
+from nqlab.live.vm import DEFAULT_SCENARIO, Vm, drive_path
+from nqlab.progress import activity
+from nqlab.scenario import Scenario, load_scenario
+from nqlab.scenario.faults import Fault
+from nqlab.scenario.load import read_toml, shipped
+from nqlab.scenario.table import suggest
+from nqlab.scenario.tenant import Ionice
+from nqlab.vm.controller import fault_properties
+from nqlab.vm.job import JOB_FOLDER
+from nqlab.vm.monitor import CLOCK
+from nqlab.workload.plan import tenant_files
+
+BLOCKER = "T"
+KINDS = [get_args(f.model_fields["kind"].annotation)[0] for f in get_args(get_args(Fault)[0])]
+
+SCRIPT = Path(__file__).with_name("tenants.sh")
+FOLDERS = JOB_FOLDER / "live"
+
+
+def ask(vm: Vm, *words: str, stdin: bytes = b"") -> str:
+    """Run tenants.sh in the guest."""
+    done = vm.run(shlex.join(["exec", "sh", str(JOB_FOLDER / SCRIPT.name), *words]), stdin)
+    if done.status:
+        error = InputError if done.status == InputError.status else GuestError
+        raise error(done.stderr.strip() or f"{SCRIPT.name} failed ({done.status})")
+    return done.stdout
+
+
+def _as_settings(key: str, value: Any) -> Iterator[str]:
+    yield f"{key}={json.dumps({} if isinstance(value, dict) else value)}"
+    for inner in value if isinstance(value, dict) else ():
+        yield from _as_settings(f"{key}.{inner}", value[inner])
+
+
+def _scenario(vm: Vm, settings: Sequence[str]) -> Scenario:
+    """The VM's scenario as its file is now, with more settings."""
+    record = vm.record
+    with chdir(record.folder if record.folder.exists() else "/"):
+        return load_scenario(record.scenario, [*record.settings, *settings])
+
+
+def _with_tenants(vm: Vm, names: Sequence[str], settings: Sequence[str]) -> Scenario:
+    """Those of `names` that the VM's scenario lacks come from the default one."""
+    for setting in settings:
+        if not setting.strip().startswith("tenants."):
+            raise InputError(
+                f"--set {setting}: in a running VM only tenants can be set, "
+                "as in --set tenants.T.count=8"
+            )
+    own, spare = _scenario(vm, ()).tenants, read_toml(shipped("scenario")[DEFAULT_SCENARIO])
+    borrowed = {n: t for n, t in spare["tenants"].items() if n in names and n not in own}
+    added = [line for n, t in borrowed.items() for line in _as_settings(f"tenants.{n}", t)]
+    scenario = _scenario(vm, [*added, *settings])
+    for name in names:
+        if name not in scenario.tenants:
+            known = scenario.tenants | spare["tenants"]
+            raise InputError(
+                f"{scenario.origin}: there is no tenant {name}; {suggest(name, known)}"
+            )
+        if not scenario.tenants[name].count:
+            raise InputError(f"tenant {name} has no threads; add --set tenants.{name}.count=1")
+    return scenario
+
+
+def _alone(scenario: Scenario, name: str) -> Scenario:
+    """With that tenant only, and so that its conductor ends when it does."""
+    tenant = scenario.tenants[name]
+    if not (scenario.awaits(name) or tenant.command or tenant.iolog):
+        tenant = tenant.model_copy(update={"fio": {"time_based": 1} | tenant.fio})
+    return scenario.model_copy(update={"tenants": {name: tenant}, "until": "done"})
+
+
+def _archive(files: Mapping[str, str]) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, text in files.items():
+            member, content = tarfile.TarInfo(name), text.encode(errors="surrogateescape")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return packed.getvalue()
+
+
+def start_tenants(vm: Vm, names: Sequence[str] = (BLOCKER,), settings: Sequence[str] = ()) -> None:
+    """Return once they run. Each one's times count from its own start."""
+    scenario = _with_tenants(vm, names, settings)
+    fio.check_options(scenario, ensure("fio").folder / "fio")
+    for name in names:
+        tenant = scenario.tenants[name]
+        files = tenant_files(_alone(scenario, name), FOLDERS / name, live=True)
+        files["ionice"] = ("timed" if tenant.ionice_changes else tenant.ionice) + "\n"
+        with activity(f"Starting tenant {name}", quiet=True):
+            ask(vm, "start", name, stdin=_archive(files))
+
+
+def injected(vm: Vm) -> list[str]:
+    """The tenants that were started and not stopped."""
+    return [line.split()[0] for line in ask(vm, "sample").splitlines()]
+
+
+def _check_injected(vm: Vm, names: Sequence[str]) -> None:
+    present = injected(vm)
+    for name in names:
+        if name not in present:
+            advice = suggest(name, present) if present else "none is"
+            raise InputError(f"tenant {name} is not running; {advice}")
+
+
+def stop_tenants(vm: Vm, names: Sequence[str] = (BLOCKER,)) -> None:
+    """Return once their last request has completed."""
+    _check_injected(vm, names)
+    for name in names:
+        with activity(f"Stopping tenant {name}", quiet=True):
+            ask(vm, "stop", name)
+
+
+def set_ionice(vm: Vm, names: Sequence[str], ionice: str) -> None:
+    if ionice not in get_args(Ionice):
+        raise InputError(f"--ionice {ionice}: {suggest(ionice, get_args(Ionice))}")
+    _check_injected(vm, names)
+    for name in names:
+        ask(vm, "ionice", name, ionice, str(fio.PRIORITY_CLASSES[ionice]))
+
+
+def fire_fault(vm: Vm, kind: str, settings: Sequence[str] = ()) -> None:
+    """`settings` are the keys of a [[faults]] table, whose `at` counts from now."""
+    if kind not in KINDS:
+        raise InputError(f"--fault {kind}: {suggest(kind, KINDS)}")
+    table = [f'faults=[{{kind="{kind}"}}]', *(f"faults.0.{s.strip()}" for s in settings)]
+    try:
+        (fault,) = _scenario(vm, table).faults
+    except InputError as error:
+        raise InputError(re.sub(r"(?m)^.*?faults\.0\.", "--set ", str(error))) from None
+    fields = fault_properties(fault)
+    del fields["after-ns"]
+    if fault.at:
+        fields["at-ns"] = vm.qmp("qom-get", **CLOCK)["ns"] + fault.at
+    try:
+        vm.qmp("qom-set", path=drive_path(fault.drive), property="faults", value=[fields])
+    except GuestError:
+        if kind != "power-cut":  # which may come before the answer
+            raise

@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a running guest's tenants and queues are doing, from two readings of their counters."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from nqlab.errors import GuestError
+from nqlab.live.inject import ask
+from nqlab.live.vm import Vm, drive_path
+from nqlab.scenario.units import SECOND, US
+from nqlab.vm.monitor import CLOCK
+
+REFRESH_S = 1
+
+
+class TenantNow(BaseModel):
+    state: Literal["starting", "running", "ended", "failed"]
+    ionice: str
+    error: str | None = None
+    ios: int = 0
+    iops: float = 0
+    bytes_per_s: float = 0
+    mean_us: float | None = None
+    max_us: float | None = None
+
+
+class QueueNow(BaseModel):
+    drive: int
+    sq: int
+    waiting: int
+    """At the interval's end: commands in the SQ, and those that the drive has fetched."""
+    in_flight: int
+    iops: float
+    bytes_per_s: float
+    wait_us: float | None
+    """A command's mean time in the SQ."""
+
+
+class Top(BaseModel):
+    modelled: Literal[True] = True
+    guest_ns: int
+    interval_ns: int
+    tenants: dict[str, TenantNow]
+    queues: list[QueueNow]
+    """The SQs that held or carried a command."""
+
+
+class Sample(BaseModel):
+    """A conductor's line: requests, bytes and latency so far, and the longest since the last."""
+
+    ns: int = 0
+    tenants: tuple[tuple[int, int, int, int]] = ((0, 0, 0, 0),)
+
+
+@dataclass(frozen=True)
+class Reading:
+    ns: int
+    tenants: dict[str, TenantNow]
+    samples: dict[tuple[str, str], Sample]
+    """By tenant and conductor, since a tenant may have been started anew."""
+    queues: dict[tuple[int, int], dict[str, Any]]
+
+
+def parse_tenants(text: str) -> tuple[dict[str, TenantNow], dict[tuple[str, str], Sample]]:
+    tenants, samples = {}, {}
+    for line in text.splitlines():
+        try:
+            name, state, pid, ionice, *detail = "".join(filter(str.isprintable, line)).split(" ", 4)
+            error = "".join(detail) if state == "failed" else None
+            tenants[name] = TenantNow.model_validate(
+                {"state": state, "ionice": ionice, "error": error}
+            )
+            if state == "running":
+                samples[name, pid] = Sample.model_validate_json("".join(detail))
+        except ValueError:
+            raise GuestError(f"the guest's sample makes no sense: {line[:200]!r}") from None
+    return tenants, samples
+
+
+def read(vm: Vm) -> Reading:
+    tenants, samples = parse_tenants(ask(vm, "sample"))
+    drives = [
+        vm.qmp("qom-get", path=drive_path(drive), property="counters")
+        for drive in range(vm.record.drives)
+    ]
+    ns = vm.qmp("qom-get", **CLOCK)["ns"]
+    queues = {(d, q["sq"]): q for d, counters in enumerate(drives) for q in counters["queues"]}
+    return Reading(ns, tenants, samples, queues)
+
+
+def _per_second(amount: int, ns: int) -> float:
+    return round(amount * SECOND / ns, 3) if ns > 0 else 0
+
+
+def _tenant(tenant: TenantNow, first: Sample, last: Sample) -> TenantNow:
+    ios, size, latency, _ = (b - a for a, b in zip(*first.tenants, *last.tenants, strict=True))
+    longest, ns = last.tenants[0][3], last.ns - first.ns
+    return tenant.model_copy(
+        update={
+            "ios": ios,
+            "iops": _per_second(ios, ns),
+            "bytes_per_s": _per_second(size, ns),
+            "mean_us": round(latency / ios / US, 3) if ios and latency else None,
+            "max_us": longest / US or None,
+        }
+    )
+
+
+def _queues(before: Reading, after: Reading) -> Iterator[QueueNow]:
+    for (drive, sq), last in after.queues.items():
+        first, ns = before.queues[drive, sq], after.ns - before.ns
+        commands = sum(last[kind] - first[kind] for kind in ("reads", "writes", "others"))
+        waited = last["stage-ns"]["queue"] - first["stage-ns"]["queue"]
+        if commands or last["waiting"] or last["in-flight"]:
+            yield QueueNow(
+                drive=drive,
+                sq=sq,
+                waiting=last["waiting"],
+                in_flight=last["in-flight"],
+                iops=_per_second(commands, ns),
+                bytes_per_s=_per_second(last["bytes"] - first["bytes"], ns),
+                wait_us=round(waited / commands / US, 3) if commands else None,
+            )
+
+
+def between(before: Reading, after: Reading) -> Top:
+    tenants = dict(after.tenants)
+    for (name, pid), last in after.samples.items():
+        tenants[name] = _tenant(tenants[name], before.samples.get((name, pid), Sample()), last)
+    return Top(
+        guest_ns=after.ns,
+        interval_ns=after.ns - before.ns,
+        tenants=tenants,
+        queues=list(_queues(before, after)),
+    )
+
+
+def watch(vm: Vm, interval: int | None = None) -> Iterator[Top]:
+    """One for each `interval` of guest time, or else for each second of the host's."""
+    before = read(vm)
+    while True:
+        if interval:
+            vm.run(f"exec sleep {interval / SECOND:f}")
+        else:
+            time.sleep(REFRESH_S)
+        after = read(vm)
+        yield between(before, after)
+        before = after
