@@ -15,6 +15,7 @@ from nqlab.scenario import Namespace, Scenario, Tenant
 from nqlab.scenario.tenant import FioValue, fio_size
 from nqlab.scenario.units import KIB, US
 from nqlab.vm.job import JOB_FOLDER
+from nqlab.workload import cgroups
 from nqlab.workload.setup import device_path, mount_point
 
 PERCENTILES = ("50", "99", "99.9")
@@ -177,6 +178,7 @@ def job_file(scenario: Scenario, folder: PurePosixPath = JOB_FOLDER, runtime: in
     for thread, own_range in zip(threads(scenario), _ranges(scenario), strict=True):
         ours = {**_thread_options(scenario, thread), **_target(scenario, thread, folder)}
         options = {**ours, **own_range, **thread.tenant.fio, **_apart(thread)}
+        options |= cgroups.fio_options(scenario, thread.name, thread.number)
         sections.append(_section(f"{thread.name}.{thread.number}", options))
     return "\n".join(sections)
 

@@ -57,7 +57,7 @@ def export_bundle(
 
     with reporting():
         loaded = [load_scenario(name, ()) for name in (None, *(scenarios or ()))]
-        builds = (ensure_all(scenario.machine.kernel) for scenario in loaded)
+        builds = (ensure_all(each.machine.kernel, each.guest.packages) for each in loaded)
         print(f"{export_bundle(builds, file)}  {file}")
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from nqlab.scenario.cgroup import Io, settle_io
 from nqlab.scenario.device import Device
 from nqlab.scenario.expect import Expect, check_expect
 from nqlab.scenario.faults import Fault, LostCompletion, MediaError
@@ -95,6 +96,7 @@ class Scenario(Table):
     machine: Machine = Field(default_factory=Machine)
     nqreg: Nqreg = Field(default_factory=Nqreg)
     guest: Guest = Field(default_factory=Guest)
+    io: Io = Field(default_factory=Io)
     device: Device
     namespaces: list[Namespace] = Field(default_factory=lambda: [Namespace()], min_length=1)
     tenants: dict[str, Tenant] = {}
@@ -150,6 +152,7 @@ class Scenario(Table):
         for name, tenant in self.tenants.items():
             self._check_tenant(name, tenant)
             self._check_times(name, tenant)
+        settle_io(self)
         buffers = sum(
             tenant.count * (tenant.request_size or 0) * depth
             for tenant in self.tenants.values()

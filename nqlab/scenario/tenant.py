@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from nqlab.scenario.cgroup import TenantIo
 from nqlab.scenario.iolog import IologFile
 from nqlab.scenario.table import KeyProblem, Table, written
 from nqlab.scenario.units import BANDWIDTH, HOUR, MB, SIZE, TIME, US, Quantity
@@ -70,6 +71,8 @@ class Tenant(Table):
     """A fio iolog for each thread to replay, once."""
     command: str | None = Field(None, min_length=1)
     """A shell script for each thread to run, instead of fio."""
+    io: TenantIo | None = None
+    """The files of its cgroup, such as io.weight."""
 
     start: Instant = written("0")
     """Times count from the beginning of the warm-up."""

@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from nqlab.scenario import Namespace, Scenario
+from nqlab.scenario.cgroup import STOCK_STACKS
 from nqlab.vm.job import JOB_FOLDER, Job
 from nqlab.vm.machine import FILES, port
+from nqlab.workload.cgroups import cgroup_setup
 
 # Neither discards, which would undo the drive's precondition, nor leaves work for later.
 MKFS = {
@@ -16,8 +18,6 @@ MKFS = {
     "xfs": "mkfs.xfs -q -f -K",
 }
 MOUNT_OPTIONS = {"ext4": "noinit_itable", "xfs": "nouuid"}
-
-STOCK_STACKS = "vanilla", "split-rw"
 
 
 def device_path(drive: int, nsid: int) -> str:
@@ -43,6 +43,7 @@ def _before(scenario: Scenario, own_kernel: bool) -> Iterator[str]:
         if namespace.is_blank:
             yield f"{MKFS[kind]} {device}"
         yield f"mount --mkdir -t {kind} -o {MOUNT_OPTIONS[kind]} {device} {folder}"
+    yield from cgroup_setup(scenario)
     if scenario.guest.setup:
         yield f"sh -e {JOB_FOLDER / 'user-setup'}"
 
