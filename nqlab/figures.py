@@ -54,6 +54,10 @@ def why_missing(result: Result, key: str) -> str:
     group, member, name = split_key(key)
     if result.power_cut:
         return "the power was cut, so nothing was measured"
+    if group == "layer_instructions":
+        return "instructions are counted by layer only with machine.count_layers = true"
+    if not member:
+        return "the result does not hold it"
     if (owner := _member(result, group, member)) is None:
         return f"the result has no {group}.{member}"
     if name.startswith(METRICS) and owner.metrics:

@@ -170,7 +170,10 @@ def _baseline_notes(result: Result, baseline: Baseline) -> Iterator[str]:
 
 
 def judge(result: Result, baseline: Baseline | None = None) -> Verdict:
-    verdict = Verdict(checks=list(check_bounds(result, result.scenario.get("expect") or {})))
+    expect = result.scenario.get("expect", {})
+    if not isinstance(expect, dict):
+        raise InputError(f"not a result that we can read: scenario.expect is {expect!r}")
+    verdict = Verdict(checks=list(check_bounds(result, expect)))
     if baseline:
         verdict.checks += check_baseline(result, baseline)
         verdict.notes += _baseline_notes(result, baseline)

@@ -126,6 +126,8 @@ def chromium():
     ):
         try:
             yield Browser(process)
+            # A signal would leave its socket's folder behind.
+            process.communicate()
         finally:
             process.terminate()
 

@@ -23,8 +23,6 @@ def report(result, timeline, baseline=None):
 
 
 class Pages(LabTest):
-    timeout = 600
-
     def problems(self, browser, text):
         file = self.new_folder() / "page.html"
         file.write_text(text)
@@ -32,6 +30,37 @@ class Pages(LabTest):
             return browser.open(file)
         finally:
             file.unlink()
+
+    def test_blocking_can_be_seen(self):
+        folder = self.new_folder()
+        settings = "--set", "warmup=20ms", "--set", "duration=60ms", "--set", "tenants.T.count=16"
+        for stack in "vanilla", "daredevil":
+            done = self.nqlab(
+                "run", "hol", *settings, f"--set=stack={stack}", f"--out={folder / stack}"
+            )
+            self.assertEqual(done.returncode, 0, done.stderr)
+        done = self.nqlab("compare", "vanilla", "daredevil", "--out=both.html", cwd=folder)
+        self.assertRegex(done.stdout, "differ in 1 key.*\n.*\n.*\n *stack +vanilla +daredevil")
+
+        file = folder / "vanilla/report.html"
+        written = file.read_bytes()
+        file.unlink()
+        self.assertEqual(self.nqlab("report", file.parent).returncode, 0)
+        self.assertTrue(file.read_bytes() == written)
+
+        with chromium() as browser:
+            self.assertEqual(browser.open(file), [])
+            self.assertEqual(browser.charts().keys(), CHARTS)
+            self.assertRegex(
+                " ".join(browser.texts("header p")),
+                r"4KiB reads \(L\) took \S+ ms .* spent 9\d\.\d% of that waiting in the SQ",
+            )
+            self.assertEqual(browser.open(folder / "both.html"), [])
+            bands = [text for text in browser.texts(".annotation-text") if "mean wait" in text]
+        mixed, small, bulky = bands
+        self.assertRegex(mixed, r"^4 SQs with small and bulky mixed: mean wait \S+ ms")
+        self.assertRegex(small, r"with small commands only: mean wait \S+ µs")
+        self.assertRegex(bulky, r"with bulky commands only: mean wait \S+ ms")
 
     def test_text_stays_text(self):
         result = made_up.result(**{HOSTILE: tenant(), "<!--<script>": tenant(size=131072)})
@@ -49,7 +78,7 @@ class Pages(LabTest):
                 self.assertIn(HOSTILE, browser.texts("h1")[0])
                 self.assertIn(HOSTILE, browser.texts("td"))
                 self.assertIn(HOSTILE, browser.texts(".legendtext"))
-            self.assertIn(HOSTILE, browser.texts(".annotation-text"))
+            self.assertIn(HOSTILE, browser.texts(".annotation-text")[0])
 
     def test_the_most_and_the_least(self):
         with chromium() as browser:

@@ -9,7 +9,7 @@ from nqlab.report.page import Figure
 from nqlab.scenario.units import MS
 from nqlab.timeline import Timeline
 
-TIME_TITLE = "guest time (ms)"
+TIME_TITLE = "modelled guest time (ms)"
 
 
 def milliseconds(nanoseconds: float) -> float:

@@ -9,6 +9,7 @@ from functools import cache
 from nqlab.figures import time_text
 from nqlab.report.axes import TIME_TITLE, caption, milliseconds
 from nqlab.report.page import Chart, Figure
+from nqlab.report.stages import headline
 from nqlab.report.traffic import SMALL, Traffic, traffic_by_queue
 from nqlab.result import Result
 from nqlab.scenario.units import KIB, US
@@ -16,6 +17,7 @@ from nqlab.timeline import QueueSeries, Timeline
 
 # In pixels.
 ROW, LEAST_BAND, MOST_BAND, CAPTION = 12, 70, 300, 30
+LEAST_HEIGHT = 260
 MARGIN = {"l": 60, "r": 20, "t": 16, "b": 50}
 COLUMN_GAP = 0.08
 
@@ -106,6 +108,7 @@ def occupancy_chart(runs: Mapping[str, tuple[Result, Timeline | None]]) -> Chart
         return None
     heading = CAPTION * any(runs)
     height = heading + max(sum(CAPTION + band.height for band in bands) for *_, bands in columns)
+    height = max(height, LEAST_HEIGHT)
     width = (1 + COLUMN_GAP) / len(columns)
 
     data: list[Figure] = []
@@ -113,8 +116,9 @@ def occupancy_chart(runs: Mapping[str, tuple[Result, Timeline | None]]) -> Chart
     for column, (label, result, timeline, bands) in enumerate(columns):
         left, top = column * width, 1 - heading / height
         if label:
+            label += headline(result)
             layout["annotations"].append(
-                caption(label, left, top, font={"size": 16, "weight": 700})
+                caption(label, left, top, font={"size": 15, "weight": 700})
             )
         stretch = (height - heading - CAPTION * len(bands)) / sum(band.height for band in bands)
         # Plotly calls its axes x, x2, x3 and so on.

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """report.html: one run, and why its figures are what they are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from textwrap import shorten
 
 from nqlab import tables
 from nqlab.differences import scenario_keys
@@ -18,7 +19,7 @@ from nqlab.verdict import Verdict
 
 TENANTS_EXPLAINED = (
     "Latency runs from a request's submission to its completion; p99 is the time within which 99 "
-    "in 100 were done. A - stands where there are too few samples."
+    "in 100 were done. A dash stands where there are too few samples."
 )
 
 
@@ -41,12 +42,24 @@ def _verdict(verdict: Verdict) -> Table:
     )
 
 
+def _workload(keys: Mapping[str, str], name: str) -> str:
+    """Such as "4 × randread 4k, depth 1, realtime"."""
+    count, ionice, command, rw, bs, depth = (
+        keys.get(f"tenants.{name}.{key}", "")
+        for key in ("count", "ionice", "command", "fio.rw", "fio.bs", "fio.iodepth")
+    )
+    bs = keys.get(f"tenants.{name}.fio.bssplit") or keys.get(f"tenants.{name}.fio.bsrange") or bs
+    pattern = "an iolog" if f"tenants.{name}.iolog" in keys else f"{rw} {bs}".strip()
+    work = [shorten(command, 40)] if command else [pattern, depth and f"depth {depth}"]
+    return f"{count} × " * bool(count) + ", ".join(filter(None, [*work, ionice]))
+
+
 def _tenants(result: Result) -> Iterator[Table]:
-    tenants = result.tenants.items()
-    rows = [[name, f"{t.ios:,}", f"{t.errors:,}", *tables.tenant_cells(t)] for name, t in tenants]
+    tenants, keys = result.tenants.items(), scenario_keys(result)
+    rows = [[n, _workload(keys, n), *tables.tenant_cells(t), f"{t.errors:,}"] for n, t in tenants]
     failed = frozenset(row for row, (_, tenant) in enumerate(tenants) if tenant.errors)
-    headings = ["tenant", "requests", "errors", *tables.TENANT_HEADINGS]
-    yield Table("Tenants", TENANTS_EXPLAINED, headings, rows, marked=failed)
+    headings = ["tenant", "runs", *tables.TENANT_HEADINGS, "errors"]
+    yield Table("Tenants", TENANTS_EXPLAINED, headings, rows, names=2, marked=failed)
     rows = [[name, key, number_text(v)] for name, t in tenants for key, v in t.metrics.items()]
     explanation = "What the tenants' commands reported about themselves."
     yield Table("Metrics", explanation, ["tenant", "metric", "value"], rows, names=2)
@@ -76,6 +89,8 @@ def _parts(result: Result, timeline: Timeline | None, verdict: Verdict) -> Itera
     yield from tenant_charts([Line(name, t, timeline, name) for name, t in result.tenants.items()])
     drives = [[str(n), tables.drive_text(drive)] for n, drive in enumerate(result.drives)]
     yield Table("Drives", "", ["drive", "in the measured time"], drives, names=2)
+    layers = [[layer, f"{count:,}"] for layer, count in result.layer_instructions.items()]
+    yield Table("Instructions", "What the guest's CPUs executed.", ["layer", "count"], layers)
     yield _queues(result)
     build = result.build.model_dump(exclude={"sources"})
     keys = scenario_keys(result) | {f"build.{part}": sha256 for part, sha256 in build.items()}
@@ -88,15 +103,16 @@ def _introduction(result: Result, timeline: Timeline | None) -> Iterator[str]:
         yield "The scenario's power cut ended this run, and what had been measured went with it."
         return
     traffic = [kind for kind in traffic_by_queue(result).values() if kind is not Traffic.NONE]
-    sentences = finding(result)
+    in_doubt = Traffic.MOSTLY_SMALL in traffic or Traffic.MOSTLY_BULKY in traffic
+    sentences = []
     if shared := traffic.count(Traffic.MIXED):
         sentences.append(
-            f"Small and bulky commands shared {shared:,} of the {len(traffic):,} submission "
-            f"queue{'s' * (len(traffic) > 1)} (SQs) in use."
+            f"Small and bulky commands shared {'at least ' * in_doubt}{shared:,} of the "
+            f"{len(traffic):,} submission queue{'s' * (len(traffic) > 1)} (SQs) in use."
         )
-    elif Traffic.SMALL in traffic and Traffic.BULKY in traffic:
+    elif set(traffic) == {Traffic.SMALL, Traffic.BULKY}:
         sentences.append("Small and bulky commands were in separate submission queues (SQs).")
-    if sentences:
+    if sentences := sentences + finding(result):
         yield " ".join(sentences)
     if not timeline:
         yield "This result has no timeline.json, so there are no charts over time."

@@ -4,6 +4,7 @@
 A line is a tenant in a report, and a tenant of one run in a comparison.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -17,6 +18,12 @@ from nqlab.timeline import TenantSeries, Timeline
 
 # As many as there are colours.
 MAX_LINES = len(COLOURS)
+
+# A rate that is taken over fewer requests than this shows only when each happened to end.
+REQUESTS_PER_RATE = 16
+LEAST_RATES = 16
+
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class Line:
         return self.timeline.tenants.get(self.name) if self.timeline else None
 
     @property
-    def spans(self) -> list[tuple[int, int]]:
+    def spans(self) -> list[Span]:
         return list(pairwise(self.timeline.edges_ns)) if self.timeline else []
 
 
@@ -48,6 +55,7 @@ def _trace(line: Line, colour: str, x: object, y: object, hover: str, **style: o
     return {
         **{"type": "scatter", "mode": "lines", "x": x, "y": y},
         **{"name": line.label, "legendgroup": line.label, "hovertemplate": hover},
+        "legendrank": COLOURS.index(colour),
         "line": {"color": colour, "width": 2} | style,
     }
 
@@ -63,7 +71,9 @@ def _distribution(lines: Sequence[tuple[Line, str]]) -> Chart | None:
         beyond = [float(f"{100 * (done[-1] - count) / done[-1]:.4g}") for count in done[:-1]]
         hover = "%{y}% took at most %{x:,} µs"
         data.append(_trace(line, colour, latencies[:1] + latencies, within, hover, shape="hv"))
-        tail = _trace(line, colour, latencies, beyond, "%{y}% took %{x:,} µs or more", shape="vh")
+        # The line ends by falling to the share of one request, as zero is off the scale.
+        x, y = latencies + latencies[-1:], [*beyond, float(f"{100 / done[-1]:.4g}")]
+        tail = _trace(line, colour, x, y, "%{y}% took %{x:,} µs or more", shape="vh")
         data.append(tail | {"xaxis": "x2", "yaxis": "y2", "showlegend": False})
     if not data:
         return None
@@ -82,7 +92,7 @@ def _distribution(lines: Sequence[tuple[Line, str]]) -> Chart | None:
     return Chart(
         "Latency distributions",
         "The left chart gives the share of requests that were done within a given time: the "
-        "further left a line, the quicker the tenant. The right one magnifies the slowest "
+        "further left a line, the quicker they were. The right one magnifies the slowest "
         "requests; a line crosses 1% at its p99.",
         {"data": data, "layout": layout},
     )
@@ -104,11 +114,14 @@ def _percentiles(lines: Sequence[tuple[Line, str]]) -> Chart | None:
     return Chart("Latency percentiles", explanation, figure) if data else None
 
 
-def _over_time(line: Line, colour: str, y: Sequence[float | None], hover: str) -> Figure:
-    middles = [milliseconds((start + end) / 2) for start, end in line.spans]
+def _over_time(
+    line: Line, colour: str, y: Sequence[float | None], hover: str, spans: Sequence[Span] = ()
+) -> Figure:
+    middles = [milliseconds((start + end) / 2) for start, end in spans or line.spans]
     trace = _trace(line, colour, middles, y, f"{hover} at %{{x:,}} ms", width=1.5)
     # A line alone would not show a value between two gaps.
-    return trace | {"mode": "lines+markers", "marker": {"size": 4}}
+    gaps = sum(before is not None and after is None for before, after in pairwise(y))
+    return trace | {"mode": "lines+markers", "marker": {"size": 7 if gaps > 2 else 4}}
 
 
 def _latency(lines: Sequence[tuple[Line, str]], layout: Figure) -> Chart | None:
@@ -116,7 +129,10 @@ def _latency(lines: Sequence[tuple[Line, str]], layout: Figure) -> Chart | None:
     for line, colour in lines:
         if line.series and any(line.series.mean_us):
             worst = _over_time(line, colour, line.series.max_us, "at most %{y:,} µs")
-            data.append(worst | {"mode": "markers", "opacity": 0.3, "showlegend": False})
+            data.append(
+                worst
+                | {"mode": "markers", "marker": {"size": 4}, "opacity": 0.3, "showlegend": False}
+            )
             data.append(_over_time(line, colour, line.series.mean_us, "mean %{y:,} µs"))
     axis = latency_axis("latency", (y for trace in data for y in trace["y"]))
     explanation = (
@@ -127,19 +143,28 @@ def _latency(lines: Sequence[tuple[Line, str]], layout: Figure) -> Chart | None:
     return Chart("Latency over time", explanation, figure) if data else None
 
 
+def _pooled(series: TenantSeries, spans: Sequence[Span]) -> list[slice]:
+    """The intervals over which each rate is taken: one at a time, unless requests are rare."""
+    counts = [count for count in series.ios if count > 0] or [REQUESTS_PER_RATE]
+    wanted = math.ceil(REQUESTS_PER_RATE * len(counts) / sum(counts))
+    pools = max(len(spans) // wanted, min(len(spans), LEAST_RATES))
+    return [slice(n * len(spans) // pools, (n + 1) * len(spans) // pools) for n in range(pools)]
+
+
 def _rates(
     lines: Sequence[tuple[Line, str]], field: Literal["ios", "bytes"], per: int, unit: str
 ) -> list[Figure]:
     data = []
     for line, colour in lines:
         if line.series:
+            intervals, counts = line.spans, getattr(line.series, field)
+            pools = _pooled(line.series, intervals)
+            spans = [(intervals[pool][0][0], intervals[pool][-1][1]) for pool in pools]
             rates = [
-                round(count * SECOND / (end - start) / per, 3) if end > start else None
-                for count, (start, end) in zip(
-                    getattr(line.series, field), line.spans, strict=False
-                )
+                round(sum(counts[pool]) * SECOND / (end - start) / per, 3) if end > start else None
+                for pool, (start, end) in zip(pools, spans, strict=True)
             ]
-            data.append(_over_time(line, colour, rates, f"%{{y:,}} {unit}"))
+            data.append(_over_time(line, colour, rates, f"%{{y:,}} {unit}", spans))
     return data
 
 
@@ -152,18 +177,18 @@ def _charts(lines: Sequence[tuple[Line, str]]) -> Iterator[Chart | None]:
         return
     layout = over_time(max(timelines, key=lambda timeline: timeline.edges_ns[-1:]))
     yield _latency(lines, layout)
-    throughput = {"title": {"text": "MB/s"}, "rangemode": "tozero"}
+    throughput = {"title": {"text": "MB/s"}, "rangemode": "tozero", "tickformat": ",~g"}
     yield Chart(
         "Throughput over time",
-        "The data that each tenant moved. A tenant that makes small requests moves little even "
-        "when it is served well, so look for it in the next chart.",
+        "The data moved in a second. A tenant that makes small requests moves little even when "
+        "it is served well, so look for it in the next chart.",
         {"data": _rates(lines, "bytes", MB, "MB/s"), "layout": layout | {"yaxis": throughput}},
     )
     iops = {"title": {"text": "IOPS"}, "type": "log", "dtick": "D2", "minorloglabels": "complete"}
     yield Chart(
         "Requests over time",
-        "The requests that each tenant completed in a second, on a logarithmic scale. A tenant "
-        "that waits for each request before it makes the next gets fewer as its latency rises.",
+        "The requests completed in a second, on a logarithmic scale. A tenant that "
+        "waits for each request before it makes the next gets fewer as its latency rises.",
         {"data": _rates(lines, "ios", 1, "IOPS"), "layout": layout | {"yaxis": iops}},
     )
 
@@ -177,5 +202,6 @@ def tenant_charts(lines: Sequence[Line]) -> list[Chart]:
         "mean latencies."
     ) * (len(shown) < len(busy))
     colours = [COLOURS[n if line.colour is None else line.colour] for n, line in enumerate(shown)]
-    charts = _charts(list(zip(shown, colours, strict=True)))
+    # Those with few requests are drawn last, or the others would hide them.
+    charts = _charts(sorted(zip(shown, colours, strict=True), key=lambda pair: -pair[0].tenant.ios))
     return [Chart(c.title, c.explanation + note, c.figure) for c in charts if c]

@@ -87,6 +87,12 @@ def _bars(rows: Mapping[str, Breakdown], per: Sequence[float], axis: Figure) -> 
     return {"data": data, "layout": layout}
 
 
+def headline(result: Result) -> str:
+    """What follows a run's label: the latency of the smaller of its two commonest kinds."""
+    kinds = _commonest(result.breakdown, 2)
+    return f": {_shape(kinds[0])} take {time_text(_total(kinds[0]))}" if kinds else ""
+
+
 def finding(result: Result) -> list[str]:
     """A sentence on the smaller of the two commonest kinds of command, and one on the larger."""
     sentences = []
@@ -95,7 +101,7 @@ def finding(result: Result) -> list[str]:
         sentences.append(
             f"{_label(kind)} took {time_text(_total(kind))} on average"
             f"{' in the drive' * (kind.host_us is None)}, and spent "
-            f"{time / _total(kind):.0%} of that {STAGES[stage][2]}."
+            f"{time / _total(kind):.1%} of that {STAGES[stage][2]}."
         )
     return sentences
 
@@ -117,7 +123,7 @@ def stage_parts(result: Result) -> Iterator[Chart | Table]:
         ["kind", "commands", *(name for name, _, _ in STAGES.values())],
         [
             [_label(kind), f"{kind.commands:,}", *map(time_text, map(_times(kind).get, STAGES))]
-            for kind in result.breakdown
+            for kind in _commonest(result.breakdown, len(result.breakdown))
         ],
     )
 

@@ -82,6 +82,8 @@ def check_key(key: str, scenario: "Scenario | None" = None) -> None:
     group, member, name = split_key(key)
     if group not in FIGURES and key.partition(".")[2] in FIGURES["tenants"]:
         raise ValueError(f"there is no such figure; did you mean tenants.{key}?")
+    if any(lone.startswith(f"{group}.") for lone in LONE_FIGURES):
+        raise ValueError(f"there is no such figure; {suggest(key, LONE_FIGURES)}")
     if group not in FIGURES:
         raise ValueError(f"a result has no {group}; {suggest(group, [*FIGURES, *LONE_FIGURES])}")
 

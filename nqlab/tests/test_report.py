@@ -56,7 +56,7 @@ def test_charts_hold_the_figures():
     drawn = charts(files(made_up.result(L=tenant()), UNEVEN)["report.html"])
     within, beyond = drawn["Latency distributions"]["data"]
     assert (within["x"], within["y"]) == ([10, 10, 50, 90], [0, 90, 99, 100])
-    assert (beyond["x"], beyond["y"]) == ([10, 50, 90], [100, 10, 1])
+    assert (beyond["x"], beyond["y"]) == ([10, 50, 90, 90], [100, 10, 1, 1])
     (throughput,) = drawn["Throughput over time"]["data"]
     assert (throughput["x"], throughput["y"]) == ([5, 30], [0, 10])
     assert drawn["Requests over time"]["data"][0]["y"] == [0, 2500]
@@ -71,12 +71,21 @@ def test_charts_hold_the_figures():
     assert sum(shares.values()) == pytest.approx(100, abs=0.001)
 
 
+def test_a_rate_of_rare_requests_is_taken_over_several_intervals():
+    result = made_up.result(L=tenant())
+    timeline = made_up.timeline(result, intervals=220)
+    timeline.tenants["L"].ios = [2, 0] * 110
+    (trace,) = charts(files(result, timeline)["report.html"])["Requests over time"]["data"]
+    assert len(trace["y"]) >= 16
+    assert trace["y"] == [pytest.approx(200, rel=0.15)] * len(trace["y"])
+
+
 def test_the_heat_map_groups_queues_by_what_they_carried():
     figure = charts(files(made_up.result(), UNEVEN)["report.html"])["Commands waiting in each SQ"]
     bands = zip(figure["layout"]["annotations"], figure["data"], strict=True)
     assert [(caption["text"], band["y"], band["z"]) for caption, band in bands] == [
         ("1 SQ with small commands only: mean wait 1 µs", ["SQ 2"], [[0, 2]]),
-        ("1 SQ with both small and bulky commands: mean wait 1 µs", ["SQ 1"], [[0, 1]]),
+        ("1 SQ with small and bulky mixed: mean wait 1 µs", ["SQ 1"], [[0, 1]]),
         ("1 SQ with bulky commands only: mean wait 1 µs", ["SQ 3"], [[0, 3]]),
     ]
 
@@ -92,6 +101,21 @@ def test_one_small_read_among_bulky_ones_is_noticed(bulky, with_breakdown):
     ]
     expected = [Traffic.SMALL, Traffic.MIXED, Traffic.MIXED, Traffic.BULKY, Traffic.NONE]
     assert list(traffic_by_queue(result).values()) == expected
+
+
+def test_where_sizes_vary_no_more_is_claimed_than_is_known():
+    result = made_up.result(L=tenant(), T=tenant(size=81_617))
+    result.breakdown = [kind("read", size, ["T"]) for size in (32768, 65536, 131072)]
+    result.breakdown.append(kind("read", 4096, ["L"]))
+    varied = queue(2).model_copy(update={"reads": 1000, "bytes": 81_617_000})
+
+    # Of the nine small commands, one is not in SQ 1.
+    result.queues = [queue(1, small=8), varied]
+    assert list(traffic_by_queue(result).values()) == [Traffic.SMALL, Traffic.MOSTLY_BULKY]
+    assert "in separate submission" not in files(result)["report.html"]
+    result.queues = [queue(1, small=9), varied]
+    assert list(traffic_by_queue(result).values()) == [Traffic.SMALL, Traffic.BULKY]
+    assert "in separate submission" in files(result)["report.html"]
 
 
 def test_csv():

@@ -97,6 +97,7 @@ def test_wrong_bounds(setting, message):
         ("queues.1.bytes=> 4MiB", ["96 KiB (2.3%) under"]),
         ("queues.1.stage_ns.flash=== 1ms", []),
         ("drives.0.write_amplification=< 2", ["nothing was written to the drive"]),
+        ("measured_s=> 1ms", ["the result does not hold it"]),
         ("breakdown.2.host_us=< 2", ["the result has no breakdown.2"]),
     ],
 )
