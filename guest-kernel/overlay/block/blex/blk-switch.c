@@ -24,6 +24,7 @@
  */
 #include <linux/cpuset.h>
 #include <linux/random.h>
+#include <linux/sched/isolation.h>
 #include <linux/seq_file.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -194,12 +195,17 @@ static unsigned int t_destination(struct blk_switch *sw, unsigned int here,
  */
 static void permitted_cpus(struct cpumask *mask)
 {
+	unsigned long flags;
+
 	cpuset_cpus_allowed(current, mask);
 	cpumask_and(mask, mask, cpu_active_mask);
 
-	guard(raw_spinlock_irqsave)(&current->pi_lock);
+	raw_spin_lock_irqsave(&current->pi_lock, flags);
 	if (current->user_cpus_ptr)
 		cpumask_and(mask, mask, current->user_cpus_ptr);
+	else
+		cpumask_and(mask, mask, housekeeping_cpumask(HK_TYPE_DOMAIN));
+	raw_spin_unlock_irqrestore(&current->pi_lock, flags);
 }
 
 /*
@@ -221,9 +227,8 @@ static void start_turn(struct blk_switch *sw, u64 now)
 {
 	unsigned int prio, cpu;
 
-	guard(spinlock)(&sw->lock);
-	if (now < sw->turn_ends)
-		return;
+	lockdep_assert_held(&sw->lock);
+
 	WRITE_ONCE(sw->turn_ends, now + TURN_NS);
 	WRITE_ONCE(sw->turn, sw->turn == BLEX_HIGH ? BLEX_LOW : BLEX_HIGH);
 	for_each_possible_cpu(cpu) {
@@ -245,16 +250,19 @@ static unsigned int take_turn(struct blk_switch *sw, enum blex_prio prio, unsign
 	if (cpumask_empty(&candidates))
 		return here;
 
-	guard(spinlock)(&sw->lock);
-	if (prio != sw->turn || !cpumask_test_and_clear_cpu(here, &sw->may_send))
-		return here;
+	spin_lock(&sw->lock);
 	for_each_cpu(cpu, &candidates) {
 		if (sw->loads[BLEX_HIGH][cpu] > MAX_L_LOAD)
 			cpumask_clear_cpu(cpu, &candidates);
 	}
-	if (prio == BLEX_HIGH)
-		return l_destination(sw, here, &candidates);
-	return t_destination(sw, here, &candidates);
+	if (prio != sw->turn || !cpumask_test_and_clear_cpu(here, &sw->may_send))
+		cpu = here;
+	else if (prio == BLEX_HIGH)
+		cpu = l_destination(sw, here, &candidates);
+	else
+		cpu = t_destination(sw, here, &candidates);
+	spin_unlock(&sw->lock);
+	return cpu;
 }
 
 static void steer_application(struct blex *blex, enum blex_prio prio, unsigned int here)
@@ -264,8 +272,12 @@ static void steer_application(struct blex *blex, enum blex_prio prio, unsigned i
 	struct switch_move *move;
 	unsigned int cpu;
 
-	if (now >= READ_ONCE(sw->turn_ends))
-		start_turn(sw, now);
+	if (now >= READ_ONCE(sw->turn_ends)) {
+		spin_lock(&sw->lock);
+		if (now >= sw->turn_ends)
+			start_turn(sw, now);
+		spin_unlock(&sw->lock);
+	}
 	if (prio != READ_ONCE(sw->turn) || !cpumask_test_cpu(here, &sw->may_send) ||
 	    (current->flags & (PF_KTHREAD | PF_USER_WORKER | PF_NO_SETAFFINITY)))
 		return;

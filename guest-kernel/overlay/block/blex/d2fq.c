@@ -202,8 +202,9 @@ static void send_ratio(struct blex *blex, struct d2fq *fq, unsigned int ratio)
 	const unsigned int weights[] = { ratio, medium_weight(ratio), 1 };
 
 	if (!blex->arbiter.set_weights(blex->arbiter.ctrl, weights)) {
-		guard(spinlock)(&fq->lock);
+		spin_lock(&fq->lock);
 		fq->ratio_sent = false;
+		spin_unlock(&fq->lock);
 	}
 }
 
@@ -252,10 +253,11 @@ static bool d2fq_issue(struct blex *blex, struct request *rq)
 	struct blex_rq *brq = blex_rq(rq);
 	struct d2fq_flow *flow = &fq->flows[brq->flow];
 
-	guard(spinlock)(&fq->lock);
+	spin_lock(&fq->lock);
 	use_flow(fq, flow);
 	flow->vtime += brq->bytes / weight_of(req_get_ioprio(rq));
 	flow->bytes[blex_class_by_turns(brq->sq->index)] += brq->bytes;
+	spin_unlock(&fq->lock);
 	return true;
 }
 
@@ -295,11 +297,12 @@ static void d2fq_show_state(struct blex *blex, struct seq_file *m)
 	struct d2fq *fq = blex->private;
 	struct d2fq_flow *flow;
 
-	guard(spinlock)(&fq->lock);
+	spin_lock(&fq->lock);
 	retire_idle_flows(fq);
 	seq_printf(m, "ratio=%u flows=%u\n", fq->ratio, fq->nr_active);
 	list_for_each_entry(flow, &fq->active, link)
 		seq_printf(m, "pid=%d vtime=%llu\n", flow->pid, flow->vtime);
+	spin_unlock(&fq->lock);
 }
 
 static const struct blex_policy d2fq = {
