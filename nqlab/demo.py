@@ -13,15 +13,18 @@ HOW_QUEUES_ARE_CHOSEN = {
     "dare-base": "by priority, in turn",
     "dare-sched": "by priority and merit",
     "daredevil": "the same, L unbatched",
+    "dare-pack": "the same, T held back",
 }
 
 INTRODUCTION = """
 Urgent tenants (L) read 4 KiB at a time, while bulk tenants (T) keep one NVMe
-drive busy with 128 KiB writes. Only the guest's choice of queue differs.
+drive busy with 128 KiB writes. Only the guest's storage stack differs.
 """
 
 EXPLANATION = f"""
 Where L shares a queue with T, it waits behind all that T has queued there.
+With a queue of its own it still waits for a turn of each of T's, unless T's
+backlog stays in the host, as under dare-pack.
 split-rw helps only because T writes. To see it fail, try
   nqlab run hol --set stack=split-rw --set tenants.T.fio.rw=randread
 {tables.MODELLED} Every run gives these same figures."""

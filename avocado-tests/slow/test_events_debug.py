@@ -28,3 +28,12 @@ class DebugEvents(EventTest):
 
     def test_dare_base(self):
         self.survive_all(4, "stack=dare-base", "machine.quantum=3001")
+
+    def test_blk_switch(self):
+        self.survive_all(5, "stack=blk-switch", "machine.quantum=3001")
+
+    def test_d2fq(self):
+        self.survive_all(6, "stack=d2fq", "machine.quantum=3001")
+
+    def test_dare_pack(self):
+        self.survive_all(7, "stack=dare-pack", "machine.quantum=701")

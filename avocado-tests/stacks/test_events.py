@@ -10,3 +10,6 @@ class Events(EventTest):
 
     def test_second_half(self):
         self.survive(EVENTS[1::2], "stack=daredevil")
+
+    def test_with_requests_held(self):
+        self.survive(["elevator", "remove", "reset", "timeout"], "stack=dare-pack")

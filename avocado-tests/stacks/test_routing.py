@@ -34,7 +34,8 @@ def records(text):
 class Routing(LabTest):
     def test_unit_tests(self):
         log = self.guest("dmesg", "machine.kernel_args=kunit.enable=1")
-        self.assertRegex(log, r"daredevil: pass:\d\d+ fail:0 skip:0")
+        for suite in "daredevil", "governor":
+            self.assertRegex(log, rf"{suite}: pass:\d\d+ fail:0 skip:0")
 
     def test_ionice_and_cgroups_through_each_engine(self):
         script = (

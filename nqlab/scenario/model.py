@@ -30,6 +30,7 @@ Stack = Literal[
     "static-split",
     "blk-switch",
     "d2fq",
+    "dare-pack",
 ]
 STACKS: tuple[Stack, ...] = get_args(Stack)
 

@@ -36,17 +36,23 @@ progress() {
 	done
 }
 
+# A stack that holds requests back gets enough bulk that it does so during each event.
 start_load() {
+	local bulk=()
+	if grep -q held= $blex/state; then
+		bulk=(--name=bulk --rw=randread --verify=0 --bs=32k --iodepth=64 --numjobs=1 --offset=16m)
+	fi
 	rm -f /tmp/stop
-	fio --trigger-file=/tmp/stop --disk_util=0 \
+	fio --trigger-file=/tmp/stop --disk_util=0 --exitall_on_error \
 		--output=/tmp/load.log --thread --direct=1 \
 		--filename=$disk --allow_file_create=0 --ioengine=libaio --iodepth=8 \
 		--rw=randwrite --size=256k --offset_increment=1m --numjobs=4 --time_based \
 		--runtime=1h --verify=crc32c --verify_fatal=1 --verify_state_save=0 \
 		--name=L --prioclass=1 --bs=4k \
-		--name=T --bsrange=4k-16k --offset=8m --fsync=6 &
+		--name=T --bsrange=4k-16k --offset=8m --fsync=6 "${bulk[@]}" &
 	load=$!
 	progress
+	while ((${#bulk[@]})) && grep -q held=0 $blex/state; do progress; done
 }
 
 stop_load() {

@@ -31,19 +31,6 @@
 /* Guards each controller's list of tenants, and the clearing of ->troute. */
 static DEFINE_SPINLOCK(troute_lock);
 
-/*
- * Whether somebody needs this request now, whatever its priority says.
- *
- * REQ_SYNC alone does not tell. Every direct write has it, though with REQ_IDLE.
- * So has any read or discard that goes through submit_bio_wait(), however bulky.
- */
-static bool is_urgent(blk_opf_t opf)
-{
-	if (opf & (REQ_META | REQ_PREFLUSH))
-		return true;
-	return (opf & (REQ_OP_MASK | REQ_SYNC | REQ_IDLE)) == (REQ_OP_WRITE | REQ_SYNC);
-}
-
 static void take_sq(struct troute_tenant *tenant, struct nproxy **slot, enum blex_prio prio)
 {
 	struct nqreg *reg = &tenant->troute->reg;
@@ -205,7 +192,7 @@ static noinline struct nproxy *route(struct troute *troute, enum blex_prio prio)
  */
 struct nproxy *troute_route(struct blex *blex, const struct blex_io *io)
 {
-	enum blex_prio prio = is_urgent(io->opf) ? BLEX_HIGH : io->prio;
+	enum blex_prio prio = troute_prio_of(io);
 	struct troute_tenant *tenant = current->troute_tenants;
 
 	if (tenant && READ_ONCE(tenant->troute) == blex->private &&

@@ -42,6 +42,24 @@ struct troute_tenant {
 	unsigned int outliers;
 };
 
+/*
+ * Whether somebody needs this request now, whatever its priority says.
+ *
+ * REQ_SYNC alone does not tell. Every direct write has it, though with REQ_IDLE.
+ * So has any read or discard that goes through submit_bio_wait(), however bulky.
+ */
+static inline bool troute_is_urgent(blk_opf_t opf)
+{
+	if (opf & (REQ_META | REQ_PREFLUSH))
+		return true;
+	return (opf & (REQ_OP_MASK | REQ_SYNC | REQ_IDLE)) == (REQ_OP_WRITE | REQ_SYNC);
+}
+
+static inline enum blex_prio troute_prio_of(const struct blex_io *io)
+{
+	return troute_is_urgent(io->opf) ? BLEX_HIGH : io->prio;
+}
+
 void troute_start(struct blex *blex);
 void troute_stop(struct blex *blex);
 struct nproxy *troute_route(struct blex *blex, const struct blex_io *io);

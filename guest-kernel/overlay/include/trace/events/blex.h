@@ -151,6 +151,43 @@ TRACE_EVENT(d2fq_ratio,
 	TP_printk("%s spread=%llu ratio=%u", __get_str(ctrl), __entry->spread, __entry->ratio)
 );
 
+/* Packing has started or stopped, or the governor has set its limits. */
+TRACE_EVENT(dare_pack_govern,
+	TP_PROTO(const char *ctrl, const char *phase, u64 window, u64 pace, unsigned int sqs),
+	TP_ARGS(ctrl, phase, window, pace, sqs),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __string(phase, phase)
+			 __field(u64, window)
+			 __field(u64, pace)
+			 __field(unsigned int, sqs)),
+	TP_fast_assign(__assign_str(ctrl);
+		       __assign_str(phase);
+		       __entry->window = window;
+		       __entry->pace = pace;
+		       __entry->sqs = sqs;),
+	TP_printk("%s phase=%s window=%llu bytes_per_ms=%llu sqs=%u", __get_str(ctrl),
+		  __get_str(phase), __entry->window, __entry->pace, __entry->sqs)
+);
+
+/* A request that was held has its turn. */
+TRACE_EVENT(dare_pack_release,
+	TP_PROTO(const char *ctrl, unsigned int flow, unsigned int bytes, u64 outstanding,
+		 unsigned int held),
+	TP_ARGS(ctrl, flow, bytes, outstanding, held),
+	TP_STRUCT__entry(__string(ctrl, ctrl)
+			 __field(unsigned int, flow)
+			 __field(unsigned int, bytes)
+			 __field(u64, outstanding)
+			 __field(unsigned int, held)),
+	TP_fast_assign(__assign_str(ctrl);
+		       __entry->flow = flow;
+		       __entry->bytes = bytes;
+		       __entry->outstanding = outstanding;
+		       __entry->held = held;),
+	TP_printk("%s flow=%u bytes=%u outstanding=%llu held=%u", __get_str(ctrl), __entry->flow,
+		  __entry->bytes, __entry->outstanding, __entry->held)
+);
+
 #endif /* _TRACE_BLEX_H */
 
 #include <trace/define_trace.h>
