@@ -4,6 +4,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -19,6 +20,9 @@ from nqlab.paths import cache
 # Longer than a socket's path may be, and with what QEMU's options and XML would interpret.
 AWKWARD = "café, <b> & " + "long" * 30
 
+RUN = "run", "hol", "--set=warmup=10ms", "--set=duration=50ms"
+LIBVIRT = "--backend=libvirt"
+
 
 def wait_for(condition):
     """The test's own timeout bounds this."""
@@ -30,12 +34,11 @@ def wait_for(condition):
 class VirtTest(LabTest):
     """Each test has a cache of its own, so it sees no other's VMs, and shares the builds."""
 
-    timeout = 600
-
     def setUp(self):
         ensure_all()
-        self.top = Path(tempfile.mkdtemp(prefix="nqlab-"))
-        self.cache = self.top / AWKWARD
+        (cache() / "libvirt").mkdir(exist_ok=True)
+        self.place = Path(tempfile.mkdtemp(prefix="nqlab-"))
+        self.cache = self.place / AWKWARD
         self.cache.mkdir()
         for shared in cache().iterdir():
             if shared.name not in ("live", "vms"):
@@ -48,7 +51,7 @@ class VirtTest(LabTest):
             process.terminate()
             process.wait()
         self.nqlab("vm", "stop", "--all", "--force")
-        shutil.rmtree(self.top)
+        shutil.rmtree(self.place)
 
     def nqlab(self, *arguments, **options):
         return super().nqlab(*arguments, env=self.env, **options)
@@ -98,20 +101,26 @@ class VirtTest(LabTest):
         self.assertEqual(self.processes(), [])
         self.assertEqual(list(self.cache.glob("*/vm-*")), [])
 
-    def session_daemon(self):
-        """Start a libvirtd of this test's own, and return its URI."""
-        home = self.top / "home"
-        (home / "libvirt").mkdir(parents=True)
-        (home / "libvirt" / "qemu.conf").write_text('stdio_handler = "file"\n')
-        env = self.env | {
-            f"XDG_{k}": str(home) for k in ("CACHE_HOME", "CONFIG_HOME", "RUNTIME_DIR")
-        }
-        # As root it would be the system's daemon.
-        as_user = ["unshare", "--map-user=65534", "--map-group=65534"] * (os.geteuid() == 0)
-        daemon = self.spawn(*as_user, "/usr/sbin/libvirtd", env=env | {"HOME": str(home)})
-        socket = home / "libvirt" / "libvirt-sock"
-        wait_for(lambda: socket.exists() or daemon.poll() is not None)
-        return f"qemu+unix:///session?socket={socket}"
+    def result(self, *options):
+        out = self.new_folder()
+        done = self.nqlab(*RUN, "--out", out, *options)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assert_nothing_left()
+        return (out / "result.json").read_bytes()
 
-    def virsh(self, uri, *arguments):
-        return subprocess.check_output(["virsh", "-c", uri, *arguments], text=True).split()
+    def interrupt(self, act, *options):
+        """`act` is given nqlab, the reaper, the keeper and QEMU. Returns nqlab's last words."""
+        out = self.new_folder()
+        (out / "result.json").write_text("earlier")
+        harness = self.background(*RUN, LIBVIRT, "--set=duration=1h", "--out", out, *options)
+        qemu = self.emulator()
+        (keeper,) = (p for p in self.processes() if p != qemu and p.ppid() != harness.pid)
+        act(harness, keeper.parent(), keeper, qemu)
+        errors = harness.communicate()[1]
+        if harness.returncode == -signal.SIGKILL or options:  # others are clearing up
+            wait_for(lambda: not self.processes())
+        self.assert_nothing_left()
+        self.assertNotIn("Traceback", errors)
+        self.assertEqual({file.name for file in out.iterdir()} - {"failed"}, {"result.json"})
+        self.assertEqual((out / "result.json").read_text(), "earlier")
+        return harness.returncode, errors

@@ -45,7 +45,7 @@ class LongLived(VirtTest):
                 seen += os.read(ours, 4096)
 
         expect(b"# ")
-        os.write(ours, b"echo $((6 * 7)) | tee answer; sleep 1000\n")
+        os.write(ours, b"sh -c 'echo $((6 * 7)) | tee answer; exec sleep 1000'\n")
         expect(b"42")
         os.write(ours, b"\x03")
         expect(b"# ")
@@ -67,16 +67,6 @@ class LongLived(VirtTest):
         self.assertIn("sysrq triggered crash", self.vms()["default"]["cause"])
         self.assertIn("Linux version", self.vm("console", "--log"))
         self.vm("stop")
-        self.assert_nothing_left()
-
-    def test_virsh_sees_it(self):
-        uri = self.session_daemon()
-        self.vm("start", "--name", "seen", "--connect", uri)
-        self.assertEqual(self.virsh(uri, "list", "--name"), ["nqlab-seen"])
-        self.assertEqual(self.vm("exec", "--name", "seen", "nproc"), "4\n")
-        self.virsh(uri, "destroy", "nqlab-seen")
-        self.assert_fails(self.nqlab("vm", "exec", "-n", "seen", "true"), 125, "was destroyed")
-        self.vm("stop", "seen")
         self.assert_nothing_left()
 
     def test_failed_start(self):

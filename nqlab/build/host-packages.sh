@@ -28,10 +28,11 @@ packages_for() {
 		echo gcc libc6-dev libvirt-dev pkgconf python3-dev
 		;;
 	test)
-		echo git libvirt-clients libvirt-daemon python3 shellcheck sparse
+		echo git python3 shellcheck sparse
 		;;
 	test-full)
 		echo golang-go # builds actionlint
+		echo libvirt-clients libvirt-daemon # for --connect
 		;;
 	*)
 		echo "no packages are listed for $1" >&2

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from nqlab.errors import GuestError, InputError
+from nqlab.virt import probes
 from nqlab.virt.files import DETACH, DOMAIN, ENDING, KEEPER_LOG, MONITOR, STARTED, STOP, Ending
 from nqlab.vm.console import EMULATOR_LOG, POWER_CUT, emulator_failure, last_lines
 
@@ -99,6 +100,7 @@ def keeper(
     """
     require_libvirt(connect)
     (folder / DOMAIN).write_text(xml, "utf-8")
+    probes.lend(folder)
     with (folder / KEEPER_LOG).open("wb") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "nqlab.virt.keeper", connect or ""],
@@ -123,6 +125,7 @@ def keeper(
             if process.stdout.readline() != STARTED:
                 wait()
                 check_ending(folder)
+            probes.take_back(folder)
             yield wait
             if detach:
                 process.stdin.write(DETACH)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import libvirt
 
+from nqlab.virt.files import LIBVIRT_ROOT
 from nqlab.virt.reaper import PR_SET_DUMPABLE, prctl
 
-ROOT = Path("libvirt")
+ROOT = Path(LIBVIRT_ROOT)
 
 # There is no virtlogd, and nothing to confine QEMU that the direct backend has.
 QEMU_CONF = """\

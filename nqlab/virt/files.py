@@ -3,6 +3,7 @@
 
 from dataclasses import dataclass
 
+LIBVIRT_ROOT = "libvirt"
 DOMAIN = "domain.xml"
 KEEPER_LOG = "libvirt.log"
 

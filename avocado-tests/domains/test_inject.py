@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""nqlab vm inject and nqlab vm top."""
+
+import json
+import os
+import pty
+import signal
+
+from labtest import NQLAB
+from virttest import VirtTest
+
+# One thread of each on one vCPU: what matters is the queue that they share.
+SMALL = "machine.cpus=1", "tenants.L.count=1", "tenants.T.count=2"
+
+
+class Injection(VirtTest):
+    def start(self, *settings):
+        self.vm("start", *(f"--set={setting}" for setting in (*SMALL, *settings)))
+
+    def top(self):
+        return json.loads(self.vm("top", "--json", "--interval=30ms"))
+
+    def test_blocking_comes_and_goes(self):
+        self.start("stack=vanilla")
+        self.vm("inject", "L")
+        alone = self.top()
+        self.vm("inject")
+        self.assert_fails(self.nqlab("vm", "inject"), 2, "T is already running")
+        self.top()  # T fills the drive's write buffer first
+        blocked = self.top()
+        self.vm("inject", "--stop")
+        after = self.top()
+
+        before, during, since = (top["tenants"]["L"]["mean_us"] for top in (alone, blocked, after))
+        self.assertGreater(during, 10 * before)
+        self.assertLess(since, during / 10)
+        self.assertEqual(list(after["tenants"]), ["L"])
+        self.assertGreater(blocked["queues"][0]["waiting"], 16)
+        self.assertLessEqual(after["queues"][0]["waiting"], 1)
+
+    def check_live_top(self):
+        ours, theirs = pty.openpty()
+        top = self.spawn(NQLAB, "vm", "top", stdout=theirs, env=self.env | {"TERM": "xterm"})
+        os.close(theirs)
+        seen = b""
+        while seen.count(b"running") < 2:
+            seen += os.read(ours, 4096)
+        top.send_signal(signal.SIGINT)
+        self.assertEqual(top.wait(), 130)
+
+    def test_ionice_and_faults(self):
+        self.start("tenants.L.iops=500")
+        self.vm("inject", "L")
+        self.check_live_top()
+
+        classes = "for task in /proc/$(pgrep -x fio)/task/*; do ionice -p ${task##*/}; done"
+        self.assertIn("realtime", self.vm("exec", "sh", "-c", classes))
+        self.vm("inject", "--ionice=idle", "L")
+        quiet = self.top()["tenants"]["L"]
+        self.assertEqual(quiet["ionice"], "idle")
+        self.assertIn("idle", self.vm("exec", "sh", "-c", classes))
+
+        self.vm("inject", "--fault=latency-spike", "--set=delay=5ms", "--set=duration=1h")
+        self.assert_near(self.top()["tenants"]["L"]["max_us"], quiet["max_us"] + 5000, 0.1)
+
+        self.vm("inject", "--fault=media-error", f"--set=blocks={64 * 2**21}")
+        self.vm("exec", "sh", "-c", "while pgrep -x conduct; do sleep 0.1; done")
+        failed = self.top()["tenants"]["L"]
+        self.assertEqual(failed["state"], "failed")
+        self.assertIn("io_u error", failed["error"])
+
+        self.vm("inject", "--fault=power-cut")
+        self.assert_fails(self.nqlab("vm", "top"), 3, "the power was cut")
