@@ -9,8 +9,8 @@ import signal
 from labtest import NQLAB
 from virttest import VirtTest
 
-# One thread of each on one vCPU: what matters is the queue that they share.
-SMALL = "machine.cpus=1", "tenants.L.count=1", "tenants.T.count=2"
+# With one vCPU, and so one queue, Linux would choose a scheduler that holds T back.
+SMALL = "machine.cpus=2", "tenants.L.count=1", "tenants.T.count=4"
 
 
 class Injection(VirtTest):
