@@ -31,6 +31,8 @@ class Daemon(VirtTest):
         uri = self.session_daemon()
         self.vm("start", "--name", "seen", "--connect", uri)
         self.assertEqual(self.virsh(uri, "list", "--name"), ["nqlab-seen"])
+        self.virsh(uri, "suspend", "nqlab-seen")
+        self.virsh(uri, "resume", "nqlab-seen")
         self.assertEqual(self.vm("exec", "--name", "seen", "nproc"), "4\n")
         self.virsh(uri, "destroy", "nqlab-seen")
         self.assert_fails(self.nqlab("vm", "exec", "-n", "seen", "true"), 125, "was destroyed")

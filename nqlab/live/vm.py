@@ -134,10 +134,10 @@ class Vm:
             return f"its agent exited with status {judge(self.folder)}"
         except PowerCutError:
             return "the power was cut"
-        except NqlabError as error:
-            return str(error)
         except FileNotFoundError:
             return "it was stopped"
+        except (NqlabError, OSError) as error:
+            return str(error)
 
     def ended(self) -> GuestError:
         return GuestError(f"VM {self.name} has ended: {self.cause_of_end()}")

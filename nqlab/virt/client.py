@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """nqlab's side of a keeper: start it, talk to it, and read how its domain ended."""
 
+import errno
 import importlib.util
 import json
 import os
 import re
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -76,6 +78,8 @@ def check_ending(folder: Path) -> None:
     try:
         ending = Ending(**json.loads((folder / ENDING).read_text()))
     except (FileNotFoundError, ValueError):
+        if not shutil.disk_usage(folder).free:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from None
         log = last_lines((folder / KEEPER_LOG).read_text(errors="replace"))
         raise GuestError(f"the VM's keeper was killed, or failed\n{log}".rstrip()) from None
     if ending.shutdown == POWER_CUT_REASON and POWER_CUT not in ending.output:
