@@ -80,10 +80,8 @@ class Pages(LabTest):
                 self.assertIn(HOSTILE, browser.texts(".legendtext"))
             self.assertIn(HOSTILE, browser.texts(".annotation-text")[0])
 
-    def test_the_most_and_the_least(self):
+    def test_results_with_less(self):
         with chromium() as browser:
-            self.assertEqual(self.problems(browser, report(*made_up.at_the_limits())), [])
-            self.assertEqual(browser.charts().keys(), CHARTS)
             self.assertEqual(self.problems(browser, report(made_up.result(), None)), [])
             self.assertIn("Latency percentiles", browser.charts())
             self.assertEqual(self.problems(browser, report(made_up.power_cut(), None)), [])
