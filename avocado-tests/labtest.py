@@ -37,9 +37,8 @@ def throughput(result, tenant="T"):
 
 
 def classes(result):
-    """The SQs that carried 4 KiB commands, and those that carried 128 KiB commands."""
-    counts = [(q.sq, q.reads + q.writes, q.bytes) for q in result.queues]
+    """The SQs that carried small commands, and those that carried bulky ones."""
     return (
-        {sq for sq, commands, size in counts if size < commands * 131072},
-        {sq for sq, commands, size in counts if size > commands * 4096},
+        {q.sq for q in result.queues if q.small},
+        {q.sq for q in result.queues if q.small < q.reads + q.writes},
     )

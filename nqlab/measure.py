@@ -18,7 +18,7 @@ from nqlab.result import BuildIdentity, DriveResult, Latency, QueueResult, Resul
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import SECOND, US
 
-COUNTS = "reads", "writes", "others", "bytes", "doorbells"
+COUNTS = "reads", "writes", "others", "small", "bytes", "doorbells"
 
 # Of a drive's numbers, those that do not count anything.
 SIZES = "capacity", "flash-size", "blocks"

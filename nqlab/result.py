@@ -66,6 +66,8 @@ class QueueResult(BaseModel):
     reads: int
     writes: int
     others: int
+    small: int | None = None
+    """Of the reads and writes, those of up to 16 KiB."""
     bytes: int
     doorbells: int
     stage_ns: dict[str, int]

@@ -103,7 +103,7 @@ def _introduction(result: Result, timeline: Timeline | None) -> Iterator[str]:
         yield "The scenario's power cut ended this run, and what had been measured went with it."
         return
     traffic = [kind for kind in traffic_by_queue(result).values() if kind is not Traffic.NONE]
-    in_doubt = Traffic.MOSTLY_SMALL in traffic or Traffic.MOSTLY_BULKY in traffic
+    in_doubt = Traffic.UNKNOWN in traffic
     sentences = []
     if shared := traffic.count(Traffic.MIXED):
         sentences.append(

@@ -30,6 +30,7 @@ def tenant(ios=2000, size=4096, mean=1000.0):
 def queue(sq, small=0, bulky=0, drive=0):
     return QueueResult(
         **{"drive": drive, "sq": sq, "cq": sq, "reads": small, "writes": bulky, "others": 0},
+        small=small,
         bytes=small * 4096 + bulky * 131072,
         doorbells=small + bulky,
         stage_ns=dict.fromkeys(STAGES, 1000 * (small + bulky)),

@@ -14,7 +14,7 @@ from nqlab.cli import app
 from nqlab.report import derived_files
 from nqlab.report.traffic import Traffic, traffic_by_queue
 from nqlab.tests import made_up
-from nqlab.tests.made_up import HOSTILE, kind, queue, tenant
+from nqlab.tests.made_up import HOSTILE, queue, tenant
 from nqlab.timeline import QueueSeries, TenantSeries, Timeline
 from nqlab.verdict import Baseline, judge
 
@@ -90,32 +90,20 @@ def test_the_heat_map_groups_queues_by_what_they_carried():
     ]
 
 
-@pytest.mark.parametrize("bulky", [131072, 98304])
-@pytest.mark.parametrize("with_breakdown", [True, False])
-def test_one_small_read_among_bulky_ones_is_noticed(bulky, with_breakdown):
-    result = made_up.result(L=tenant(), T=tenant(size=bulky))
-    result.breakdown = [kind("read", 4096, ["L"]), kind("read", 131072, ["T"])] * with_breakdown
-    result.queues = [
-        queue(sq).model_copy(update={"reads": few + many, "bytes": few * 4096 + many * bulky})
-        for sq, (few, many) in enumerate([(9000, 0), (1, 9000), (9000, 1), (0, 9000), (0, 0)])
-    ]
+def test_one_small_read_among_bulky_ones_is_noticed():
+    result = made_up.result(L=tenant(), T=tenant(size=131072))
+    counts = [(9000, 0), (1, 9000), (9000, 1), (0, 9000), (0, 0)]
+    result.queues = [queue(sq, *pair) for sq, pair in enumerate(counts)]
     expected = [Traffic.SMALL, Traffic.MIXED, Traffic.MIXED, Traffic.BULKY, Traffic.NONE]
     assert list(traffic_by_queue(result).values()) == expected
 
 
-def test_where_sizes_vary_no_more_is_claimed_than_is_known():
-    result = made_up.result(L=tenant(), T=tenant(size=81_617))
-    result.breakdown = [kind("read", size, ["T"]) for size in (32768, 65536, 131072)]
-    result.breakdown.append(kind("read", 4096, ["L"]))
-    varied = queue(2).model_copy(update={"reads": 1000, "bytes": 81_617_000})
-
-    # Of the nine small commands, one is not in SQ 1.
-    result.queues = [queue(1, small=8), varied]
-    assert list(traffic_by_queue(result).values()) == [Traffic.SMALL, Traffic.MOSTLY_BULKY]
-    assert "in separate submission" not in files(result)["report.html"]
-    result.queues = [queue(1, small=9), varied]
-    assert list(traffic_by_queue(result).values()) == [Traffic.SMALL, Traffic.BULKY]
+def test_no_more_is_claimed_than_was_counted():
+    result = made_up.result(L=tenant(), T=tenant(size=131072))
+    result.queues = [queue(1, small=9), queue(2, bulky=9)]
     assert "in separate submission" in files(result)["report.html"]
+    result.queues[1].small = None
+    assert "in separate submission" not in files(result)["report.html"]
 
 
 def test_csv():

@@ -19,6 +19,7 @@
 typedef struct TimedSq {
     uint16_t cqid;
     uint64_t doorbells;
+    uint64_t small;         /* reads and writes of up to SMALL_COMMAND bytes */
     uint32_t tail;          /* entries before this have been stamped */
     int64_t *submitted;     /* for each entry, when its doorbell rang */
     uint32_t waiting;       /* commands that have not been fetched */
@@ -56,6 +57,7 @@ struct NvmeTiming {
     bool running;
     int64_t admin_due, interrupt_due;
     NvmeRequest *executing;
+    hwaddr ram_start, ram_size;     /* known to be memory, while it executes */
     DECLARE_BITMAP(cqs_to_post, NR_QIDS);
     TimedSq sqs[NR_QIDS];
     TimedCq cqs[NR_QIDS];

@@ -10,8 +10,11 @@
 #include "hw/misc/meter.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
+#include "qemu/units.h"
 #include "../ssd/nand.h"
 #include "internal.h"
+
+#define SMALL_COMMAND (16 * KiB)
 
 static const char *const operation_names[NR_OPERATIONS] = {
     [SSD_OTHER] = "other",
@@ -56,6 +59,8 @@ void timing_observe_posted(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
     int order = ctz64(pow2ceil(cmd->extent.bytes));
     Shape *shape = &t->shapes[operation_of(cmd)][MIN(order, NR_ORDERS - 1)];
 
+    t->sqs[cmd->sq].small += cmd->extent.bytes &&
+                             cmd->extent.bytes <= SMALL_COMMAND;
     shape->commands++;
     for (int stage = 0; stage < SSD_STAGES; stage++) {
         shape->stage_ns[stage] += cmd->stage_ns[stage];
@@ -92,6 +97,7 @@ static void put_queue(Visitor *v, NvmeTiming *t, uint16_t sq)
     put(v, "reads", c->reads);
     put(v, "writes", c->writes);
     put(v, "others", c->others);
+    put(v, "small", t->sqs[sq].small);
     put(v, "bytes", c->bytes);
     put(v, "doorbells", t->sqs[sq].doorbells);
     put(v, "waiting", t->sqs[sq].waiting);

@@ -95,6 +95,7 @@ static NvmeRequest *execute(NvmeTiming *t, NvmeSQueue *sq)
         return NULL;
     }
     t->executing = req;
+    t->ram_size = 0;
     process_sq_quietly(t, sq);
     if (sq->head == head) {
         req = NULL;
@@ -122,24 +123,37 @@ bool nvme_timing_intercept(NvmeRequest *req, uint16_t *status)
     return false;
 }
 
+/* Note how far memory goes on from @addr: a command's pages tend to follow. */
+static bool find_ram(NvmeTiming *t, hwaddr addr)
+{
+    AddressSpace *as = pci_get_address_space(PCI_DEVICE(t->ctrl));
+    hwaddr offset, size = UINT32_MAX;
+    MemoryRegion *mr;
+
+    RCU_READ_LOCK_GUARD();
+    mr = address_space_translate(as, addr, &offset, &size, false,
+                                 MEMTXATTRS_UNSPECIFIED);
+    if (!memory_access_is_direct(mr, true, MEMTXATTRS_UNSPECIFIED)) {
+        return false;
+    }
+    t->ram_start = addr;
+    t->ram_size = size;
+    return true;
+}
+
 /*
  * Anything but memory goes through a bounce buffer.  A guest can make a
  * transfer wait for that for ever, and execute() would wait with it.
  */
 bool nvme_timing_can_dma(NvmeCtrl *n, hwaddr addr, hwaddr len)
 {
-    AddressSpace *as = pci_get_address_space(PCI_DEVICE(n));
+    NvmeTiming *t = n->timing;
 
-    RCU_READ_LOCK_GUARD();
-    for (hwaddr offset, part; len; addr += part, len -= part) {
-        MemoryRegion *mr;
-
-        part = len;
-        mr = address_space_translate(as, addr, &offset, &part, false,
-                                     MEMTXATTRS_UNSPECIFIED);
-        if (!memory_access_is_direct(mr, true, MEMTXATTRS_UNSPECIFIED)) {
+    for (hwaddr part; len; addr += part, len -= part) {
+        if (addr - t->ram_start >= t->ram_size && !find_ram(t, addr)) {
             return false;
         }
+        part = MIN(len, t->ram_size - (addr - t->ram_start));
     }
     return true;
 }
