@@ -97,3 +97,17 @@ class Failures(LabTest):
         self.assertIn("QEMU was killed by SIGKILL", process.communicate()[1])
         self.assertEqual(process.returncode, 3)
         self.assertFalse((out / "result.json").exists())
+
+    def test_full_disk(self):
+        """A limit on the size of files fails writes as a full disk does, and needs no root."""
+        short = "--set=warmup=0", "--set=duration=5ms", "--set=tenants.T.count=0"
+        # The first stops the VM's own files, and the second report.html.
+        for limit in 2**20, 3 * 2**20:
+            out = self.new_folder()
+            (out / "result.json").write_text("earlier")
+            command = ["prlimit", f"--fsize={limit}", NQLAB, "run", "hol", *short, "--out", out]
+            done = subprocess.run(command, capture_output=True, text=True)
+            self.assert_fails(done, 3, "File too large")
+            self.assertEqual(
+                [(f.name, f.read_text()) for f in out.iterdir()], [("result.json", "earlier")]
+            )

@@ -28,7 +28,7 @@ packages_for() {
 		echo gcc libc6-dev libvirt-dev pkgconf python3-dev
 		;;
 	test)
-		echo git python3 shellcheck sparse
+		echo gdb git python3 shellcheck sparse
 		;;
 	test-full)
 		echo golang-go # builds actionlint

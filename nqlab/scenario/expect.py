@@ -189,7 +189,9 @@ def _flat(given: Any) -> Any:
     return flat
 
 
-Expect = Annotated[dict[str, str | list[str]], BeforeValidator(_flat)]
+Expect = Annotated[
+    dict[str, str | list[str]], BeforeValidator(_flat, json_schema_input_type=dict[str, Any])
+]
 
 
 def check_expect(scenario: "Scenario") -> None:

@@ -51,7 +51,7 @@ class Machine(Table):
     count_layers: bool = False
     """Whether the result splits the guest's instructions by layer."""
 
-    @field_validator("mips", mode="before")
+    @field_validator("mips", mode="before", json_schema_input_type=Mips | list[Mips])
     @classmethod
     def _one_speed(cls, given: Any) -> Any:
         return given if isinstance(given, list) else [given]

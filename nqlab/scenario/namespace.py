@@ -43,7 +43,7 @@ class Namespace(Table):
     def is_blank(self) -> bool:
         return not (self._path and self._path.exists())
 
-    @field_validator("block_size", mode="before")
+    @field_validator("block_size", mode="before", json_schema_input_type=Literal[512, 4096] | str)
     @classmethod
     def _with_unit(cls, given: Any) -> int:
         return SIZE.parse(given)

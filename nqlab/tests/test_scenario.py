@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
+import json
+
+import jsonschema
 import pytest
 
 from nqlab.errors import InputError
 from nqlab.scenario import Scenario, load_scenario
-from nqlab.scenario.load import load_published, shipped
+from nqlab.scenario.load import load_published, read_toml, shipped
+from nqlab.scenario.schema import json_schema
 
 
 @pytest.mark.parametrize("name", shipped("scenario"))
@@ -94,6 +98,16 @@ def test_own_profile_is_found_beside_the_scenario(tmp_path):
     [
         ('stak = "vanilla"', "stak", "did you mean stack?"),
         ('stack = "fast"', "stack", "'vanilla'"),
+        ('until = "end"', "until", '"done"'),
+        ('until = ["l"]\ntenants.L = {}', "until", "did you mean L?"),
+        ('tenants.L.after = ["L"]', "tenants.L.after", "above it"),
+        ('tenants.L.start = "2s"', "tenants.L.start", "1100ms"),
+        ('tenants.L = {start = "2ms", stop = "1ms"}', "tenants.L.stop", "after start"),
+        ('tenants.L = {command = "true", iops = 5}', "tenants.L.iops", "has a command"),
+        ('tenants.L.burst = {on = "1ms", of = "1ms"}', "tenants.L.burst.of", "did you mean off?"),
+        ('namespaces = [{filesystem = "xfs", size = "8M"}]', "namespaces.0.size", "300MiB"),
+        ('guest.copy_in = ["nowhere:/x"]', "guest.copy_in.0", "does not exist"),
+        ('guest.copy_out = ["/a/x", "/b/x"]', "guest.copy_out", "name of its own"),
         ("duration = 5", "duration", '"100ms"'),
         ("machine = 4", "machine", "must be a table"),
         ("device = 4", "device", "must be a table"),
@@ -172,3 +186,11 @@ def test_unreadable_files(tmp_path, content, cause):
 def test_wrong_settings(setting, message):
     with pytest.raises(InputError, match=message):
         load_scenario("hol", [setting])
+
+
+@pytest.mark.parametrize("name", shipped("scenario"))
+def test_the_schema_admits_shipped_scenarios(name):
+    schema, document = json.loads(json_schema()), read_toml(shipped("scenario")[name])
+    jsonschema.validate(document, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(document | {"machine": {"cpu": 1}}, schema)
