@@ -41,7 +41,7 @@ class Timetable(LabTest):
             (name,) = kind.tenants
             total = kind.host_us + sum(kind.stage_us.values())
             self.assert_near(total, result.tenants[name].latency_us.mean, 0.001)
-            self.assertTrue(1 < kind.host_us < 100, kind)
+            self.assertTrue(1 < kind.host_us < total / 10, kind)
 
         self.assertEqual(sum(result.layer_instructions.values()), result.guest_instructions)
         self.assertGreater(min(result.layer_instructions.values()), result.guest_instructions / 100)

@@ -50,6 +50,8 @@ class Machine(Table):
     """Added to the kernel's command line."""
     count_layers: bool = False
     """Whether the result splits the guest's instructions by layer."""
+    trace_formats: bool = False
+    """Whether tracefs's format files give the values of enums. That slows the boot."""
 
     @field_validator("mips", mode="before", json_schema_input_type=Mips | list[Mips])
     @classmethod

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 import json
+import re
 
 import jsonschema
 import pytest
 
 from nqlab.errors import InputError
+from nqlab.paths import PROJECT
 from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.load import load_published, read_toml, shipped
 from nqlab.scenario.schema import json_schema
@@ -194,3 +196,12 @@ def test_the_schema_admits_shipped_scenarios(name):
     jsonschema.validate(document, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(document | {"machine": {"cpu": 1}}, schema)
+
+
+@pytest.mark.parametrize("page", ["cgroups", "scenarios", "workloads"])
+def test_the_manuals_examples_load(page, tmp_path):
+    examples = re.findall("```toml\n(.*?)```", (PROJECT / f"docs/{page}.md").read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        (tmp_path / "s.toml").write_text(example)
+        assert load_scenario(tmp_path / "s.toml").tenants

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Boot a guest, let it do one job, and judge how it ended."""
 
+import shutil
 from pathlib import Path
 
 from nqlab.build import Build
@@ -8,7 +9,7 @@ from nqlab.errors import GuestError, PowerCutError
 from nqlab.layers import regions
 from nqlab.progress import say
 from nqlab.scenario import Scenario
-from nqlab.scenario.units import TIME
+from nqlab.scenario.units import MIB, TIME
 from nqlab.virt.backend import run_domain
 from nqlab.vm import console
 from nqlab.vm.job import Job
@@ -53,10 +54,24 @@ def prepare(
     return machine
 
 
+def _check_room(folder: Path) -> None:
+    """QEMU drops output that it cannot write, and gives the guest an I/O error."""
+    if shutil.disk_usage(folder).free < MIB:
+        raise GuestError(
+            f"the disk that holds {folder.parent} is full; free some of it, name another folder "
+            'in NQLAB_CACHE, or give namespaces data = "discard"'
+        )
+
+
 def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
     """Return the job's exit status. Any other end is a GuestError or a PowerCutError."""
     run = run_domain if machine.launch.backend is Backend.LIBVIRT else run_emulator
-    run(machine, job.time_limit, watcher)
+    try:
+        run(machine, job.time_limit, watcher)
+    except GuestError:
+        _check_room(machine.folder)
+        raise
+    _check_room(machine.folder)
     return judge(machine.folder, job.time_limit)
 
 

@@ -20,13 +20,14 @@ KERNEL_ARGS = (
     "console=ttyS0 root=/dev/pmem0 rootfstype=erofs rootwait",
     # The clocks' rates are known, and calibrating them means spinning.
     "tsc=reliable tsc_early_khz=1000000 lpj=4000000 cpu_init_udelay=0 no_timer_check",
-    # This puts enums' values in tracefs's format files, which takes a third of a boot.
-    "initcall_blacklist=trace_eval_init",
     # Whatever goes wrong ends the VM at once, with its cause on the console.
     "panic=-1 oops=panic panic_on_warn=1 unknown_nmi_panic softlockup_panic=1",
     "sysctl.kernel.hung_task_panic=1 sysctl.kernel.panic_on_rcu_stall=1",
     "sysctl.fs.aio-max-nr=1048576",
 )
+
+# That puts enums' values in tracefs's format files, which takes a third of a boot.
+QUICK_BOOT = "initcall_blacklist=trace_eval_init"
 
 
 def port(name: str) -> str:
@@ -127,6 +128,7 @@ def describe(
 ) -> Machine:
     """`time_limit` is the guest time that the job may take, or 0 for any."""
     machine = scenario.machine
+    ours = [*KERNEL_ARGS, *[QUICK_BOOT] * (not machine.trace_formats), stack_args(scenario)]
     for_init = f"-- {-(-time_limit // SECOND)}"
     return Machine(
         build=build,
@@ -137,7 +139,7 @@ def describe(
         quantum=machine.quantum,
         seed=scenario.seed,
         clock=clock,
-        kernel_args=" ".join([*KERNEL_ARGS, stack_args(scenario), machine.kernel_args, for_init]),
+        kernel_args=" ".join([*ours, machine.kernel_args, for_init]),
         controllers=[
             controller_properties(scenario, drive, modelled=clock is not Clock.HOST)
             | _tracing(scenario, drive, launch)
