@@ -22,6 +22,8 @@ def publish(files: Mapping[Path, str | Path]) -> None:
                 partials[path].write_text(content, encoding="utf-8")
         for path, partial in partials.items():
             partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         for partial in partials.values():
             partial.unlink(missing_ok=True)

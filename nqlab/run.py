@@ -87,14 +87,16 @@ def _failure(
     error: GuestError, scenario: Scenario, job: Job, folder: Path, out: Path
 ) -> GuestError:
     files = logs(folder, job)
-    with suppress(GuestError):
+    with suppress(GuestError, OSError):
         files |= guest_files(scenario, folder)
-    publish({out / FAILED / name: content for name, content in files.items()})
+    try:
+        publish({out / FAILED / name: content for name, content in files.items()})
+        where = f"The logs are in {out / FAILED}"
+    except OSError as unwritten:
+        where = f"The logs could not be kept: {unwritten}"
     command = re.match(r"tenant (\S+) exited", str(error))
     output = last_lines(end_of_output(files, command[1])) if command else ""
-    return GuestError(
-        "\n".join(filter(None, [str(error), output, f"The logs are in {out / FAILED}"]))
-    )
+    return GuestError("\n".join(filter(None, [str(error), output, where])))
 
 
 def run_prepared(
