@@ -53,40 +53,42 @@ class BlkSwitch(LabTest):
         self.assertEqual([self.t_queues(depth) for depth in (16, 40, 128)], [1, 3, 4])
 
     def test_application_steering(self):
-        """Each of three CPUs starts with an L and a T. The fourth is empty, and forbidden."""
+        """Pinned threads give CPU 0 most of L's load, and CPUs 1 and 2 most of T's.
+
+        Four others start on the wrong side, and are then allowed any CPU but the empty one.
+        """
         output = self.guest(
             FIO
             + """
             echo 1 >events/blex/blk_switch_application/enable
-            for cpu in 0 1 2; do jobs+=(--name=L --prioclass=1 --cpus_allowed=$cpu); done
-            for cpu in 0 1 2; do
-                jobs+=(--name=T --bs=128k --iodepth=$((2 + 2 * cpu)) --cpus_allowed=$cpu)
+            jobs=(--name=L --prioclass=1 --iodepth=8 --cpus_allowed=0)
+            for cpu in 1 2; do jobs+=(--name=T --bs=128k --iodepth=8 --cpus_allowed=$cpu); done
+            for cpu in 1 2; do
+                jobs+=(--name=L --prioclass=1 --cpus_allowed=$cpu --name=T --cpus_allowed=0)
             done
             io --runtime=1h --trigger-file=/tmp/stop "${jobs[@]}" &
             until awk '$1 > 200 { exit 0 } { exit 1 }' /sys/block/nvme0n1/stat; do sleep 0.02; done
 
             fio=$(grep -lx fio /proc/[0-9]*/comm | cut -d / -f 3)
-            pinned=$(grep -l 'Cpus_allowed_list:..$' /proc/$fio/task/*/status | cut -d / -f 5)
+            pinned=$(grep -l 'Cpus_allowed_list:..$' /proc/$fio/task/*/status |
+                cut -d / -f 5 | sort -n | tail -4)
             echo moves while pinned: $(grep -c blk_switch trace)
             for t in $pinned; do taskset -pc 0-2 $t >/dev/null; done
-            sleep 0.2
-            for t in $pinned; do
-                echo $(ionice -p $t | cut -c 1) on $(awk '{ print $39 }' /proc/$fio/task/$t/stat)
-            done
+            sleep 0.1
             grep blk_switch trace
+            for t in $pinned; do
+                echo $t $(grep Cpus_allowed_list /proc/$fio/task/$t/status)
+            done
             """,
             *SLOW,
             "stack=blk-switch",
         )
         self.assertIn("moves while pinned: 0\n", output)
-        places = re.findall(r"^(\w) on (\d)$", output, re.MULTILINE)
-        urgent = [cpu for kind, cpu in places if kind == "r"]
-        bulk = [cpu for kind, cpu in places if kind != "r"]
-        self.assertEqual((len(urgent), len(set(urgent)), len(bulk)), (3, 1, 3), output)
-        self.assertFalse(set(urgent) & set(bulk), output)
-        moves = re.findall(r"from=\d to=(\d) (\w+)", output)
-        self.assertEqual({prio for _, prio in moves}, {"high", "low"})
-        self.assertNotIn("3", {cpu for cpu, _ in moves})
+        moves = re.findall(r"fio-(\d+) .* from=(\d) to=(\d) (\w+)", output)
+        self.assertEqual({to for *_, to, prio in moves if prio == "high"}, {"0"}, output)
+        self.assertEqual({origin for _, origin, _, prio in moves if prio == "low"}, {"0"}, output)
+        for thread, *_ in moves:
+            self.assertRegex(output, rf"(?m)^{thread} Cpus_allowed_list: [012]$")
 
 
 class D2fq(LabTest):
