@@ -55,8 +55,8 @@ static void terminate(struct tenant *t, pid_t process)
 	kill(process, SIGTERM);
 }
 
-static void for_each_in(struct tenant *t, const char *list,
-			void (*act)(struct tenant *, pid_t))
+static void act_on_all(struct tenant *t, const char *list,
+		       void (*act)(struct tenant *, pid_t))
 {
 	FILE *file = open_in(t->name, list, "re");
 	pid_t id;
@@ -122,12 +122,12 @@ void command_set_state(struct tenant *t, enum board_state state)
 		t->shared->began = board_now();
 	set(t->name, "cgroup.freeze", state == BOARD_PAUSED ? "1" : "0");
 	if (state == BOARD_STOPPED)
-		for_each_in(t, "cgroup.procs", terminate);
+		act_on_all(t, "cgroup.procs", terminate);
 }
 
 void command_set_class(struct tenant *t)
 {
-	for_each_in(t, "cgroup.threads", set_class);
+	act_on_all(t, "cgroup.threads", set_class);
 }
 
 void command_kill(struct tenant *t)

@@ -183,7 +183,9 @@ static void take_line(void)
 	if (!fgets(line, sizeof(line), stdin)) {
 		inputs[0].fd = -1;
 	} else if (!strcmp(line, "sample\n")) {
-		report_sample(samples, board_now() - epoch);
+		uint64_t now = board_now();
+
+		report_sample(samples, now - earlier(now, epoch));
 		fflush(samples);
 	} else if (parse_action(line, &event)) {
 		act(&event);
