@@ -22,7 +22,7 @@ app = typer.Typer()
 def _show(analysis: "Analysis") -> None:
     from nqlab.sweep.outputs import points_table
 
-    summary, points = analysis.summary, points_table(analysis)
+    summary, points = analysis.summary, points_table(analysis, narrow=True)
     table = tables.new_table(
         list(points.headings[: points.names]), list(points.headings[points.names :])
     )
@@ -104,6 +104,5 @@ def scoreboard(
         summaries = load_summaries(results)
         if out.is_dir():
             raise InputError(f"--out: {out} is a folder; name a file")
-        out.parent.mkdir(parents=True, exist_ok=True)
         publish({out: page(summaries)})
         say(f"Wrote {out}, with {sum(len(summary.claims) for summary in summaries)} claims")

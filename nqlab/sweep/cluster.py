@@ -4,6 +4,7 @@
 import io
 import logging
 import pickle
+from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -39,14 +40,18 @@ class Parcel:
     """The mode and content of each. None for a folder."""
 
 
-def pack(scenario: Scenario, build: Build) -> Parcel:
-    pickler = ScenarioPickler(scenario)
-    size = sum(file.stat().st_size for path in pickler.paths for file in files_under(path))
+def _check_size(scenario: Scenario) -> None:
+    paths = ScenarioPickler(scenario).paths
+    size = sum(file.stat().st_size for path in paths for file in files_under(path))
     if size > MAX_INPUT_SIZE:
         raise InputError(
             f"{scenario.origin}: its files add up to {size // MIB:,} MiB, and the limit for "
             f"--scheduler is {SIZE.format(MAX_INPUT_SIZE)}"
         )
+
+
+def pack(scenario: Scenario, build: Build) -> Parcel:
+    pickler = ScenarioPickler(scenario)
     paths = [f"{number}/{path.resolve().name}" for number, path in enumerate(pickler.paths)]
     files = {
         str(name / file.relative_to(path)): (
@@ -127,16 +132,22 @@ def on_cluster(
     address: str, runs: Sequence[tuple[Scenario, Build]]
 ) -> Generator[dict[int, Outcome], None, None]:
     """Yield, every so often, the outcomes of the runs that have ended since the last time."""
-    parcels = [pack(*run) for run in runs]
+    for scenario, _ in runs:
+        _check_size(scenario)
+    unsent = deque(enumerate(runs))
+    pending: dict[int, Any] = {}
     with _connect(address) as client:
         try:
-            _check_workers(client, parcels[0])
-            pending = dict(enumerate(client.map(_work, parcels, pure=False)))
-            while pending:
+            _check_workers(client, pack(*runs[0]))
+            while unsent or pending:
+                # Parcels can be large, so the scheduler holds only a few more than it can start.
+                room = 2 * sum(client.nthreads().values()) or 1
+                while unsent and len(pending) < room:
+                    number, run = unsent.popleft()
+                    pending[number] = client.submit(_work, pack(*run), pure=False)
                 with suppress(TimeoutError):
                     distributed.wait(list(pending.values()), POLL_S, "FIRST_COMPLETED")  # type: ignore[no-untyped-call]
-                ended = [number for number, future in pending.items() if future.done()]
-                for number in ended:
+                for number in [number for number, future in pending.items() if future.done()]:
                     yield {number: _outcome(pending.pop(number))}
                 yield {}
         except NqlabError:

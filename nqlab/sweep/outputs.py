@@ -24,7 +24,7 @@ SHOWN = (
     ("latency_us.p99", "p99", "µs"),
     ("bytes_per_s", "throughput", "B/s"),
 )
-MAX_TENANTS_SHOWN = 3
+MAX_TENANTS_SHOWN = 4
 
 Record = dict[str, Cell]
 
@@ -51,11 +51,12 @@ def analyse(
     experiment: Experiment,
     form: Form,
     points: Sequence[Point],
-    readings: dict[str, Reading],
+    readings: dict[str, Reading] | None,
     errors: Mapping[str, str],
 ) -> Analysis:
-    """With no readings, this checks every expression."""
+    """With None for `readings`, this checks every expression."""
     evaluate = Evaluator(Readings(points, readings), experiment.labels(), experiment.values)
+    readings = readings or {}
     summary = summarise(experiment, form, points, readings, errors, evaluate)
     drawn = []
     for number, figure in enumerate(experiment.figures):
@@ -88,11 +89,12 @@ def _claims(summary: Summary) -> Iterator[Table]:
         yield Table("Findings", "", ["claim", "finding"], findings, names=2)
 
 
-def points_table(analysis: Analysis) -> Table:
+def points_table(analysis: Analysis, narrow: bool = False) -> Table:
     points, records = analysis.summary.points, analysis.records
     keys = (key.split(".") for record in records for key in record)
     tenants = list(dict.fromkeys(key[1] for key in keys if key[0] == "tenants" and key[1:]))
-    shown = [(tenant, *each) for tenant in tenants[:MAX_TENANTS_SHOWN] for each in SHOWN]
+    tenants, figures = (tenants[:2], SHOWN[::2]) if narrow else (tenants[:MAX_TENANTS_SHOWN], SHOWN)
+    shown = [(tenant, *each) for tenant in tenants for each in figures]
     return Table(
         "Points",
         f"{CSV_FILE} has these and more.",

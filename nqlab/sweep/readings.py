@@ -132,13 +132,14 @@ def _star_axes(root: str, path: list[str]) -> list[str]:
 
 
 class Readings:
-    def __init__(self, points: Sequence[Point], readings: dict[str, Reading]) -> None:
-        """`readings` are by the point's name. One that has none has only unknown figures."""
-        self.points, self.readings = points, readings
+    def __init__(self, points: Sequence[Point], readings: dict[str, Reading] | None) -> None:
+        """`readings` are by the point's name. With None, keys are checked and figures unknown."""
+        self.points, self.readings, self.checks = points, readings or {}, readings is None
 
     def __call__(self, key: str) -> Grid:
         try:
-            _check(key, self.points)
+            if self.checks:
+                _check(key, self.points)
             return self._grid(*key.split("."))
         except ExpressionError as problem:
             raise ExpressionError(f"{key}: {problem}") from None

@@ -40,7 +40,10 @@ def run_points(
     """Return the error of each point that failed, by its name."""
     runs: dict[str, tuple[Scenario, Build]] = {}
     waiting: dict[str, list[Point]] = defaultdict(list)
-    for point in points:
+    for number, point in enumerate(points, start=1):
+        # Not an activity, since a build may show its own.
+        if number % 100 == 0:
+            say(f"Checking point {number} of {len(points)}")
         build = prepare_run(point.scenario, store.out)
         key = point_key(point.scenario, build)
         if not store.has(point.folder, key):

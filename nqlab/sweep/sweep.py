@@ -16,7 +16,8 @@ def plan(experiment: Experiment, form: Form = FULL) -> list[Point]:
     """The points, once each scenario and each expression has been found valid."""
     points = expand(experiment, form)
     # A tenant or a key that an expression names may be in only some of the points.
-    analyse(experiment, form, expand(experiment, Form(settings=form.settings)), {}, {})
+    others = expand(experiment, Form(settings=form.settings)) if form.quick or form.only else []
+    analyse(experiment, form, [*points, *others], None, {})
     return points
 
 

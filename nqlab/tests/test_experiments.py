@@ -175,6 +175,14 @@ def test_verdicts(experiment):
         assert partial.summary.claims[0].verdict == "not measured"
 
 
+def test_a_tenant_may_be_in_only_some_points(experiment):
+    variants = "kind.variants = { plain = {}, more = { tenants.X.count = 1 } }"
+    loaded = experiment(f"{MATRIX}{variants}\n[values]\nx = 'tenants.X.iops'")
+    assert [record["x"] for record in analysed(loaded, Form(only=["kind=plain"])).records] == [
+        None
+    ] * 4
+
+
 def test_stars_stages_and_time(experiment):
     values = "jain(tenants.*.bytes_per_s, tenants)", "sum(stages.L.*, stages)"
     values += "max(timeline.L.iops, time)", "argmin(timeline.L.mean_us, time)"
