@@ -92,12 +92,14 @@ def charts(experiment: Experiment, figure: Figure, evaluate: Evaluator) -> list[
     axis = experiment.axes.get(figure.x)
     x_title = figure.x_title or (axis and axis.title) or figure.x
     caption, numbers = fill(figure.caption, evaluate), list(data.groups(series))
+    if len(series) == 1 and series[0] in evaluate.axes:  # the same colour in every figure
+        numbers = [(label,) for label in evaluate.axes[series[0]]]
     drawn = []
     for panel, places in data.groups(figure.panels).items():
         own = Grid(data.axes, {place: data.cells[place] for place in places})
         traces = [
             trace
-            for at, line in own.groups(series).items()
+            for at, line in sorted(own.groups(series).items(), key=lambda g: numbers.index(g[0]))
             for trace in _traces(
                 figure, own, line, place_text(series, at), numbers.index(at), front
             )

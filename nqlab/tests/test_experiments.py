@@ -214,6 +214,13 @@ def test_charts(experiment):
     assert (vanilla[1]["x"], daredevil[1]["x"]) == ([12, 96], [96])
 
 
+def test_a_series_keeps_its_colour_in_every_figure(experiment):
+    figure = "[[figures]]\ntitle = ''\nx = 'T'\ny = 'tenants.L.iops{}'\n"
+    loaded = experiment(MATRIX + figure.format("") + figure.format("[stack!=vanilla]"))
+    both, one = (chart.figure["data"] for chart in analysed(loaded).charts)
+    assert both[0]["marker"] != both[1]["marker"] == one[0]["marker"]
+
+
 def test_users_text_stays_text(experiment):
     name = "=<b>&|$(x),../é"
     loaded = experiment(f"title = '{name}'{MATRIX}kind.variants.'{name}' = {{}}")
