@@ -115,15 +115,10 @@ class Cost(Table):
 
 class Io(Table):
     scheduler: Scheduler | None = None
-    """Of every namespace. By default, the one that the tenants' keys need, or none."""
+    """Of every namespace. By default what the tenants' keys need, or else Linux's choice."""
     tunables: dict[str, Annotated[int, Field(ge=0, lt=2**31)]] = {}
     """The scheduler's, by their names in sysfs."""
     cost: Cost | None = None
-
-
-def uses_cgroups(scenario: "Scenario") -> bool:
-    """If so, every tenant is in one: the kernel holds back nothing in the root cgroup."""
-    return bool(scenario.io.cost or any(tenant.io for tenant in scenario.tenants.values()))
 
 
 def _needs(scenario: "Scenario") -> Iterator[tuple[str, Scheduler]]:
@@ -146,25 +141,26 @@ def _settle_scheduler(scenario: "Scenario") -> None:
             io.scheduler, chooser = needed, key
         if io.scheduler != needed:
             raise KeyProblem(key, f"acts only under {needed}, but {chooser} chooses {io.scheduler}")
-    io.scheduler = io.scheduler or "none"
-    if io.scheduler != "none" and scenario.stack not in STOCK_STACKS:
+    scheduler = io.scheduler or "none"
+    if scheduler != "none" and scenario.stack not in STOCK_STACKS:
         raise KeyProblem(
             chooser,
             f"{io.scheduler} would bypass the stack {scenario.stack}; "
             f"set stack to {' or '.join(STOCK_STACKS)}",
         )
     for name in io.tunables:
-        if name not in (known := TUNABLES.get(io.scheduler, ())):
+        if name not in (known := TUNABLES.get(scheduler, ())):
             advice = suggest(name, known) if known else "set io.scheduler"
-            raise KeyProblem(f"io.tunables.{name}", f"{io.scheduler} has no such file; {advice}")
+            raise KeyProblem(f"io.tunables.{name}", f"{scheduler} has no such file; {advice}")
 
 
 def _disks(tenant: "Tenant") -> set[tuple[int, int]]:
     return {(drive, nsid) for drive in tenant.drives for nsid in tenant.namespaces}
 
 
-def _check_tenant(scenario: "Scenario", name: str, tenant: "Tenant") -> None:
-    key, io = f"tenants.{name}", tenant.io or TenantIo()
+def _settle_tenant(scenario: "Scenario", name: str, tenant: "Tenant") -> None:
+    key = f"tenants.{name}"
+    io = tenant.io = tenant.io or TenantIo()
     for option in tenant.fio:
         if option.startswith("cgroup"):
             raise KeyProblem(f"{key}.fio.{option}", "cannot be set along with io keys")
@@ -188,6 +184,7 @@ def settle_io(scenario: "Scenario") -> None:
     _settle_scheduler(scenario)
     if any(tenant.io and tenant.io.weight for tenant in scenario.tenants.values()):
         scenario.io.cost = scenario.io.cost or Cost()
-    if uses_cgroups(scenario):
+    # If one tenant is in a cgroup, all are: the kernel holds back nothing in the root.
+    if scenario.io.cost or any(tenant.io for tenant in scenario.tenants.values()):
         for name, tenant in scenario.tenants.items():
-            _check_tenant(scenario, name, tenant)
+            _settle_tenant(scenario, name, tenant)

@@ -28,7 +28,7 @@ def script(*settings):
 
 def test_keys_bring_what_they_need():
     assert hol(PRIO).io.scheduler == "mq-deadline"
-    assert hol(PRIO, "stack=daredevil", *APART).io.scheduler == "none"
+    assert hol(PRIO, "stack=daredevil", *APART).io.scheduler is None
     assert hol(BFQ).io.scheduler == "bfq"
     assert "enable=1" in script("tenants.L.io.weight=5")
     assert pickle.loads(pickle.dumps(hol(PRIO))).tenants["L"].io.prio_class == "promote-to-rt"
@@ -45,6 +45,7 @@ def test_one_knob_puts_every_job_in_a_cgroup_as_a_process():
 
 def test_without_a_knob_there_is_no_cgroup():
     assert script() == ""
+    assert 'scheduler "none"' in script("io.scheduler=none")  # with one SQ, Linux has mq-deadline
     assert "cgroup" not in script("io.scheduler=kyber") + fio.job_file(hol("io.scheduler=kyber"))
 
 

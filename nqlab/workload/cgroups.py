@@ -4,7 +4,7 @@
 from collections.abc import Iterator, Mapping
 
 from nqlab.scenario import Scenario
-from nqlab.scenario.cgroup import Cost, TenantIo, uses_cgroups
+from nqlab.scenario.cgroup import Cost, TenantIo
 from nqlab.scenario.units import US
 from nqlab.workload.cost_model import cost_model
 
@@ -21,7 +21,7 @@ def _cgroup(scenario: Scenario, tenant: str, thread: int) -> str:
 
 
 def fio_options(scenario: Scenario, tenant: str, thread: int) -> dict[str, str | int]:
-    if not uses_cgroups(scenario):
+    if not scenario.tenants[tenant].io:
         return {}
     # The threads of a process cannot be in different cgroups for I/O.
     return {"thread": 0, "cgroup": _cgroup(scenario, tenant, thread), "cgroup_nodelete": 1}
@@ -57,7 +57,7 @@ def _knobs(io: TenantIo) -> Iterator[Write]:
 
 def _writes(scenario: Scenario, cgroups: Mapping[str, TenantIo]) -> Iterator[Write]:
     io = scenario.io
-    if io.scheduler != "none":
+    if io.scheduler:
         yield "$disk/queue/scheduler", io.scheduler
     yield from ((f"$disk/queue/iosched/{name}", value) for name, value in io.tunables.items())
     for file, text in _cost(scenario, io.cost) if io.cost else ():
@@ -69,8 +69,9 @@ def _writes(scenario: Scenario, cgroups: Mapping[str, TenantIo]) -> Iterator[Wri
 def cgroup_setup(scenario: Scenario) -> Iterator[str]:
     """Lines of a shell script. Names and values have been checked, and need no quoting."""
     cgroups = {
-        _cgroup(scenario, name, thread): tenant.io or TenantIo()
-        for name, tenant in (scenario.tenants.items() if uses_cgroups(scenario) else ())
+        _cgroup(scenario, name, thread): tenant.io
+        for name, tenant in scenario.tenants.items()
+        if tenant.io
         for thread in range(tenant.count)
     }
     if cgroups:
