@@ -33,6 +33,10 @@ class NqlabTest(Test):  # type: ignore[misc]
     # In host seconds. The first test may have to build everything.
     timeout = 1800
 
+    def tearDown(self) -> None:
+        """Unlike unittest, Avocado does not call what `addCleanup` was given."""
+        self.doCleanups()
+
     def new_folder(self) -> Path:
         """An empty one, which Avocado keeps with the test's log."""
         return Path(tempfile.mkdtemp(dir=self.outputdir))
