@@ -75,6 +75,9 @@ def _with_tenants(vm: Vm, names: Sequence[str], settings: Sequence[str]) -> Scen
             )
         if not scenario.tenants[name].count:
             raise InputError(f"tenant {name} has no threads; add --set tenants.{name}.count=1")
+        io, at_boot = scenario.tenants[name].io, own[name].io if name in own else None
+        if io and io.model_fields_set and io != at_boot:
+            raise InputError(f"tenants.{name}.io is set at boot; give it to nqlab vm start")
     return scenario
 
 
