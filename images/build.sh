@@ -20,13 +20,16 @@ ln -s gawk "$root/usr/bin/awk"
 compile() {
 	program=$1
 	shift
-	gcc -O2 -Wall -Wextra -D_GNU_SOURCE= -static -s -Wl,--build-id=none \
+	gcc -O2 -Wall -Wextra -D_GNU_SOURCE= -s -Wl,--build-id=none \
 		-o "$root/usr/sbin/$program" "$@"
 }
 for name in agent churn init; do
-	compile "$name" "$RECIPE/$name.c"
+	compile "$name" -static "$RECIPE/$name.c"
 done
-compile conduct "$RECIPE"/conduct/*.c
+compile conduct -static "$RECIPE"/conduct/*.c
+compile mailserver -static "$RECIPE/apps/mailserver.c" "$RECIPE/apps/app.c"
+# It opens RocksDB's library, and so must share the guest's libc with it.
+compile ycsb "$RECIPE/apps/ycsb.c" "$RECIPE/apps/app.c" -lm
 
 # mkfs.erofs is in sbin on some releases, which an ordinary user's PATH lacks.
 PATH=$PATH:/usr/sbin mkfs.erofs --quiet --all-root -x-1 -T0 \
