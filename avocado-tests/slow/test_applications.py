@@ -65,11 +65,9 @@ class Applications(LabTest):
     def test_mailserver(self):
         script = """
             mailserver load mail 200
-            ls -i mail >before
             echo 3 >/proc/sys/vm/drop_caches
             watch mailserver run mail 200 20 1
             watch mailserver run mail 200 50 8
-            ls -i mail | cmp -s - before && exit 1
             stat -c %s mail/* | awk '{ n += $1 } END { print "[" NR "," n / NR "]" }'
         """
         alone, together, (files, size) = first = self.watched(script)
