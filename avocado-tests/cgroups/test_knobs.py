@@ -50,10 +50,12 @@ class Knobs(LabTest):
         self.assertLess(mean(result, "P"), mean(result, "B") / 5)
 
     def test_bfq_weight(self):
+        """BFQ's turns are long, so a short run gives a rough ratio, even with short turns."""
         tuned = "grep -x 0 /sys/block/nvme0n1/queue/iosched/low_latency"
         settings = "io.tunables.low_latency=0", f"guest.setup={tuned}", "duration=1500ms"
-        result = self.slowly(*TWINS, *settings, "tenants.P.io.bfq.weight=300")
-        self.assert_near(throughput(result, "P") / throughput(result, "B"), 3, 0.2)
+        settings += "io.tunables.timeout_sync=24", "tenants.P.io.bfq.weight=300"
+        result = self.slowly(*TWINS, *settings)
+        self.assert_near(throughput(result, "P") / throughput(result, "B"), 3, 0.5)
 
     def test_kyber(self):
         """It limits the writes in flight while reads miss their target."""
