@@ -47,6 +47,7 @@ def latency(stats: dict[str, Any]) -> Latency:
 
 
 def jain(shares: Sequence[float]) -> float | None:
+    """1 if all are equal, and 1/n if one of n has everything."""
     squares = sum(share * share for share in shares)
     return sum(shares) ** 2 / (len(shares) * squares) if squares else None
 

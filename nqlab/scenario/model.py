@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from nqlab.scenario.cgroup import Io, settle_io
+from nqlab.scenario.cgroup import STOCK_STACKS, Io, settle_io
 from nqlab.scenario.device import Device
 from nqlab.scenario.expect import Expect, check_expect
 from nqlab.scenario.faults import Fault, LostCompletion, MediaError
@@ -150,7 +150,7 @@ class Scenario(Table):
             raise KeyProblem("device.arbitration", 'must be "weighted-round-robin" for d2fq')
         if self.stack == "d2fq" and self.device.submission_queues < 3:
             raise KeyProblem("stack", "d2fq needs device.submission_queues of 3 or more")
-        if self.machine.kernel == "plain" and self.stack not in ("vanilla", "split-rw"):
+        if self.machine.kernel == "plain" and self.stack not in STOCK_STACKS:
             raise KeyProblem("stack", 'must be vanilla or split-rw with machine.kernel = "plain"')
         for name, tenant in self.tenants.items():
             self._check_tenant(name, tenant)

@@ -7,15 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nqlab.measure import jain
 from nqlab.scenario.table import suggest
 from nqlab.sweep.grid import Cell, Grid, Label, as_label, combine, join
 from nqlab.sweep.syntax import Call, Constant, ExpressionError, Name, Node, Selection, parse
-
-
-def jain(shares: Sequence[float]) -> float:
-    """1 if all are equal, and 1/n if one of n has everything."""
-    return sum(shares) ** 2 / (len(shares) * sum(share**2 for share in shares))
-
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
