@@ -29,10 +29,12 @@ def run_pytest() -> tuple[int, int]:
     return passed, max(len(cases) - passed, bool(status))
 
 
-def run_avocado(references: list[str]) -> tuple[int, int]:
+def run_avocado(references: list[str], slow: bool) -> tuple[int, int]:
     report = LOGS / "avocado.json"
     options = [f"--job-results-dir={LOGS}", f"--json={report}", "--disable-sysinfo"]
     options.append(f"--max-parallel-tasks={len(os.sched_getaffinity(0))}")
+    if not slow:
+        options += [f"--filter-by-tags=-{SLOW}", "--filter-by-tags-include-empty"]
     subprocess.call(["avocado", "run", *options, "--", *references], cwd=HERE)
 
     tests = json.loads(report.read_text())["tests"]
@@ -53,7 +55,7 @@ def files_in(folder: Path) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="avocado-tests/run")
-    parser.add_argument("--full", action="store_true", help=f"include the tests in {SLOW}/")
+    parser.add_argument("--full", action="store_true", help=f"include {SLOW}/ and the tag {SLOW}")
     parser.add_argument("only", nargs="*", metavar="FOLDER|FILE[:TEST]")
     arguments = parser.parse_args()
 
@@ -67,7 +69,8 @@ def main() -> int:
     shutil.rmtree(LOGS, ignore_errors=True)
     LOGS.mkdir(parents=True)
 
-    counts = ([] if arguments.only else [run_pytest()]) + [run_avocado(references)]
+    counts = [] if arguments.only else [run_pytest()]
+    counts.append(run_avocado(references, slow=arguments.full or bool(arguments.only)))
     passed, failed = map(sum, zip(*counts, strict=True))
     print(f"{passed} passed, {failed} failed")
     return int(failed > 0)

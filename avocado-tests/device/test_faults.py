@@ -102,6 +102,7 @@ class Faults(LabTest):
         self.assertEqual(image.read_bytes(), expected.ljust(2**20, b"o"))
 
     def test_ext4_through_twenty_power_cuts(self):
+        """:avocado: tags=slow"""
         folder = self.new_folder()
         disk = f"namespaces=[{{file='{folder}/ext4', size='256MiB', modify=true}}]"
         self.guest("mkfs.ext4 -q /dev/nvme0n1", disk)

@@ -20,6 +20,7 @@ class Flash(LabTest):
         self.assertGreater(drive.die_utilisation, 0.95)
 
     def test_blocking_on_a_steady_drive(self):
+        """:avocado: tags=slow"""
         settings = "device.precondition=steady", "warmup=200ms", "duration=500ms"
         vanilla, daredevil = (
             self.measure(*settings, f"stack={s}") for s in ("vanilla", "daredevil")
@@ -97,6 +98,7 @@ class Flash(LabTest):
             self.assert_near(written - unmapped, 36 + 3.4, 0.05)
 
     def test_weighted_round_robin_favours_the_high_group(self):
+        """:avocado: tags=slow"""
         plain, weighted = (
             self.measure(*SHORT, f"device.arbitration={kind}")
             for kind in ("round-robin", "weighted-round-robin")

@@ -19,13 +19,16 @@ class Profile(LabTest):
         self.assert_calibrated("pm1735", 4, 0.1)
 
     def test_980pro(self):
+        """:avocado: tags=slow"""
         self.assert_calibrated("980pro", 4, 0.1)
 
     def test_optane(self):
+        """:avocado: tags=slow"""
         self.assert_calibrated("optane", 4, 0.1)
         self.assertLess(mean(self.measure(*BRIEF, "device.profile=optane")), 10)
 
     def test_mqsim(self):
+        """:avocado: tags=slow"""
         self.assert_calibrated("mqsim-fast18", 10, 0.15)
 
     def test_ideal(self):

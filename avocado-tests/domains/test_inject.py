@@ -49,6 +49,7 @@ class Injection(VirtTest):
         self.assertEqual(top.wait(), 130)
 
     def test_ionice_and_faults(self):
+        """:avocado: tags=slow"""
         self.start("tenants.L.iops=500")
         self.vm("inject", "L")
         self.check_live_top()

@@ -60,6 +60,7 @@ class Guarding(LabTest):
         self.assertEqual(set(stored["queues"][0]["stage_ns"]), set(STAGES))
 
     def test_a_users_avocado_test(self):
+        """:avocado: tags=slow"""
         test = self.folder / "test_guard.py"
         test.write_text(test.read_text() + FAILING)
         avocado = [Path(NQLAB).with_name("avocado"), "run", "--max-parallel-tasks=1"]

@@ -37,6 +37,7 @@ class Blocking(LabTest):
         self.assert_cured(vanilla, daredevil, 10)
 
     def test_latency_grows_with_t(self):
+        """:avocado: tags=slow"""
         means = [
             mean(self.measure(*SHORT, "stack=vanilla", f"tenants.T.count={count}"))
             for count in (0, 4, 8, 16)

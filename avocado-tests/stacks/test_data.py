@@ -40,6 +40,7 @@ class Data(LabTest):
         self.assertGreater(sum(queue.stage_ns["completion"] for queue in result.queues), 0)
 
     def test_odd_shapes(self):
+        """:avocado: tags=slow"""
         for sqs, cqs, cpus in (2, 2, 4), (3, 3, 1), (127, 127, 2), (3, 2, 8), (128, 24, 4):
             result = self.verified(
                 f"device.submission_queues={sqs}",
@@ -82,6 +83,7 @@ class Data(LabTest):
         )
 
     def test_128_namespaces(self):
+        """:avocado: tags=slow"""
         output = self.guest(
             """
             fio --thread --direct=1 --rw=write --bs=4k --size=8k --verify=crc32c --group_reporting \

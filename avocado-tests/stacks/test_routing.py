@@ -144,6 +144,7 @@ class Routing(LabTest):
         self.assertEqual(self.guest(script, "nqreg={alpha=0.65, mru=7}"), "650\n7\n")
 
     def test_cost_for_one_tenant(self):
+        """:avocado: tags=slow"""
         for tenant in LONE_TENANTS:
             vanilla = self.instructions_per_io(tenant, "stack=vanilla")
             self.assertLessEqual(

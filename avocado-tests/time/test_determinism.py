@@ -72,6 +72,7 @@ class Determinism(LabTest):
         self.assertNotEqual(mean(first), mean(second))
 
     def test_quantum_hardly_matters(self):
+        """:avocado: tags=slow"""
         usual, halved = (self.measure(*SHORT, f"machine.quantum={n}") for n in (8000, 4000))
         self.assertNotEqual(usual.guest_instructions, halved.guest_instructions)
         self.assert_near(mean(halved), mean(usual), 0.02)
