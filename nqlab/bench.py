@@ -3,11 +3,11 @@
 
 Each job does a fixed number of I/Os, with both and with neither. The same job
 with next to no I/Os is subtracted, which takes out booting and fio's set-up.
-Host time is noisy, so runs are interleaved and the median of each is used.
+Whatever else the host does can only add to a run's time, so runs are interleaved
+and the least time of each is used.
 """
 
 import resource
-import statistics
 
 from nqlab import tables
 from nqlab.build import ensure_all
@@ -29,8 +29,10 @@ JOBS = {
 # At least a tenant's depth, so that the short run touches all its buffers too.
 FEW_IOS = 32
 
+Cost = tuple[float, int]
 
-def _cpu_and_ios(ios: dict[str, int], clock: Clock) -> tuple[float, int]:
+
+def _cpu_and_ios(ios: dict[str, int], clock: Clock) -> Cost:
     settings = ["warmup=0", "duration=10min"]
     for name in "L", "T":
         key = f"tenants.{name}"
@@ -48,9 +50,8 @@ def _cpu_and_ios(ios: dict[str, int], clock: Clock) -> tuple[float, int]:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done
 
 
-def _microseconds_per_io(ios: dict[str, int], clock: Clock) -> float:
-    long_cpu, long_ios = _cpu_and_ios(ios, clock)
-    short_cpu, short_ios = _cpu_and_ios(dict.fromkeys(ios, FEW_IOS), clock)
+def _microseconds_per_io(rounds: list[tuple[Cost, Cost]]) -> float:
+    (long_cpu, long_ios), (short_cpu, short_ios) = map(min, zip(*rounds, strict=True))
     return (long_cpu - short_cpu) / (long_ios - short_ios) * 1e6
 
 
@@ -58,12 +59,13 @@ def bench(rounds: int) -> None:
     ensure_all()
     table = tables.new_table(["job"], ["nqlab", "stock", "ratio"])
     for name, ios in JOBS.items():
-        costs: dict[Clock, list[float]] = {Clock.VIRTUAL: [], Clock.HOST: []}
+        costs: dict[Clock, list[tuple[Cost, Cost]]] = {Clock.VIRTUAL: [], Clock.HOST: []}
         with activity(f"Timing {name}") as report:
             for number in range(rounds):
                 for clock, samples in costs.items():
                     report(f"round {number + 1} of {rounds}")
-                    samples.append(_microseconds_per_io(ios, clock))
-        ours, stock = map(statistics.median, costs.values())
+                    few = dict.fromkeys(ios, FEW_IOS)
+                    samples.append((_cpu_and_ios(ios, clock), _cpu_and_ios(few, clock)))
+        ours, stock = map(_microseconds_per_io, costs.values())
         table.add_row(name, f"{ours:.0f} µs", f"{stock:.0f} µs", f"{ours / stock:.2f}")
     tables.show("Host CPU time per guest I/O\n", table)
