@@ -51,7 +51,8 @@ def _cpu_and_ios(ios: dict[str, int], clock: Clock) -> Cost:
 
 
 def _microseconds_per_io(rounds: list[tuple[Cost, Cost]]) -> float:
-    (long_cpu, long_ios), (short_cpu, short_ios) = map(min, zip(*rounds, strict=True))
+    long_cpu, long_ios = min(long for long, _ in rounds)
+    short_cpu, short_ios = min(short for _, short in rounds)
     return (long_cpu - short_cpu) / (long_ios - short_ios) * 1e6
 
 
