@@ -2,10 +2,10 @@
 /*
  * Shortcuts from one translation block to the next
  *
- * A guest I/O makes some 800 calls and returns, to about as many places, and
- * QEMU looks up each in its vCPU's jump cache.  One in five misses.  A hit
- * reads the cache and then the block's header, and the host has neither at
- * hand, for all vCPUs share one thread.
+ * A jump that tb-links.c has not foreseen is looked up in its vCPU's jump
+ * cache, which every TLB flush empties.  A hit reads the cache and then the
+ * block's header, and the host has neither at hand, for all vCPUs share one
+ * thread.
  *
  * So they share one table, whose entry holds all that a jump needs.  It does
  * not depend on any vCPU's mappings: it says where in the host's memory the
