@@ -44,7 +44,8 @@ class Linters(Test):
         tree = source_tree("qemu")
         checkpatch = ["perl", "scripts/checkpatch.pl", "--terse", "--strict", "--no-signoff"]
         # Its rules depend on where in the tree a file is.
-        ours = [f.relative_to(PROJECT / "qemu/overlay") for f in files("qemu/overlay/**/*.[ch]")]
+        sources = files("qemu/overlay/**/*.[ch]", "qemu/overlay/**/*.c.inc")
+        ours = [f.relative_to(PROJECT / "qemu/overlay") for f in sources]
         self.check(*checkpatch, "--file", *ours, cwd=tree)
         self.check(*checkpatch, "--patch", *files("qemu/patches/*"), cwd=tree)
 

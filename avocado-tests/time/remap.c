@@ -15,8 +15,8 @@
 #define PAGE 4096
 #define RWX (PROT_READ | PROT_WRITE | PROT_EXEC)
 
-/* Enough that some pair is adjacent in physical memory too. */
-#define PAIRS 64
+/* Enough for the emulator to chain a jump anew. */
+#define CALLS 1500
 
 static sigjmp_buf faulted;
 
@@ -32,7 +32,7 @@ static int run(char *code)
 	if (sigsetjmp(faulted, 1))
 		return -1;
 	value = ((int (*)(void))code)();
-	for (int i = 0; i < 4; i++)
+	for (int i = 0; i < CALLS; i++)
 		((int (*)(void))code)();
 	return value;
 }
@@ -50,31 +50,27 @@ static void write_return(char *code, char value)
 int main(void)
 {
 	int file = memfd_create("code", 0);
-	size_t size = 2 * PAIRS * PAGE;
-	char *all;
+	char *pair, *second;
 
 	signal(SIGSEGV, on_fault);
-	if (ftruncate(file, size))
+	if (ftruncate(file, 2 * PAGE))
 		return 1;
-	all = mmap(NULL, size, RWX, MAP_SHARED | MAP_POPULATE, file, 0);
+	pair = mmap(NULL, 2 * PAGE, RWX, MAP_SHARED | MAP_POPULATE, file, 0);
+	second = pair + PAGE;
 
-	for (char *pair = all; pair < all + size; pair += 2 * PAGE) {
-		char *second = pair + PAGE;
+	memcpy(pair, "\xe9\xfb\x0f\0\0", 5); /* jmp second */
+	write_return(second, 1);
+	report("first", pair);
 
-		memcpy(pair, "\xe9\xfb\x0f\0\0", 5); /* jmp second */
-		write_return(second, 1);
-		report("first", pair);
+	write_return(second, 2);
+	report("rewritten", pair);
 
-		write_return(second, 2);
-		report("rewritten", pair);
+	mprotect(second, PAGE, PROT_READ);
+	report("forbidden", pair);
 
-		mprotect(second, PAGE, PROT_READ);
-		report("forbidden", pair);
-
-		/* The file keeps the old page, and so its translation. */
-		mmap(second, PAGE, RWX, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		write_return(second, 3);
-		report("remapped", pair);
-	}
+	/* The file keeps the old page, and so its translation. */
+	mmap(second, PAGE, RWX, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	write_return(second, 3);
+	report("remapped", pair);
 	return 0;
 }
