@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Failures that are reported to the user as a message and an exit status."""
 
+from pathlib import Path
+
 
 class NqlabError(Exception):
     status = 3
@@ -18,6 +20,27 @@ class BuildError(NqlabError):
 
 class GuestError(NqlabError):
     """The guest crashed, warned or hung, a job in it failed, or the emulator died."""
+
+    def __init__(self, *args: object, logs: Path | None = None) -> None:
+        super().__init__(*args)
+        self.cause = super().__str__()
+        """The message, without the place of the logs."""
+        self.logs = logs
+
+    def __str__(self) -> str:
+        return f"{self.cause}\nThe logs are in {self.logs}" if self.logs else self.cause
+
+
+class FioError(GuestError):
+    """fio ended with an error, as it does when data fails verification."""
+
+
+class CommandError(GuestError):
+    """A tenant's command ended with a status other than 0."""
+
+    def __init__(self, *args: object, tenant: str = "") -> None:
+        super().__init__(*args)
+        self.tenant = tenant
 
 
 class PowerCutError(NqlabError):

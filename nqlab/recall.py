@@ -11,7 +11,7 @@ from nqlab.errors import GuestError, InputError
 from nqlab.paths import cache
 from nqlab.publish import publish
 from nqlab.result import Result, load_result
-from nqlab.run import cause_of, run_scenarios
+from nqlab.run import run_scenarios
 from nqlab.scenario import Scenario
 from nqlab.sweep.task import point_key
 from nqlab.vm.launch import DIRECT
@@ -33,6 +33,7 @@ def results_of(scenarios: Mapping[str, Scenario]) -> dict[str, Result]:
                 runs = {scratch / file.stem: scenario for file, scenario in missing.items()}
                 results |= zip(missing, run_scenarios(runs, report=False), strict=True)
             except GuestError as error:
-                raise GuestError(cause_of(error)) from None
+                error.logs = None  # they go with the scratch folder
+                raise
         publish({file: results[file].to_json() for file in missing})
     return {name: results[file] for name, file in files.items()}

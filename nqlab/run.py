@@ -13,7 +13,7 @@ from pathlib import Path
 from nqlab import fio
 from nqlab.build import Build, ensure
 from nqlab.collect import LOGS, Collected, collect, copies_out, end_of_output, guest_files, logs
-from nqlab.errors import GuestError, InputError, PowerCutError
+from nqlab.errors import CommandError, FioError, GuestError, InputError, PowerCutError
 from nqlab.measure import unmeasured
 from nqlab.parallel import cores, side_by_side
 from nqlab.perfetto import TRACE_FILE
@@ -64,10 +64,10 @@ def run_tenants(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -
     output = (machine.folder / STDOUT).read_text(errors="replace")
     if status:
         errors = (machine.folder / STDERR).read_text(errors="replace")
-        if command := re.search(r"^tenant \S+ exited with.*", errors, re.MULTILINE):
-            raise GuestError(command[0])
+        if command := re.search(r"^tenant (\S+) exited with.*", errors, re.MULTILINE):
+            raise CommandError(command[0], tenant=command[1])
         notes = ("\n" + output).partition("\n{")[0]
-        raise GuestError(f"fio failed:\n{last_lines(errors + notes).strip()}")
+        raise FioError(f"fio failed:\n{last_lines(errors + notes).strip()}")
     return output
 
 
@@ -87,25 +87,23 @@ def _check_and_build(scenario: Scenario, out: Path, launch: Launch) -> Build:
     return launch.build(scenario)
 
 
-def _failure(
-    error: GuestError, scenario: Scenario, job: Job, folder: Path, out: Path
-) -> GuestError:
+def _keep_logs(error: GuestError, scenario: Scenario, job: Job, folder: Path, out: Path) -> None:
+    """Also completes `error`, with a failed command's last words and the place of the logs."""
     files = logs(folder, job)
     with suppress(GuestError, OSError):
         files |= guest_files(scenario, folder)
+    if isinstance(error, CommandError) and (said := last_lines(end_of_output(files, error.tenant))):
+        error.cause += f"\n{said}"
     try:
         publish({out / FAILED / name: content for name, content in files.items()})
-        where = f"The logs are in {out / FAILED}"
+        error.logs = out / FAILED
     except OSError as unwritten:
-        where = f"The logs could not be kept: {unwritten}"
-    command = re.match(r"tenant (\S+) exited", str(error))
-    output = last_lines(end_of_output(files, command[1])) if command else ""
-    return GuestError("\n".join(filter(None, [str(error), output, where])))
+        error.cause += f"\nThe logs could not be kept: {unwritten}"
 
 
 def cause_of(error: Exception) -> str:
     """A failed run's message without the place of its logs, for a folder that will not last."""
-    return str(error).partition("\nThe logs are in")[0]
+    return error.cause if isinstance(error, GuestError) else str(error)
 
 
 def _forget_failure(out: Path, names: Iterable[str]) -> None:
@@ -137,7 +135,8 @@ def run_prepared(
             say(f"nqlab: {cut}; what the tenants had measured went with it")
             run = Collected(unmeasured(scenario, build, power_cut=True))
         except GuestError as error:
-            raise _failure(error, scenario, job, folder, out) from None
+            _keep_logs(error, scenario, job, folder, out)
+            raise
 
         files = logs(folder, job) | run.files
         files["host.json"] = json.dumps({"wall_s": round(time.monotonic() - started, 3)}) + "\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.table import Table
 
 from nqlab import tables
-from nqlab.errors import GuestError, InputError
+from nqlab.errors import FioError, GuestError, InputError
 from nqlab.measure import jain
 from nqlab.policy.skeleton import require_policy_name
 from nqlab.progress import say
@@ -123,9 +123,8 @@ def _verification(file: Path, load: Scenario) -> Scenario:
 def _verified_ios(scenario: Scenario, out: Path) -> int:
     try:
         result = run_scenario(scenario, out, report=False)
-    except GuestError as error:
-        if str(error).startswith("fio failed"):
-            raise GuestError(f"{scenario.stack} lost or damaged data: {error}") from None
+    except FioError as error:
+        error.cause = f"{scenario.stack} lost or damaged data: {error.cause}"
         raise
     if result.measured_s is None or result.measured_s >= scenario.duration / 1e9:
         raise GuestError(f"{scenario.stack} is too slow for its data to be verified")

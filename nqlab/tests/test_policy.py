@@ -3,7 +3,7 @@
 
 import pytest
 
-from nqlab.errors import InputError
+from nqlab.errors import GuestError, InputError
 from nqlab.policy.scorecard import Score, Scorecard, score
 from nqlab.policy.skeleton import SKELETON, write_skeleton
 from nqlab.scenario import load_scenario
@@ -84,3 +84,16 @@ def test_close_figures_share_a_rank():
     starved = Scorecard("mine.c", Score(float("inf"), 0, 0), shipped, 1)
     assert starved.ranks(starved.own) == [4, 4, 4]
     assert list(starved.table().columns[1].cells)[-1] == "starved"
+
+
+def test_only_fio_s_failure_is_damaged_data(mine, guests, tmp_path):
+    guests.job = lambda machine: 1
+    with pytest.raises(GuestError, match=r"(?s)^mine\.c lost or damaged data: fio .*logs are in"):
+        score(mine, tmp_path, "hol")
+
+    def crash(machine):
+        raise GuestError("fio failed.c crashed")
+
+    guests.job = crash
+    with pytest.raises(GuestError, match=r"^fio failed\.c crashed"):
+        score(mine.rename(mine.with_name("fio failed.c")), tmp_path, "hol")
