@@ -31,6 +31,14 @@ class GuestError(NqlabError):
         return f"{self.cause}\nThe logs are in {self.logs}" if self.logs else self.cause
 
 
+class HostError(GuestError):
+    """The guest is not to blame: the emulator or libvirt failed or was killed, or a disk filled."""
+
+
+class PolicyError(GuestError):
+    """A guest failed under the policy that was being scored."""
+
+
 class FioError(GuestError):
     """fio ended with an error, as it does when data fails verification."""
 

@@ -7,11 +7,10 @@ from types import MappingProxyType
 from nqlab import tables
 from nqlab.course.handout import Handout, require_files
 from nqlab.course.lab import Mark
-from nqlab.errors import GuestError
+from nqlab.errors import GuestError, PolicyError
 from nqlab.policy.scorecard import Scorecard, score
 from nqlab.policy.skeleton import POLICIES, SKELETON
 from nqlab.progress import console
-from nqlab.run import cause_of
 from nqlab.vm.scratch import scratch_folder
 
 POLICY_FILE = "policy.c"
@@ -73,11 +72,14 @@ class WritePolicy(Handout):
             load.write_text(self.scenario_text(self.values(seed)), encoding="utf-8")
             try:
                 card = score(folder / POLICY_FILE, scratch, load)
-            except GuestError as error:
-                cause = " ".join(cause_of(error).split())
+            except PolicyError as error:
+                cause = " ".join(error.cause.split())
                 goals = "latency", "throughput", "fairness"
                 unmet = [Mark(goal, False, "The policy must work first.") for goal in goals]
                 return [Mark("data", False, cause), *unmet]
+            except GuestError as error:
+                error.logs = None  # they go with the scratch folder
+                raise
         console.print(card.table(), "", tables.MODELLED, "", sep="\n")
         return _marks(card)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.table import Table
 
 from nqlab import tables
-from nqlab.errors import FioError, GuestError, InputError
+from nqlab.errors import FioError, GuestError, HostError, InputError, PolicyError
 from nqlab.measure import jain
 from nqlab.policy.skeleton import require_policy_name
 from nqlab.progress import say
@@ -142,10 +142,18 @@ def shipped_scores(load: str | Path, settings: Sequence[str] = ()) -> dict[str, 
 
 
 def score(file: Path, out: Path, load: str | Path, settings: Sequence[str] = ()) -> Scorecard:
-    """The policy's run and report go to `out`, and its verification to `out`/verify."""
+    """The policy's run and report go to `out`, and its verification to `out`/verify.
+
+    A failure of either is a PolicyError, unless it is the host's.
+    """
     require_policy_name(file)
     policy, scenario = Policy.read(file), load_scenario(load, _with_stack(file, settings))
     _check_load(scenario)
-    verified = _verified_ios(_verification(file, scenario), out / "verify")
-    own = Score.of(run_scenario(scenario, out))
+    try:
+        verified = _verified_ios(_verification(file, scenario), out / "verify")
+        own = Score.of(run_scenario(scenario, out))
+    except HostError:
+        raise
+    except GuestError as error:
+        raise PolicyError(error.cause, logs=error.logs) from error
     return Scorecard(policy.name, own, shipped_scores(load, settings), verified)

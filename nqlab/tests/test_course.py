@@ -4,6 +4,7 @@
 import json
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -16,9 +17,10 @@ from nqlab.course.sheet import Choice, Figure, read_sheet
 from nqlab.course.student import draw, seed_of
 from nqlab.course.typed import IOPS, MEGABYTES, MICROSECONDS, MILLISECONDS, NUMBER
 from nqlab.course.worksheet import Worksheet
-from nqlab.errors import InputError
+from nqlab.errors import GuestError, InputError
 from nqlab.scenario import load_scenario
 from nqlab.tables import latency_text, throughput_text
+from nqlab.vm import boot, console, process
 
 WORKSHEETS = [lab for lab in LABS if isinstance(lab, Worksheet)]
 
@@ -219,6 +221,50 @@ def test_a_broken_task_is_bad_input():
     lab("start 4")
     edit("lab4/mine.toml", "spare = 0.", "spare = 0,")
     assert "mine.toml: not valid TOML" in lab("check 4", 2).stderr
+
+
+def crash(machine):
+    raise GuestError("it crashed")
+
+
+def killed(machine):
+    raise console.emulator_failure(-9, "")
+
+
+def terminated(machine):
+    (machine.folder / console.EMULATOR_LOG).write_text("qemu: terminating on signal 15 from pid 9")
+    boot.judge(machine.folder)
+
+
+def stalled(machine):
+    monitor = SimpleNamespace(start=lambda: None, now=0, interrupted=False)
+    process.watch(monitor, lambda: False, lambda _: None)
+
+
+def disk_full(machine):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
+        boot._check_room(machine.folder)
+
+
+@pytest.mark.parametrize("run", [1, 2], ids=["verification", "load"])
+def test_a_policy_s_failure_is_the_student_s(guests, run):
+    lab("start 6")
+    guests.job = lambda machine: len(guests.booted) == run and crash(machine)
+    marked = json.loads(lab("check 6 --json", 1).stdout)
+    assert (marked["points"], marked["marks"][0]["feedback"]) == (0, "it crashed")
+
+
+@pytest.mark.parametrize(
+    ("stack", "failure"),
+    [("vanilla", crash), *(("policy.c", f) for f in (killed, terminated, stalled, disk_full))],
+)
+def test_no_other_failure_is_marked(guests, stack, failure):
+    lab("start 6")
+    guests.job = lambda machine: str(machine.scenario.stack) == stack and failure(machine)
+    done = lab("check 6 --json", 3)
+    assert done.stdout == ""
+    assert "The logs are in" not in done.stderr
 
 
 def test_list():

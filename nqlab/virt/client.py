@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from nqlab.errors import GuestError, InputError
+from nqlab.errors import GuestError, HostError, InputError
 from nqlab.virt import probes
 from nqlab.virt.files import DETACH, DOMAIN, ENDING, KEEPER_LOG, MONITOR, STARTED, STOP, Ending
 from nqlab.vm.console import EMULATOR_LOG, POWER_CUT, emulator_failure, last_lines
@@ -81,16 +81,16 @@ def check_ending(folder: Path) -> None:
         if not shutil.disk_usage(folder).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from None
         log = last_lines((folder / KEEPER_LOG).read_text(errors="replace"))
-        raise GuestError(f"the VM's keeper was killed, or failed\n{log}".rstrip()) from None
+        raise HostError(f"the VM's keeper was killed, or failed\n{log}".rstrip()) from None
     if ending.shutdown == POWER_CUT_REASON and POWER_CUT not in ending.output:
         ending.output += POWER_CUT + "\n"
     (folder / EMULATOR_LOG).write_text(ending.output)
     if ending.exit_code:
         raise emulator_failure(ending.exit_code, ending.output)
     if ending.shutdown == "host-signal" and not ending.failure:
-        raise GuestError("QEMU was ended by a signal")
+        raise HostError("QEMU was ended by a signal")
     if ending.failure:
-        raise GuestError(ending.failure)
+        raise HostError(ending.failure)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nqlab.build import Build
 from nqlab.copies import Copy
-from nqlab.errors import GuestError, PowerCutError
+from nqlab.errors import GuestError, HostError, PowerCutError
 from nqlab.layers import regions
 from nqlab.policy.diagnosis import diagnose
 from nqlab.policy.module import GUEST_MODULE, compile_policy
@@ -65,7 +65,7 @@ def prepare(
 def _check_room(folder: Path) -> None:
     """QEMU drops output that it cannot write, and gives the guest an I/O error."""
     if shutil.disk_usage(folder).free < MIB:
-        raise GuestError(
+        raise HostError(
             f"the disk that holds {folder.parent} is full; free some of it, name another folder "
             'in NQLAB_CACHE, or give namespaces data = "discard"'
         )
@@ -105,7 +105,8 @@ def judge(folder: Path, time_limit: int = 0) -> int:
         emulator = (folder / console.EMULATOR_LOG).read_text(errors="replace")
         if console.POWER_CUT in emulator:
             raise PowerCutError("the power was cut, as the scenario says")
-        raise GuestError(
+        kind = HostError if console.TERMINATED in emulator else GuestError
+        raise kind(
             f"the guest stopped before its job had ended:\n{console.last_lines(log + emulator)}"
         )
     for notice in console.notices(log):

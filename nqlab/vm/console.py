@@ -4,10 +4,12 @@
 import re
 import signal
 
-from nqlab.errors import GuestError
+from nqlab.errors import HostError
 
 EMULATOR_LOG = "qemu.log"
 POWER_CUT = "nvme: power cut"
+# QEMU says so, and exits with 0.
+TERMINATED = "terminating on signal"
 
 LINES_BEFORE, LINES_AFTER = 5, 45
 
@@ -32,9 +34,9 @@ def last_lines(text: str, count: int = 15) -> str:
     return "\n".join(text.splitlines()[-count:])
 
 
-def emulator_failure(code: int, log: str) -> GuestError:
+def emulator_failure(code: int, log: str) -> HostError:
     how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"failed ({code})"
-    return GuestError(f"QEMU {how}\n{last_lines(log)}".rstrip())
+    return HostError(f"QEMU {how}\n{last_lines(log)}".rstrip())
 
 
 def notices(console: str) -> list[str]:

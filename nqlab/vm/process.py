@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from nqlab.errors import GuestError
+from nqlab.errors import GuestError, HostError
 from nqlab.progress import say
 from nqlab.scenario.units import SECOND
 from nqlab.vm.console import EMULATOR_LOG, emulator_failure
@@ -44,7 +44,8 @@ def watch(monitor: Monitor, done: Callable[[], bool], watcher: Watcher) -> None:
         # Polls are counted, not seconds: we may have been suspended along with the VM.
         still, seen = still + 1 if monitor.now == seen else 0, monitor.now
         if still * POLL_S > STALL_S:
-            raise GuestError(f"the guest hung: its clock has stood still for {STALL_S} s")
+            # A guest that loops or waits still moves its clock.
+            raise HostError(f"the guest hung: its clock has stood still for {STALL_S} s")
         if monitor.interrupted:
             interrupted = interrupted or now
             if now - interrupted > PANIC_S:
