@@ -6,6 +6,7 @@ from pathlib import Path
 from nqlab import tables
 from nqlab.run import run_scenarios
 from nqlab.scenario import load_scenario
+from nqlab.scenario.load import shipped
 
 HOW_QUEUES_ARE_CHOSEN = {
     "vanilla": "by CPU (stock Linux)",
@@ -32,7 +33,8 @@ split-rw helps only because T writes. To see it fail, try
 
 def demo(out: Path) -> None:
     stacks = list(HOW_QUEUES_ARE_CHOSEN)
-    scenarios = {out / stack: load_scenario("hol", [f"stack={stack}"]) for stack in stacks}
+    hol = shipped("scenario")["hol"]
+    scenarios = {out / stack: load_scenario(hol, [f"stack={stack}"]) for stack in stacks}
     results = dict(zip(stacks, run_scenarios(scenarios), strict=True))
     stock = results["vanilla"].tenants["L"].latency_us.mean
     table = tables.new_table(

@@ -33,14 +33,18 @@ def new(file: File = DEFAULT_FILE) -> None:
 @app.command()
 def score(
     file: File = DEFAULT_FILE,
-    scenario: Annotated[str, typer.Option(help=SCENARIO_HELP)] = "uneven",
+    scenario: Annotated[
+        str | None, typer.Option(help=f"{SCENARIO_HELP} By default, uneven.")
+    ] = None,
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(help="By default, results/score-FILE.")] = None,
 ) -> None:
     """Verify data under a policy, and rank it against the shipped stacks."""
     from nqlab.policy.scorecard import score as score_policy
+    from nqlab.scenario.load import shipped
 
     with reporting():
         out = out or Path("results", f"score-{file.name}")
-        card = score_policy(file, out, scenario, settings or ())
+        load = shipped("scenario")["uneven"] if scenario is None else scenario
+        card = score_policy(file, out, load, settings or ())
         tables.show(card.table(), "", card.summary(), f"Its report is {out / 'report.html'}")

@@ -48,7 +48,9 @@ def _running(name: str) -> Vm:
 
 @app.command()
 def start(
-    scenario: Annotated[str, typer.Argument(help=SCENARIO_HELP)] = DEFAULT_SCENARIO,
+    scenario: Annotated[
+        str | None, typer.Argument(help=f"{SCENARIO_HELP} By default, {DEFAULT_SCENARIO}.")
+    ] = None,
     settings: Settings = None,
     name: Name = DEFAULT_NAME,
     copies: Copies = None,

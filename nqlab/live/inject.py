@@ -14,7 +14,7 @@ from typing import Any, get_args
 from nqlab import fio
 from nqlab.build import ensure
 from nqlab.errors import GuestError, InputError
-from nqlab.live.vm import DEFAULT_SCENARIO, Vm, drive_path
+from nqlab.live.vm import DEFAULT_SCENARIO, Vm, drive_path, scenario_file
 from nqlab.progress import activity
 from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.faults import Fault
@@ -52,7 +52,8 @@ def _scenario(vm: Vm, settings: Sequence[str]) -> Scenario:
     """The VM's scenario as its file is now, with more settings."""
     record = vm.record
     with chdir(record.folder if record.folder.exists() else "/"):
-        return load_scenario(record.scenario, [*record.settings, *settings])
+        file = scenario_file(record.scenario if record.named else None)
+        return load_scenario(file, [*record.settings, *settings])
 
 
 def _with_tenants(vm: Vm, names: Sequence[str], settings: Sequence[str]) -> Scenario:

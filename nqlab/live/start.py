@@ -13,7 +13,7 @@ from nqlab.copies import Copy
 from nqlab.errors import GuestError, InputError
 from nqlab.live.inject import SCRIPT
 from nqlab.live.session import Session
-from nqlab.live.vm import DEFAULT_SCENARIO, RECORD, Record, Vm, registry
+from nqlab.live.vm import DEFAULT_SCENARIO, RECORD, Record, Vm, registry, scenario_file
 from nqlab.locks import is_locked, locked
 from nqlab.progress import activity
 from nqlab.scenario import Scenario, load_scenario
@@ -54,7 +54,7 @@ def xml_of(vm: Vm, scenario: str | None, settings: Sequence[str], connect: str |
     """The domain that runs, or else the one that `start` would make."""
     if vm.state != "ended" and not (scenario or settings or connect):
         return (vm.folder / DOMAIN).read_text("utf-8")
-    loaded = load_scenario(scenario or DEFAULT_SCENARIO, settings)
+    loaded = load_scenario(scenario_file(scenario), settings)
     launch = Launch(Backend.LIBVIRT, connect)
     job, build = _job(loaded, (), launch), launch.build(loaded)
     with scratch_folder() as folder:
@@ -103,7 +103,7 @@ def _answers(vm: Vm, time_limit: int) -> bool:
 
 def start(
     vm: Vm,
-    scenario: str = DEFAULT_SCENARIO,
+    scenario: str | None = None,
     settings: Sequence[str] = (),
     copies: Sequence[Copy] = (),
     connect: str | None = None,
@@ -111,9 +111,11 @@ def start(
 ) -> Scenario:
     """Return once the guest takes commands. It runs no tenant yet."""
     require_libvirt(connect)
-    loaded, launch = load_scenario(scenario, settings), Launch(Backend.LIBVIRT, connect, kernel)
+    loaded = load_scenario(scenario_file(scenario), settings)
+    launch = Launch(Backend.LIBVIRT, connect, kernel)
     record = Record(
-        scenario=scenario,
+        scenario=scenario or DEFAULT_SCENARIO,
+        named=bool(scenario),
         settings=list(settings),
         folder=Path.cwd(),
         stack=str(loaded.stack),

@@ -23,11 +23,19 @@ from nqlab.live.session import Session, pieces
 from nqlab.locks import is_locked, locked, wait_unlocked
 from nqlab.paths import cache
 from nqlab.progress import activity
+from nqlab.scenario.load import shipped
 from nqlab.virt.client import ask_to_stop, check_ending, dial, qmp
 from nqlab.virt.files import SESSIONS
 from nqlab.vm.boot import judge
 
 DEFAULT_NAME, DEFAULT_SCENARIO = "default", "hol"
+
+
+def scenario_file(name: str | None) -> str | Path:
+    """What to load: the user's choice, or else the shipped default."""
+    return name or shipped("scenario")[DEFAULT_SCENARIO]
+
+
 PREFIX, RECORD = "vm-", "vm.json"
 
 
@@ -35,6 +43,8 @@ class Record(BaseModel):
     """Written once the guest answers."""
 
     scenario: str
+    named: bool = True
+    """Whether the user chose the scenario."""
     settings: list[str]
     folder: Path
     """In which those two were given."""

@@ -17,6 +17,7 @@ from nqlab.recall import results_of
 from nqlab.result import Result, TenantResult
 from nqlab.run import run_scenario
 from nqlab.scenario import STACKS, Scenario, load_scenario
+from nqlab.scenario.load import shipped
 from nqlab.scenario.stack import Policy
 from nqlab.text import printable
 
@@ -110,7 +111,9 @@ def _check_load(scenario: Scenario) -> None:
 
 def _verification(file: Path, load: Scenario) -> Scenario:
     """On the load's machine and queues, which the policy may count on."""
-    scenario = load_scenario("verify", _with_stack(file, [f"seed={load.seed}"]))
+    scenario = load_scenario(
+        shipped("scenario")["verify"], _with_stack(file, [f"seed={load.seed}"])
+    )
     queues = {"submission_queues", "completion_queues", "queue_depth", "arbitration"}
     device = scenario.device.model_copy(update={key: getattr(load.device, key) for key in queues})
     spread = {"cpus": list(range(load.machine.cpus))}

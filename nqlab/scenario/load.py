@@ -30,7 +30,10 @@ def shipped(kind: str) -> dict[str, Path]:
 
 
 def find(kind: str, name: str, folder: Path) -> Path:
-    """The file `name` in `folder`, or else the shipped scenario or device of that name."""
+    """The file `name` in `folder`, or else the shipped scenario or device of that name.
+
+    This is for a name that the user gave. One of our own choosing is looked up in `shipped`.
+    """
     file = folder / name
     if file.exists() and not file.is_dir():
         return file
@@ -194,7 +197,10 @@ def load_scenario(
     if isinstance(own_keys, dict):
         folder = file.parent if file and "device.profile" not in keys_set else Path()
         try:
-            profile = find("device", str(own_keys.get("profile", DEFAULT_PROFILE)), folder)
+            if "profile" in own_keys:
+                profile = find("device", str(own_keys["profile"]), folder)
+            else:
+                profile = shipped("device")[DEFAULT_PROFILE]
         except InputError as error:
             raise InputError(f"{origin}: device.profile: {error}") from None
         document["device"] = _with_profile(own_keys, profile)

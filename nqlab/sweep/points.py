@@ -172,8 +172,12 @@ def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document
         except (ValueError, TypeError) as error:
             raise InputError(f"{'.'.join(path)}: {error}") from None
         profile = experiment.file.parent / str(value)
-        if path == ("device", "profile") and profile.is_file():
-            document["device"]["profile"] = str(profile.absolute())
+        if path == ("device", "profile"):
+            if not profile.is_file() and not experiment.scenario:
+                # Or else the current folder would be searched first.
+                profile = shipped("device").get(str(value), profile)
+            if profile.is_file():
+                document["device"]["profile"] = str(profile.absolute())
     anchor_paths(document, experiment.file.parent.absolute())
 
 

@@ -14,6 +14,7 @@ from nqlab.result import (
 )
 from nqlab.scenario import load_scenario
 from nqlab.scenario.expect import DRIVE_COUNTS, STAGES
+from nqlab.scenario.load import shipped
 from nqlab.timeline import QueueSeries, TenantSeries, Timeline
 
 HOSTILE = '<b>&"$(x),</script><img src=x onerror=alert(1)>'
@@ -58,7 +59,7 @@ def result(*settings, **tenants):
         counts=dict.fromkeys(DRIVE_COUNTS, 7),
     )
     return Result(
-        scenario=load_scenario("hol", settings).model_dump(mode="json"),
+        scenario=load_scenario(shipped("scenario")["hol"], settings).model_dump(mode="json"),
         build=BuildIdentity(emulator="e" * 64, kernel="a" * 64, image="b" * 64, sources=[]),
         tenants=tenants,
         queues=[queue(1, 1000, 15_000), queue(2, 1000), queue(3, 0, 15_000), queue(4)],
