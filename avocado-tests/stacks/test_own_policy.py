@@ -7,6 +7,7 @@ from labtest import LabTest
 
 from nqlab.errors import GuestError, InputError
 from nqlab.paths import PROJECT
+from nqlab.policy import module
 from nqlab.policy.skeleton import POLICIES, SKELETON
 
 BRIEF = ("warmup=0", "duration=10ms", "tenants.T.count=4")
@@ -44,7 +45,9 @@ class OwnPolicy(LabTest):
         odd.parent.mkdir()
         plain.write_text((POLICIES / "quota.c").read_text())
         odd.write_text(plain.read_text(), encoding="utf-8-sig", newline="\r\n")
-        first, second = (self.measure(*BRIEF, f"stack={file}") for file in (plain, odd))
+        first = self.measure(*BRIEF, f"stack={plain}")
+        module._module.cache_clear()  # so that it is compiled again, in another folder
+        second = self.measure(*BRIEF, f"stack={odd}")
         self.assertEqual(first.to_json(), second.to_json())
         self.assertRegex(first.scenario["stack"], r"^quota\.c@[0-9a-f]{12}$")
         self.assertEqual(sum(bool(queue.writes) for queue in first.queues), 1)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """From a policy's C file to a kernel module, with the kit that a kernel's build carries."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from nqlab.errors import BuildError, InputError
 from nqlab.progress import say
 from nqlab.scenario.stack import Policy
 from nqlab.vm.job import JOB_FOLDER
+from nqlab.vm.scratch import scratch_folder
 
 # In a VM's folder.
 SOURCE, MODULE = "policy", "policy.ko"
@@ -58,13 +60,16 @@ def _check_symbols(policy: Policy, kit: Path, folder: Path) -> None:
         )
 
 
-def compile_policy(policy: Policy, build: Build, folder: Path) -> Path:
-    """Into `folder`. The module's bytes do not depend on where that is."""
+def _write_source(policy: Policy, folder: Path) -> Path:
+    (folder / SOURCE).mkdir()
+    (folder / SOURCE / policy.name).write_text(policy.text, encoding="utf-8")
+    return folder / SOURCE
+
+
+def _compile(policy: Policy, kit: Path, folder: Path) -> None:
     if missing := sorted({package for name, package in TOOLS.items() if not shutil.which(name)}):
         raise BuildError(f"cannot compile {policy}: {advice(missing)}")
-    kit, source = build.kernel.folder / "kit", folder / SOURCE
-    source.mkdir()
-    (source / policy.name).write_text(policy.text, encoding="utf-8")
+    source = _write_source(policy, folder)
     try:
         done = tool(
             *("gcc", "-iprefix", f"{kit}/", f"@{kit / 'flags'}", "-fmax-errors=5"),
@@ -81,4 +86,18 @@ def compile_policy(policy: Policy, build: Build, folder: Path) -> Path:
     if said:
         say("\n".join(said))
     _check_symbols(policy, kit, folder)
+
+
+@functools.lru_cache(maxsize=16)
+def _module(policy: Policy, kit: Path) -> bytes:
+    """One serves all of a process's VMs, so that gcc's warnings are shown once."""
+    with scratch_folder() as folder:
+        _compile(policy, kit, folder)
+        return (folder / MODULE).read_bytes()
+
+
+def compile_policy(policy: Policy, build: Build, folder: Path) -> Path:
+    """Into `folder`. The module's bytes do not depend on where that is."""
+    _write_source(policy, folder)
+    (folder / MODULE).write_bytes(_module(policy, build.kernel.folder / "kit"))
     return folder / MODULE

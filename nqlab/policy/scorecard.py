@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A user's policy beside the shipped stacks, on one load, once it has kept data intact."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,10 +93,6 @@ class Scorecard:
         )
 
 
-def _with_stack(stack: str | Path, settings: Sequence[str]) -> list[str]:
-    return [*settings, f"stack={json.dumps(str(stack), ensure_ascii=False)}"]
-
-
 def _check_load(scenario: Scenario) -> None:
     fio = [t for t in scenario.tenants.values() if t.count and not t.command]
     if {tenant.ionice == "realtime" for tenant in fio} != {True, False}:
@@ -109,11 +104,9 @@ def _check_load(scenario: Scenario) -> None:
         raise InputError(f"{scenario.origin}: namespaces: modify would let one run change the next")
 
 
-def _verification(file: Path, load: Scenario) -> Scenario:
+def _verification(policy: Policy, load: Scenario) -> Scenario:
     """On the load's machine and queues, which the policy may count on."""
-    scenario = load_scenario(
-        shipped("scenario")["verify"], _with_stack(file, [f"seed={load.seed}"])
-    )
+    scenario = load_scenario(shipped("scenario")["verify"], [f"seed={load.seed}"], policy=policy)
     queues = {"submission_queues", "completion_queues", "queue_depth", "arbitration"}
     device = scenario.device.model_copy(update={key: getattr(load.device, key) for key in queues})
     spread = {"cpus": list(range(load.machine.cpus))}
@@ -138,7 +131,7 @@ def shipped_scores(load: str | Path, settings: Sequence[str] = ()) -> dict[str, 
     scenarios: dict[str, Scenario] = {}
     for stack in STACKS:
         try:
-            scenarios[stack] = load_scenario(load, _with_stack(stack, settings))
+            scenarios[stack] = load_scenario(load, [*settings, f"stack={stack}"])
         except InputError as error:
             say(f"{stack} is left out: {error}")
     return {stack: Score.of(result) for stack, result in results_of(scenarios).items()}
@@ -150,10 +143,11 @@ def score(file: Path, out: Path, load: str | Path, settings: Sequence[str] = ())
     A failure of either is a PolicyError, unless it is the host's.
     """
     require_policy_name(file)
-    policy, scenario = Policy.read(file), load_scenario(load, _with_stack(file, settings))
+    policy = Policy.read(file)
+    scenario = load_scenario(load, settings, policy=policy)
     _check_load(scenario)
     try:
-        verified = _verified_ios(_verification(file, scenario), out / "verify")
+        verified = _verified_ios(_verification(policy, scenario), out / "verify")
         own = Score.of(run_scenario(scenario, out))
     except HostError:
         raise

@@ -18,7 +18,7 @@ from nqlab.scenario.device import DEFAULT_PROFILE as DEFAULT_PROFILE
 from nqlab.scenario.expect import set_bound
 from nqlab.scenario.model import Scenario
 from nqlab.scenario.published import Published
-from nqlab.scenario.stack import names_policy
+from nqlab.scenario.stack import Policy, names_policy
 from nqlab.scenario.table import KeyProblem, suggest
 from nqlab.scenario.text import read_text
 
@@ -184,14 +184,20 @@ def load_scenario(
     name: str | Path | None = None,
     settings: Sequence[str] = (),
     edit: Callable[[dict[str, Any]], None] = lambda _: None,
+    policy: Policy | None = None,
 ) -> Scenario:
-    """Load a file or a shipped scenario, or the defaults, and apply KEY=VALUE settings."""
+    """Load a file or a shipped scenario, or the defaults, and apply KEY=VALUE settings.
+
+    A `policy` is the stack, whatever they say.
+    """
     file = None if name is None else find("scenario", str(name), Path())
     origin = str(file or "the default scenario")
     document = _read_scenario(file, settings) if file else {}
     document.setdefault("namespaces", [{}])
     edit(document)
     keys_set = [apply_setting(document, setting) for setting in settings]
+    if policy:
+        document["stack"] = policy
 
     profile, own_keys = None, document.setdefault("device", {})
     if isinstance(own_keys, dict):

@@ -50,6 +50,8 @@ class Policy:
 
 
 def _stack(given: Any) -> Stack | Policy:
+    if isinstance(given, Policy):
+        return given
     if names_policy(given):
         try:
             return Policy.read(Path(given))

@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A user's policy, as far as it needs no VM: its file, and the arithmetic of its score."""
 
+import subprocess
+
 import pytest
 
 from nqlab.errors import GuestError, InputError
+from nqlab.policy.module import SOURCE, compile_policy
 from nqlab.policy.scorecard import Score, Scorecard, score
 from nqlab.policy.skeleton import SKELETON, write_skeleton
 from nqlab.scenario import load_scenario
+from nqlab.scenario.stack import Policy
 from nqlab.sweep.experiment import load_experiment
 from nqlab.sweep.points import expand
 from nqlab.tests import made_up
@@ -97,3 +101,36 @@ def test_only_fio_s_failure_is_damaged_data(mine, guests, tmp_path):
     guests.job = crash
     with pytest.raises(GuestError, match=r"^fio failed\.c crashed"):
         score(mine.rename(mine.with_name("fio failed.c")), tmp_path, "hol")
+
+
+def test_the_policy_that_is_scored_is_the_one_that_was_verified(mine, guests, monkeypatch):
+    read = Policy.read
+
+    def read_and_edit(file):
+        policy = read(file)
+        file.write_text("saved meanwhile")
+        return policy
+
+    monkeypatch.setattr(Policy, "read", read_and_edit)
+    score(mine, mine.parent, "hol", ["stack=d2fq"])
+    assert [scenario.stack.text for scenario in guests.booted[:2]] == [SKELETON.read_text()] * 2
+    assert guests.booted[1].device.arbitration == "round-robin"
+
+
+def test_a_policy_is_compiled_once(guests, tmp_path, monkeypatch, capsys):
+    def tool(name, *arguments, folder):
+        if name == "gcc":
+            arguments[-1].write_text((folder / arguments[-3]).read_text().upper())
+        return subprocess.CompletedProcess(name, 0, "", "warning: unused")
+
+    monkeypatch.setattr("nqlab.policy.module.tool", tool)
+    (tmp_path / "kit").mkdir()
+    (tmp_path / "kit" / "exports").touch()
+    for number, (text, warnings) in enumerate([("old", 1), ("old", 0), ("new", 1)]):
+        (folder := tmp_path / str(number)).mkdir()
+        module = compile_policy(Policy("mine.c", text), guests.build, folder)
+        assert (module.read_text(), (folder / SOURCE / "mine.c").read_text()) == (
+            text.upper(),
+            text,
+        )
+        assert capsys.readouterr().err.count("warning") == warnings
