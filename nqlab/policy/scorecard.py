@@ -100,8 +100,7 @@ def _check_load(scenario: Scenario) -> None:
             f"{scenario.origin}: tenants: a score needs a fio tenant with "
             'ionice = "realtime", and one without'
         )
-    if any(namespace.modify for namespace in scenario.namespaces):
-        raise InputError(f"{scenario.origin}: namespaces: modify would let one run change the next")
+    scenario.require_repeatable()
 
 
 def _verification(policy: Policy, load: Scenario) -> Scenario:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from nqlab.errors import InputError
 from nqlab.scenario.cgroup import STOCK_STACKS, Io, settle_io
 from nqlab.scenario.device import Device
 from nqlab.scenario.expect import Expect, check_expect
@@ -121,6 +122,13 @@ class Scenario(Table):
     def each_namespace(self) -> Iterator[Namespace]:
         """In the order of their ids."""
         return (kind for kind in self.namespaces for _ in range(kind.count))
+
+    def require_repeatable(self, each: str = "run") -> None:
+        """For a scenario that is one of a series. `each` is what the message calls one."""
+        if any(namespace.modify for namespace in self.namespaces):
+            raise InputError(
+                f"{self.origin}: namespaces: modify would let one {each} change the next"
+            )
 
     def awaits(self, tenant: str) -> bool:
         return self.until == "done" or (isinstance(self.until, list) and tenant in self.until)

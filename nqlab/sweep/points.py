@@ -199,8 +199,7 @@ def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
         except InputError as error:
             problem = str(error).replace(f"{base or 'the default scenario'}: ", "")
             raise InputError(f"{origin}: {problem}") from None
-        if any(namespace.modify for namespace in scenario.namespaces):
-            raise InputError(f"{origin}: namespaces: modify would let one point change the next")
         scenario._origin = origin
+        scenario.require_repeatable("point")
         points.append(Point(labels, scenario))
     return points

@@ -145,6 +145,11 @@ def test_keys_are_applied_in_order(experiment):
         ("skip = [{ T = 5 }]" + MATRIX, FULL, "skip: the axis T has no value 5"),
         (MATRIX + f"seed = {list(range(501))}", FULL, "2,004 points; the limit is 2,000"),
         (MATRIX + "".join(f"a{n} = {list(range(99))}\n" for n in range(9)), FULL, "the limits"),
+        (
+            "set.namespaces = [{ file = 'disk', size = '1GiB', modify = true }]" + MATRIX,
+            FULL,
+            "point stack=vanilla,T=4: namespaces: modify would let one point",
+        ),
         (MATRIX, Form(quick=True), r"no \[quick\]"),
         (MATRIX, Form(settings=["stack=vanilla"]), "the axis stack sets this"),
         (MATRIX, Form(only=["stack=vanila"]), "did you mean vanilla"),

@@ -60,6 +60,12 @@ def test_a_load_needs_tenants_of_both_kinds(mine, tmp_path):
             score(mine, tmp_path, "hol", [f"tenants.{tenant}.count=0"])
 
 
+def test_a_load_may_not_modify_an_image(mine, tmp_path):
+    image = f"namespaces=[{{file='{tmp_path}/disk', size='1GiB', modify=true}}]"
+    with pytest.raises(InputError, match=r"hol\.toml: namespaces: modify would let one run"):
+        score(mine, tmp_path, "hol", [image])
+
+
 def test_score_weighs_requests_and_bytes():
     tenants = {
         "L": made_up.tenant(3000, mean=100),
