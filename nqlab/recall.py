@@ -7,6 +7,7 @@ The same scenario on the same build gives the same bytes, so only what has chang
 from collections.abc import Mapping
 from contextlib import suppress
 
+from nqlab.build import Build
 from nqlab.errors import GuestError, InputError
 from nqlab.paths import cache
 from nqlab.publish import publish
@@ -18,20 +19,31 @@ from nqlab.vm.launch import DIRECT
 from nqlab.vm.scratch import scratch_folder
 
 
+def _builds(scenarios: Mapping[str, Scenario]) -> dict[str, Build]:
+    """Finding a build hashes its sources, and most scenarios share one."""
+    needs = {n: (s.machine.kernel, *s.guest.packages) for n, s in scenarios.items()}
+    one_of_each = {needs[name]: scenario for name, scenario in scenarios.items()}
+    found = {need: DIRECT.build(scenario) for need, scenario in one_of_each.items()}
+    return {name: found[need] for name, need in needs.items()}
+
+
 def results_of(scenarios: Mapping[str, Scenario]) -> dict[str, Result]:
+    builds = _builds(scenarios)
     files = {
-        name: cache() / "results" / f"{point_key(scenario, DIRECT.build(scenario))}.json"
+        name: cache() / "results" / f"{point_key(scenario, builds[name])}.json"
         for name, scenario in scenarios.items()
     }
     results = {}
     for file in files.values():
         with suppress(InputError):
             results[file] = load_result(file)
-    if missing := {files[n]: s for n, s in scenarios.items() if files[n] not in results}:
+    if missing := {file: name for name, file in files.items() if file not in results}:
         with scratch_folder() as scratch:
+            names = {scratch / file.stem: name for file, name in missing.items()}
+            runs = {out: scenarios[name] for out, name in names.items()}
+            made = {out: builds[name] for out, name in names.items()}
             try:
-                runs = {scratch / file.stem: scenario for file, scenario in missing.items()}
-                results |= zip(missing, run_scenarios(runs, report=False), strict=True)
+                results |= zip(missing, run_scenarios(runs, report=False, builds=made), strict=True)
             except GuestError as error:
                 error.logs = None  # they go with the scratch folder
                 raise

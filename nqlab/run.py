@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from nqlab import fio
-from nqlab.build import Build, ensure
+from nqlab.build import Artifact, Build, ensure
 from nqlab.collect import LOGS, Collected, collect, copies_out, end_of_output, guest_files, logs
 from nqlab.errors import CommandError, FioError, GuestError, InputError, PowerCutError
 from nqlab.measure import unmeasured
@@ -78,13 +78,17 @@ def prepare_run(scenario: Scenario, out: Path, launch: Launch = DIRECT) -> Build
 
 
 def _check_and_build(scenario: Scenario, out: Path, launch: Launch) -> Build:
-    fio.check_options(scenario, ensure("fio").folder / "fio")
+    _check(scenario, out, ensure("fio"))
+    return launch.build(scenario)
+
+
+def _check(scenario: Scenario, out: Path, fio_build: Artifact) -> None:
+    fio.check_options(scenario, fio_build.folder / "fio")
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     except OSError as error:
         raise InputError(f"cannot write results to {out}: {error.strerror}") from None
-    return launch.build(scenario)
 
 
 def _keep_logs(error: GuestError, scenario: Scenario, job: Job, folder: Path, out: Path) -> None:
@@ -172,11 +176,24 @@ def run_scenario(
         return run_prepared(scenario, build, out, watcher, launch, report, baseline, job)
 
 
-def run_scenarios(scenarios: Mapping[Path, Scenario], *, report: bool = True) -> list[Result]:
-    """Run each into its folder, one to a core. A failure stops the others."""
+def run_scenarios(
+    scenarios: Mapping[Path, Scenario],
+    *,
+    report: bool = True,
+    builds: Mapping[Path, Build] | None = None,
+) -> list[Result]:
+    """Run each into its folder, one to a core. A failure stops the others.
+
+    `builds` has each one's, if the caller has made them already.
+    """
     runs = []
     for out, scenario in scenarios.items():
-        job, build = tenants_job(scenario), _check_and_build(scenario, out, DIRECT)
+        job = tenants_job(scenario)
+        if builds:
+            build = builds[out]
+            _check(scenario, out, build.fio)
+        else:
+            build = _check_and_build(scenario, out, DIRECT)
         runs.append(partial(run_prepared, scenario, build, out, report=report, job=job))
     results: dict[int, Result] = {}
     with (

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A lab that is a scenario, a sheet of questions about it, and perhaps a task."""
 
+import functools
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,12 +22,13 @@ class Worksheet(Handout):
     def task(self, values: Values) -> Task | None:
         return None
 
-    def _load(self, values: Values, settings: Sequence[str] = ()) -> Scenario:
-        """From the template, and never from the student's copy."""
+    def _load(self, values: Values, wanted: Mapping[str, Sequence[str]]) -> dict[str, Scenario]:
+        """With each name's settings. From the template, and never from the student's copy."""
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, self.scenario)
             file.write_text(self.scenario_text(values), encoding="utf-8")
-            return load_scenario(file, settings)
+            load = functools.cache(functools.partial(load_scenario, file))
+            return {name: load(tuple(settings)) for name, settings in wanted.items()}
 
     def _sheet(self, answers: Mapping[str, str]) -> str:
         return sheet_text(f"Lab {self.number}: {self.title}", self.questions, answers)
@@ -44,11 +46,12 @@ class Worksheet(Handout):
         require_files(folder, [SHEET_FILE, TASK_FILE] if task else [SHEET_FILE])
 
         answers = read_sheet(folder / SHEET_FILE, self.questions)
-        runs = {q.name: self._load(values, q.settings) for q in self.questions if q.name in answers}
+        wanted = {q.name: q.settings for q in self.questions if q.name in answers}
+        runs = self._load(values, wanted | {TASK_FILE: ()} if task else wanted)
         unrun = None
         if task:
             theirs = load_scenario(folder / TASK_FILE)
-            if not (unrun := task.mark_unrun(theirs, self._load(values))):
+            if not (unrun := task.mark_unrun(theirs, runs.pop(TASK_FILE))):
                 runs[TASK_FILE] = theirs
         results = results_of(runs)
 
@@ -62,7 +65,7 @@ class Worksheet(Handout):
 
     def key(self, seed: int) -> dict[str, str]:
         values = self.values(seed)
-        results = results_of({q.name: self._load(values, q.settings) for q in self.questions})
+        results = results_of(self._load(values, {q.name: q.settings for q in self.questions}))
         answers = {q.name: q.answer(results[q.name]) for q in self.questions}
         files = {SHEET_FILE: self._sheet(answers)}
         if task := self.task(values):

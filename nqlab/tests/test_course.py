@@ -223,6 +223,21 @@ def test_a_broken_task_is_bad_input():
     assert "mine.toml: not valid TOML" in lab("check 4", 2).stderr
 
 
+def test_a_check_does_nothing_twice(guests, monkeypatch):
+    """Lab 1 has seven questions about three scenarios."""
+    sheet, rendered, loaded = find_lab(1), [], []
+    lab("start 1")
+    answers = (f"{q.name} = {'link' if isinstance(q, Choice) else 1}" for q in sheet.questions)
+    Path("lab1/answers.txt").write_text("\n".join(answers))
+    render = Worksheet.scenario_text
+    monkeypatch.setattr(Worksheet, "scenario_text", lambda *a: rendered.append(a) or render(*a))
+    monkeypatch.setattr(
+        "nqlab.course.worksheet.load_scenario", lambda *a: loaded.append(a) or load_scenario(*a)
+    )
+    lab("check 1", 1)
+    assert (len(rendered), len(loaded), guests.builds, len(guests.booted)) == (1, 3, 1, 3)
+
+
 def crash(machine):
     raise GuestError("it crashed")
 
