@@ -5,25 +5,31 @@ import json
 import re
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from nqlab import fio
+from nqlab import fio, leftovers
 from nqlab.build import Artifact, Build, ensure
-from nqlab.collect import LOGS, Collected, collect, copies_out, end_of_output, guest_files, logs
+from nqlab.collect import (
+    COPIED,
+    LOGS,
+    Collected,
+    collect,
+    copies_out,
+    end_of_output,
+    guest_files,
+    logs,
+)
 from nqlab.errors import CommandError, FioError, GuestError, InputError, PowerCutError
 from nqlab.measure import unmeasured
 from nqlab.parallel import cores, side_by_side
-from nqlab.perfetto import TRACE_FILE
 from nqlab.progress import activity, say
-from nqlab.publish import publish
-from nqlab.report import REPORT_FILE, derived_files
+from nqlab.report import derived_files
 from nqlab.result import RESULT_FILE, Result
 from nqlab.scenario import Scenario
 from nqlab.scenario.units import SECOND
-from nqlab.timeline import TIMELINE_FILE
 from nqlab.verdict import Baseline, judge
 from nqlab.vm.boot import boot, prepare
 from nqlab.vm.console import last_lines
@@ -32,13 +38,12 @@ from nqlab.vm.launch import DIRECT, Launch
 from nqlab.vm.machine import SAMPLES, STDERR, STDOUT, Machine, port
 from nqlab.vm.process import Watcher
 from nqlab.vm.scratch import scratch_folder
-from nqlab.workload.plan import JOB_FILE, PLAN_FILE, cast, tenant_files
+from nqlab.workload.plan import JOB_FILE, OUTPUT, PLAN_FILE, cast, tenant_files
 from nqlab.workload.setup import furnished
 
 FAILED = "failed"
 
-# Not every run has these, and an earlier run's would pass for this one's.
-OPTIONAL_FILES = REPORT_FILE, TIMELINE_FILE, TRACE_FILE
+OPTIONAL_FILES = tuple(leftovers.SIGNATURES)
 
 
 def tenants_job(scenario: Scenario, outlast_window: bool = True, launch: Launch = DIRECT) -> Job:
@@ -99,7 +104,7 @@ def _keep_logs(error: GuestError, scenario: Scenario, job: Job, folder: Path, ou
     if isinstance(error, CommandError) and (said := last_lines(end_of_output(files, error.tenant))):
         error.cause += f"\n{said}"
     try:
-        publish({out / FAILED / name: content for name, content in files.items()})
+        leftovers.replace(out / FAILED, files, files)
         error.logs = out / FAILED
     except OSError as unwritten:
         error.cause += f"\nThe logs could not be kept: {unwritten}"
@@ -110,13 +115,17 @@ def cause_of(error: Exception) -> str:
     return error.cause if isinstance(error, GuestError) else str(error)
 
 
-def _forget_failure(out: Path, names: Iterable[str]) -> None:
-    """Only files that a failure could have left, as `out` may be a folder of the user's."""
-    for name in names:
-        with suppress(OSError):
-            (out / FAILED / name).unlink()
-            for folder in Path(FAILED, name).parents[:-1]:
-                (out / folder).rmdir()
+def _forget_failure(out: Path) -> None:
+    """Only files that a failure left, as `out` may be a folder of the user's."""
+    failed, usual = out / FAILED, [JOB_FILE, *LOGS.values()]
+    if (failed / leftovers.LIST_FILE).exists():
+        leftovers.replace(failed, {}, ())
+    elif all((failed / name).is_file() for name in usual):  # of a version that kept no list
+        leftovers.remove(failed, usual)
+    else:
+        return
+    with suppress(OSError):
+        failed.rmdir()
 
 
 def run_prepared(
@@ -146,11 +155,10 @@ def run_prepared(
         files["host.json"] = json.dumps({"wall_s": round(time.monotonic() - started, 3)}) + "\n"
         files |= derived_files(run.result, run.timeline, judge(run.result, baseline), report)
         files[RESULT_FILE] = run.result.to_json()
-        publish({out / name: content for name, content in files.items()})
+        leftovers.replace(out, files, [n for n in files if Path(n).parts[0] in (COPIED, OUTPUT)])
 
-    for name in set(OPTIONAL_FILES) - set(files):
-        (out / name).unlink(missing_ok=True)
-    _forget_failure(out, [JOB_FILE, *LOGS.values(), *run.files])
+    leftovers.remove_optional(out, files)
+    _forget_failure(out)
     return run.result
 
 
