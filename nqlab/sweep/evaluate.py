@@ -4,12 +4,13 @@
 import operator
 import statistics
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nqlab.measure import jain
 from nqlab.scenario.table import suggest
 from nqlab.sweep.grid import Cell, Grid, Label, as_label, combine, join, outer_join
+from nqlab.sweep.kinds import Kind, either, kind_of
 from nqlab.sweep.syntax import Call, Constant, ExpressionError, Name, Node, Selection, parse
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
@@ -58,6 +59,10 @@ ARITHMETIC = "+", "-", "*", "/", "near", "weighted_jain"
 ORDERINGS = "<", "<=", ">", ">="
 NOT_A_NUMBER = "text stands where a number is due"
 
+# Those that give yes or no, and those that fail on any text, even "2".
+TESTS = *COMPARISONS, "and", "or", "not", "near", "all", "any", "pareto"
+STRICT = "abs", "near", "sum", "mean", "jain", "weighted_jain", "pareto"
+
 
 def _refuse_text(name: str, grids: Sequence[Grid]) -> None:
     """Even beside a figure that is unknown, as all are before the points have run."""
@@ -74,6 +79,27 @@ def _refuse_text(name: str, grids: Sequence[Grid]) -> None:
             float(text)
         except ValueError:
             raise ExpressionError(f"{NOT_A_NUMBER}: {text!r}") from None
+
+
+def _refuse_kinds(name: str, grids: Sequence[Grid]) -> None:
+    """What is bound to be text, though it is computed from figures that are still unknown."""
+    texts = [grid.kind in Kind.TEXT for grid in grids]
+    if (
+        (name in ARITHMETIC and any(grid.kind is Kind.WORD for grid in grids))
+        or (name in STRICT and any(texts))
+        or (name in ORDERINGS and any(texts) and any(not g.kind & Kind.TEXT for g in grids))
+    ):
+        raise ExpressionError(NOT_A_NUMBER)
+
+
+def _kind_given(name: str, grids: Sequence[Grid]) -> Kind:
+    if name == "if":
+        return grids[1].kind | grids[2].kind
+    if name in ("max", "min"):
+        return grids[0].kind
+    if name == "median":  # a cell, or the mean of two
+        return grids[0].kind | Kind.NUMBER
+    return Kind.TRUTH if name in TESTS else Kind.NUMBER
 
 
 def _labels_of(grid: Grid, axis: str) -> Grid:
@@ -118,13 +144,15 @@ class Evaluator:
             case Name(text):
                 return names.get(text) or self._named(text)
             case Selection():
-                return self._select(self._value(node.of, names), node)
+                grid = self._value(node.of, names)
+                return replace(self._select(grid, node), kind=grid.kind)
             case Call():
                 return self._call(node, names)
 
     def _named(self, name: str) -> Grid:
         if name in self.axes:
-            return Grid((name,), {(label,): label for label in self.axes[name]})
+            labels = self.axes[name]
+            return Grid((name,), {(label,): label for label in labels}, kind_of(labels))
         if name not in self._known:
             self._known[name] = None
             try:
@@ -171,7 +199,8 @@ class Evaluator:
             raise ExpressionError("write by(AXIS, LABEL=VALUE, ...), as in by(tenants, A=1, B=2)")
         assert isinstance(call.arguments[0], Name)
         axis = call.arguments[0].text
-        parts = outer_join(*(self._value(node, names) for _, node in call.named))
+        grids = [self._value(node, names) for _, node in call.named]
+        parts = outer_join(*grids)
         if axis in parts.axes:
             raise ExpressionError(f"by: the values already have an axis {axis}")
         cells = {
@@ -179,7 +208,7 @@ class Evaluator:
             for at, row in parts.cells.items()
             for (label, _), cell in zip(call.named, row, strict=True)
         }
-        return Grid((*parts.axes, axis), cells)
+        return Grid((*parts.axes, axis), cells, either(grid.kind for grid in grids))
 
     def _call(self, call: Call, names: dict[str, Grid]) -> Grid:
         name = call.function
@@ -197,16 +226,23 @@ class Evaluator:
         grids = [self._value(node, names) for node in given]
         if name in ARITHMETIC + ORDERINGS:
             _refuse_text(name, grids)
+        _refuse_kinds(name, grids)
+        kind = _kind_given(name, grids)
         if name in CELLWISE:
-            return combine(CELLWISE[name][1], *grids)
+            return replace(combine(CELLWISE[name][1], *grids), kind=kind)
 
         grid = combine(operator.truediv, *grids) if taken == 2 else grids[0]
         axes = [self._axis(node, grid) for node in rest] or list(grid.axes)
         if name == "pareto":
-            return _pareto(grids[0], grids[1], axes)
+            return replace(_pareto(grids[0], grids[1], axes), kind=kind)
         if name in ALONG:
             if len(axes) != 1:
                 raise ExpressionError(f"{name} goes along one axis, as in {name}(x, stack)")
             pairs = combine(lambda *pair: pair, _labels_of(grid, axes[0]), grid)  # type: ignore[arg-type]
-            return pairs.reduce(axes, ALONG[name])
-        return grid.reduce(axes, REDUCTIONS[name.removeprefix("weighted_")])
+            return replace(pairs.reduce(axes, ALONG[name]), kind=self._label_kind(grid, axes[0]))
+        return replace(grid.reduce(axes, REDUCTIONS[name.removeprefix("weighted_")]), kind=kind)
+
+    def _label_kind(self, grid: Grid, axis: str) -> Kind:
+        if axis not in self.axes:  # a * has no labels until the points have run
+            return Kind.NUMBER | Kind.TEXT
+        return kind_of([*self.axes[axis], *_labels_of(grid, axis).cells.values()])

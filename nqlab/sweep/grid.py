@@ -5,8 +5,10 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
+
+from nqlab.sweep.kinds import Kind, kind_of
 
 Label = str | int | float
 Cell = float | bool | str | None
@@ -33,10 +35,11 @@ class Grid:
     axes: tuple[str, ...]
     cells: dict[tuple[Label, ...], Any]
     """A combination that the experiment leaves out has no cell."""
+    kind: Kind = field(default=Kind.ANY, compare=False)
 
     @classmethod
     def single(cls, cell: Cell) -> Self:
-        return cls((), {(): cell})
+        return cls((), {(): cell}, kind_of([cell]))
 
     def groups(self, axes: Iterable[str]) -> dict[tuple[Label, ...], list[tuple[Label, ...]]]:
         """The cells' places, by their labels on `axes`."""

@@ -14,6 +14,7 @@ from nqlab.scenario import expect
 from nqlab.scenario.table import suggest
 from nqlab.scenario.units import MS, SECOND
 from nqlab.sweep.grid import Grid, Label, as_label
+from nqlab.sweep.kinds import Kind, kind_in_result, kind_of
 from nqlab.sweep.points import Point
 from nqlab.sweep.syntax import ExpressionError
 from nqlab.timeline import load_timeline
@@ -134,6 +135,14 @@ def _star_axes(root: str, path: list[str]) -> list[str]:
     return [name for name, part in zip(before, path, strict=False) if "*" in part]
 
 
+def _kind(root: str, path: list[str], cells: Cells) -> Kind:
+    if root == "scenario":
+        return kind_of(cells.values())
+    if root == "fio":
+        return Kind.NUMBER | Kind.TEXT
+    return Kind.NUMBER if root in DERIVED else kind_in_result([root, *path])
+
+
 class Readings:
     def __init__(self, points: Sequence[Point], readings: dict[str, Reading] | None) -> None:
         """`readings` are by the point's name. With None, keys are checked and figures unknown."""
@@ -176,4 +185,4 @@ class Readings:
             for point in self.points
             for at, cell in found.get(point.name, unknown).items()
         }
-        return Grid(axes, cells)
+        return Grid(axes, cells, _kind(root, path, cells))

@@ -12,6 +12,7 @@ from nqlab.result import BuildIdentity
 from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.experiment import Claim, Column, Experiment, RowTable
 from nqlab.sweep.grid import Cell, Grid, Label
+from nqlab.sweep.kinds import Kind
 from nqlab.sweep.points import Form, Point
 from nqlab.sweep.readings import Reading
 from nqlab.sweep.syntax import ExpressionError
@@ -89,7 +90,7 @@ def blaming(experiment: Experiment, key: str) -> Iterator[None]:
 def _holds(rule: Grid) -> bool | None:
     """A rule that has axes left must hold all along them."""
     cells = list(rule.cells.values())
-    if not all(cell is None or isinstance(cell, bool) for cell in cells):
+    if Kind.TRUTH not in rule.kind or not all(isinstance(cell, bool | None) for cell in cells):
         raise ExpressionError("a rule must be a comparison, such as ours >= 2")
     return None if not cells or None in cells else all(cells)
 

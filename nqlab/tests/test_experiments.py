@@ -170,6 +170,58 @@ def test_mistake_is_refused_beforehand(experiment, text, form, problem):
         plan(experiment(text), form)
 
 
+def with_rule(rule):
+    values = "[values]\nlatency = 'tenants.L.latency_us.mean'\nbest = 'argmin(latency, stack)'"
+    return f"{MATRIX}{values}{CLAIM}rule = {rule!r}"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *("ours", "ours - 2", "max(latency)", "count(ours > 2)", "sum(ours > 2)", "best"),
+        *("if(ours > 2, 1, 0)", "if(ours > 2, 'yes', 'no')", "first(latency > 2, T)"),
+        *("tenants.*.latency_us.p99.9", "queues.*.bytes", "stages.L.queue", "fio.jobs.0.error"),
+        *("by(what, a=ours, b=latency[T=4, stack=vanilla])", "build.kernel", "abs(ours > 2)"),
+    ],
+)
+def test_a_rule_that_is_no_comparison_is_refused_beforehand(experiment, rule):
+    with pytest.raises(InputError, match=r"claims\.0: a rule must be a comparison"):
+        plan(experiment(with_rule(rule)))
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *("best * 2 > 1", "best > 1", "abs(best) > 1", "mean(best) > 1", "near(best[T=4], 1, 1)"),
+        *("if(ours > 2, 'yes', 'no') + 1 > 1", "build.kernel / 2 > 1", "ours > '2'"),
+        *("build.image < 1", "pareto(best, T, T)", "jain(best) > 0.9"),
+    ],
+)
+def test_arithmetic_on_text_is_refused_beforehand(experiment, rule):
+    with pytest.raises(InputError, match=r"claims\.0: text stands where a number is due"):
+        plan(experiment(with_rule(rule)))
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *(
+            "modelled",
+            "not power_cut",
+            "max(ours > 2)",
+            "all(ours)",
+            "median(ours[stack!=vanilla] > 2)",
+        ),
+        *("if(ours > 2, ours > 3, 'never')", "if(ours > 2, 1, 'never') * 2 > 1", "ours * '2' > 1"),
+        *("best[T=4] == 'daredevil'", "argmax(latency, T) * 2 > 1"),
+        *("by(what, a=ours > 2, b=ours > 3)", "scenario.device.write_cache", "count(best) == 2"),
+        "sum(ours > 2) == 2",
+    ],
+)
+def test_a_rule_that_can_be_judged_is(experiment, rule):
+    assert analysed(experiment(with_rule(rule))).summary.claims[0].holds is True
+
+
 def test_verdicts(experiment):
     rules = "rule = 'ours >= 8'", "rule = 'ours > 8'"
     loaded = experiment(
