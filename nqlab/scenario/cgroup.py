@@ -72,17 +72,25 @@ Prio = create_model(  # type: ignore[call-overload]
 
 class TenantIo(Table):
     cgroup: Literal["tenant", "thread"] = "tenant"
-    """Whether the tenant is one cgroup, or each of its threads is one with these settings."""
+    """Whether the tenant is one cgroup, or each of its threads is one, `NAME.N`, with these
+    settings.
+    """
     max: Limits | None = None
     """Ceilings, on each namespace apart."""
     latency: Target | None = None
-    """While it is missed, tenants with a higher target or none are throttled."""
+    """While it is missed, tenants with a higher target or none have their depth halved, at most
+    twice a second.
+    """
     weight: int | None = Field(None, ge=1, le=10_000)
-    """Its share under `io.cost`, which this turns on. A tenant without one has 100."""
+    """Its share of the drive's time under `io.cost`, which this turns on. A tenant without one
+    has 100.
+    """
     bfq: Bfq | None = None
-    """Its share under BFQ, which this selects."""
+    """Its share of the sectors under BFQ, which this selects."""
     prio: Prio | None = None
-    """Overrides the class of its requests. Under a stock stack this selects mq-deadline."""
+    """Overrides the class of its requests. Under `vanilla` and `split-rw` this selects
+    `mq-deadline`; other stacks route by the class themselves.
+    """
 
     @property
     def prio_class(self) -> str | None:
@@ -134,7 +142,9 @@ class Io(Table):
     """[Linux's own I/O controls](cgroups.md), for every namespace."""
 
     scheduler: Scheduler | None = None
-    """By default what the tenants' keys need, or else Linux's choice."""
+    """By default what the tenants' keys need, or else Linux's choice: `none`, but `mq-deadline`
+    where it has one queue, as with one vCPU.
+    """
     tunables: dict[str, Annotated[int, Field(ge=0, lt=2**31)]] = {}
     """The scheduler's files in `queue/iosched/`, as in `{ slice_idle = 0 }`."""
     cost: Cost | None = None

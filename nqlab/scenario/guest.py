@@ -36,9 +36,11 @@ class Guest(Table):
     packages: list[str] = Field([], max_length=100)
     """[Debian packages](installing.md#your-own-packages-in-the-guest) to add to the image."""
     copy_in: list[CopyIn] = []
-    """Files and folders to copy in, each as `HOST:GUEST`."""
+    """Files and folders to copy in, each as `HOST:GUEST`. A `GUEST` that ends in `/` is the folder
+    to copy into.
+    """
     setup: str = ""
-    """A shell script that runs first, once the file systems are mounted."""
+    """A script that `sh -e` runs before anything else, once the file systems are mounted."""
     copy_out: list[GuestPath] = []
     """Files and folders of the guest's, which a run keeps in its folder `files`."""
 
