@@ -15,6 +15,7 @@ from nqlab.measure import fio_report, tenant_results
 from nqlab.progress import activity
 from nqlab.run import run_tenants, tenants_job
 from nqlab.scenario import load_scenario
+from nqlab.scenario.load import shipped
 from nqlab.vm.boot import prepare
 from nqlab.vm.machine import Clock
 from nqlab.vm.scratch import scratch_folder
@@ -38,7 +39,7 @@ def _cpu_and_ios(ios: dict[str, int], clock: Clock) -> Cost:
         key = f"tenants.{name}"
         settings += [f"{key}.fio.time_based=0", f"{key}.fio.number_ios={ios.get(name, 1)}"]
         settings += [] if name in ios else [f"{key}.count=0"]
-    scenario = load_scenario("hol", settings)
+    scenario = load_scenario(shipped("scenario")["hol"], settings)
     job = tenants_job(scenario, outlast_window=False)
 
     with scratch_folder() as folder:
