@@ -26,11 +26,10 @@
 #define MISSES_TO_RECHAIN 1024
 
 /*
- * Not canonical, so no code is there.  A guest that jumps to one of them gets
- * the chained block and not #GP.  A site with the second is still listed.
+ * A jump to one of these would pass its guard.  So they are not canonical, and
+ * the guest cannot guess them.  A site with the second is still listed.
  */
-#define NO_TARGET   0x8badc0de8badc0deULL
-#define LOST_TARGET 0x8badc0de8badc0dfULL
+static vaddr no_target, lost_target;
 
 typedef struct Site {
     const void *code;   /* to which it was last chained */
@@ -44,6 +43,11 @@ static uint32_t last_site;
 
 void tb_links_init(CPUState *cpu)
 {
+    if (!no_target) {
+        no_target = deposit64(g_random_int(), 32, 32, g_random_int());
+        no_target = deposit64(no_target, 62, 2, 2);
+        lost_target = no_target ^ 1;
+    }
     cpu->neg.links = g_new0(TbLinks, 1);
 }
 
@@ -55,7 +59,7 @@ void tb_links_destroy(CPUState *cpu)
 static void meet_new_sites(TbLinks *links)
 {
     for (uint32_t id = links->last_site + 1; id <= last_site; id++) {
-        links->target[id] = NO_TARGET;
+        links->target[id] = no_target;
     }
     links->last_site = last_site;
 }
@@ -129,8 +133,8 @@ static void chain(CPUState *cpu, uint32_t id, vaddr pc, const void *code)
         return;
     }
     CPU_FOREACH(other) {
-        if (other->neg.links->target[id] != NO_TARGET) {
-            other->neg.links->target[id] = LOST_TARGET;
+        if (other->neg.links->target[id] != no_target) {
+            other->neg.links->target[id] = lost_target;
         }
     }
     unchain(site->from, site->slot);
@@ -154,7 +158,7 @@ const void *tb_links_learn(CPUState *cpu, uint32_t id, vaddr pc,
         chain(cpu, id, pc, code);
     }
     if (code == site->code && QTAILQ_EMPTY(&cpu->breakpoints)) {
-        if (links->target[id] == NO_TARGET) {
+        if (links->target[id] == no_target) {
             links->listed[links->nr_listed++] = id;
         }
         links->target[id] = pc;
@@ -169,7 +173,7 @@ void tb_links_distrust(CPUState *cpu)
     /* A vCPU that was plugged in comes here on its way to 64-bit mode. */
     meet_new_sites(links);
     while (links->nr_listed) {
-        links->target[links->listed[--links->nr_listed]] = NO_TARGET;
+        links->target[links->listed[--links->nr_listed]] = no_target;
     }
 }
 

@@ -101,6 +101,18 @@ static void tcg_layout_start(TCGContext *s)
     tcg_layout_switch(s, true);
 }
 
+/* End the hot stream's part, and go on in the cold one. */
+static void tcg_layout_finish(TCGContext *s)
+{
+    assert(tcg_layout_is_hot(s));
+
+    /* A helper that never returns still unwinds from its return address. */
+    if (QTAILQ_LAST(&s->ops)->opc == INDEX_op_call) {
+        tcg_out_nopn(s, 1);
+    }
+    tcg_layout_switch(s, false);
+}
+
 /*
  * Another thread may unchain a jump while it runs, so its displacement must lie
  * within one aligned word.  Pad until those at @first and @last bytes on do.

@@ -47,7 +47,7 @@ static inline uint32_t tb_links_take_miss(CPUState *cpu)
 const void *tb_links_learn(CPUState *cpu, uint32_t site, vaddr pc,
                            const void *code);
 
-/* The mappings or breakpoints of @cpu have changed.  Call in its thread. */
+/* @cpu, which is ours or is stopped, has new mappings or breakpoints. */
 void tb_links_distrust(CPUState *cpu);
 
 /* All blocks have been flushed. */
