@@ -24,7 +24,7 @@ BOARD = "q35,nvdimm=on,graphics=off,hpet=off,i8042=off,sata=off,smbus=off,smm=of
 # x86-64-v2. Wider vectors are slower to emulate, and would count as one instruction.
 CPU = "Nehalem,+arat,+rdrand,+rdtscp"
 
-# Of translated code. It bounds the emulator's memory; a run needs about half.
+# Of translated code. It bounds the emulator's memory; a run needs under half.
 CODE_CACHE_MIB = 192
 
 Option = tuple[str, str]
