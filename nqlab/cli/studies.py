@@ -35,7 +35,7 @@ def calibrate(
 
 
 @app.command()
-def bench(rounds: Annotated[int, typer.Option(min=1)] = 3) -> None:
+def bench(rounds: Annotated[int, typer.Option(min=1)] = 5) -> None:
     """Measure the host's CPU time per guest I/O, against stock QEMU."""
     with reporting():
         run_bench(rounds)
