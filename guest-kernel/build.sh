@@ -10,6 +10,8 @@ config=$VARIANT
 
 export KBUILD_BUILD_TIMESTAMP='Thu Jan  1 00:00:00 UTC 1970'
 export KBUILD_BUILD_USER=nqlab KBUILD_BUILD_HOST=nqlab KBUILD_BUILD_VERSION=1
+# On x86-64 too, as the compiler's name goes into the kernel.
+export ARCH=x86_64 CROSS_COMPILE=x86_64-linux-gnu-
 export KBUILD_OUTPUT="$WORK/obj-$config"
 
 mkdir -p "$KBUILD_OUTPUT"

@@ -17,11 +17,11 @@ cp "$here/flags" "$kit"
 if grep -q '^CONFIG_KASAN=y' "$KBUILD_OUTPUT/.config"; then
 	echo -fsanitize=kernel-address --param=asan-instrumentation-with-call-threshold=0 >>"$kit/flags"
 fi
-nm "$KBUILD_OUTPUT/vmlinux" | sed -n 's/.* __ksymtab_//p' >"$kit/exports"
+"${CROSS_COMPILE}nm" "$KBUILD_OUTPUT/vmlinux" | sed -n 's/.* __ksymtab_//p' >"$kit/exports"
 
 # The headers are in two trees, so gcc is given the search path once for each.
 grep '^-iwithprefix' "$kit/flags" >"$WORK/search-path"
-gcc -M -MF "$WORK/headers" -I "$here" -iprefix "$SRC/" @"$kit/flags" \
+"${CROSS_COMPILE}gcc" -M -MF "$WORK/headers" -I "$here" -iprefix "$SRC/" @"$kit/flags" \
 	-iprefix "$KBUILD_OUTPUT/" @"$WORK/search-path" -x c "$here/offered.h"
 for tree in "$SRC" "$KBUILD_OUTPUT"; do
 	tr ' ' '\n' <"$WORK/headers" | grep -F "$tree/" | sort -u |

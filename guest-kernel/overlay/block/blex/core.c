@@ -138,7 +138,7 @@ void blex_lock_contended(struct nproxy *sq, spinlock_t *lock)
  * io_uring's threads share their creator's io_context, and so follow its
  * ionice, but only if it has one by then.
  */
-void __blex_share_ionice(void)
+void blex_share_ionice(void)
 {
 	if (!current->io_context)
 		set_task_ioprio(current, IOPRIO_KEEP);

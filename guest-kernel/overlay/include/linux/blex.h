@@ -114,9 +114,14 @@ DECLARE_STATIC_KEY_FALSE(blex_tracking_key);
 /* Whether that stack follows requests to the driver and back. */
 #define blex_tracking()	static_branch_unlikely(&blex_tracking_key)
 
-static inline void blex_init_task(struct task_struct *task)
+void blex_share_ionice(void);
+
+/* The current task is forking @task. An @io_thread submits on its creator's behalf. */
+static inline void blex_init_task(struct task_struct *task, bool io_thread)
 {
 	task->troute_tenants = NULL;
+	if (blex_enabled() && io_thread)
+		blex_share_ionice();
 }
 
 /* Whether the stack is a module that has not been loaded. Drivers must not probe yet. */
@@ -134,7 +139,7 @@ static inline void blex_exit_task(void)
 #define blex_tracking()	false
 #define blex_awaits_policy()	false
 
-static inline void blex_init_task(struct task_struct *task) { }
+static inline void blex_init_task(struct task_struct *task, bool io_thread) { }
 static inline void blex_exit_task(void) { }
 #endif
 
@@ -147,7 +152,6 @@ void blex_lock_contended(struct nproxy *sq, spinlock_t *lock) __acquires(lock);
 bool blex_sets_weights(void);
 enum blex_class blex_class_of(unsigned int index, enum blex_prio group);
 bool __blex_hold(struct request *rq);
-void __blex_share_ionice(void);
 
 /*
  * The driver is about to prepare @rq. If this returns true, the driver leaves
@@ -156,13 +160,6 @@ void __blex_share_ionice(void);
 static inline bool blex_hold(struct request *rq)
 {
 	return blex_tracking() && __blex_hold(rq);
-}
-
-/* The current task is about to start a thread that submits on its behalf. */
-static inline void blex_share_ionice(void)
-{
-	if (blex_enabled())
-		__blex_share_ionice();
 }
 
 static inline void blex_count_submission(struct nproxy *sq)

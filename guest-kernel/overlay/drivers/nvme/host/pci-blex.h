@@ -120,8 +120,11 @@ static inline struct nvme_queue *nvme_sq_of(struct nvme_queue *cq,
 	qid = le16_to_cpu(READ_ONCE(cqe->sq_id));
 	if (qid == cq->qid)
 		return cq;
-	if (qid > dev->tagset.nr_hw_queues || dev->queues[qid].cq_owner != cq)
+	if (qid > dev->tagset.nr_hw_queues || dev->queues[qid].cq_owner != cq) {
+		dev_warn_ratelimited(dev->ctrl.device, "invalid SQ %u completed on CQ %u\n",
+				     qid, cq->qid);
 		return NULL;
+	}
 	return &dev->queues[qid];
 }
 
