@@ -20,7 +20,7 @@ ln -s gawk "$root/usr/bin/awk"
 compile() {
 	program=$1
 	shift
-	gcc -O2 -Wall -Wextra -D_GNU_SOURCE= -s -Wl,--build-id=none \
+	"$RECIPE/guest-cc.sh" -O2 -Wall -Wextra -D_GNU_SOURCE= -s -Wl,--build-id=none \
 		-o "$root/usr/sbin/$program" "$@"
 }
 for name in agent churn init load-policy; do

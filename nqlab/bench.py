@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the timing model and virtual time cost the host, per guest I/O.
+"""The host's CPU time per guest I/O, under nqlab's QEMU and under upstream's.
 
-Each job does a fixed number of I/Os, with both and with neither. The same job
+Upstream's is built from the same tarball with the same options, and has only the patches
+that the guest needs to boot. Each job does a fixed number of I/Os under both. The same job
 with next to no I/Os is subtracted, which takes out booting and fio's set-up.
 Whatever else the host does can only add to a run's time, so runs are interleaved
 and the least time of each is used.
 """
 
 import resource
+from dataclasses import replace
 
 from nqlab import tables
-from nqlab.build import ensure_all
+from nqlab.build import Build, ensure, ensure_all
 from nqlab.measure import fio_report, tenant_results
 from nqlab.progress import activity
 from nqlab.run import run_tenants, tenants_job
@@ -33,7 +35,7 @@ FEW_IOS = 32
 Cost = tuple[float, int]
 
 
-def _cpu_and_ios(ios: dict[str, int], clock: Clock) -> Cost:
+def _cpu_and_ios(ios: dict[str, int], build: Build, clock: Clock) -> Cost:
     settings = ["warmup=0", "duration=10min"]
     for name in "L", "T":
         key = f"tenants.{name}"
@@ -43,7 +45,7 @@ def _cpu_and_ios(ios: dict[str, int], clock: Clock) -> Cost:
     job = tenants_job(scenario, outlast_window=False)
 
     with scratch_folder() as folder:
-        machine = prepare(scenario, ensure_all(), job, folder, clock)
+        machine = prepare(scenario, build, job, folder, clock)
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         output = run_tenants(machine, job)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -58,16 +60,18 @@ def _microseconds_per_io(rounds: list[tuple[Cost, Cost]]) -> float:
 
 
 def bench(rounds: int) -> None:
-    ensure_all()
-    table = tables.new_table(["job"], ["nqlab", "stock", "ratio"])
+    build = ensure_all()
+    builds = {Clock.VIRTUAL: build, Clock.HOST: replace(build, qemu=ensure("qemu", "upstream"))}
+    table = tables.new_table(["job"], ["nqlab", "upstream", "ratio"])
     for name, ios in JOBS.items():
-        costs: dict[Clock, list[tuple[Cost, Cost]]] = {Clock.VIRTUAL: [], Clock.HOST: []}
+        costs: dict[Clock, list[tuple[Cost, Cost]]] = {clock: [] for clock in builds}
+        few = dict.fromkeys(ios, FEW_IOS)
         with activity(f"Timing {name}") as report:
             for number in range(rounds):
                 for clock, samples in costs.items():
                     report(f"round {number + 1} of {rounds}")
-                    few = dict.fromkeys(ios, FEW_IOS)
-                    samples.append((_cpu_and_ios(ios, clock), _cpu_and_ios(few, clock)))
-        ours, stock = map(_microseconds_per_io, costs.values())
-        table.add_row(name, f"{ours:.0f} µs", f"{stock:.0f} µs", f"{ours / stock:.2f}")
+                    long, short = (_cpu_and_ios(each, builds[clock], clock) for each in (ios, few))
+                    samples.append((long, short))
+        ours, upstream = map(_microseconds_per_io, costs.values())
+        table.add_row(name, f"{ours:.0f} µs", f"{upstream:.0f} µs", f"{ours / upstream:.2f}")
     tables.show("Host CPU time per guest I/O\n", table)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from nqlab.build.host import guest_program
 from nqlab.errors import InputError
 from nqlab.scenario import Namespace, Scenario, Tenant
 from nqlab.scenario.table import suggest
@@ -189,8 +190,8 @@ def _check_engine(key: str, engine: str, fio: Path) -> None:
     is_libaio = engine == "libaio" or engine.startswith(("aio", "linuxaio"))
     if is_libaio or engine.startswith("external:") or "/" in engine:
         return
-    listing = subprocess.run([fio, "--enghelp"], capture_output=True, text=True).stdout
-    if engine not in (engines := listing.partition(":")[2].split()):
+    listing = subprocess.run([*guest_program(fio), "--enghelp"], capture_output=True, text=True)
+    if engine not in (engines := listing.stdout.partition(":")[2].split()):
         raise InputError(f"{key}: the guest's fio has no {engine}; {suggest(engine, engines)}")
 
 
@@ -208,7 +209,7 @@ def check_options(scenario: Scenario, fio: Path) -> None:
         _check_engine(f"{scenario.origin}: tenants.{name}.fio.ioengine", engine, fio)
         with tempfile.TemporaryDirectory() as folder:
             parsed = subprocess.run(
-                [fio, "--parse-only", "-"],
+                [*guest_program(fio), "--parse-only", "-"],
                 input=_section("tenant", {"size": "1g", "thread": 1, **options}),
                 cwd=folder,
                 stdout=subprocess.PIPE,

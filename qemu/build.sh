@@ -1,8 +1,10 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# Variants: "lab" is the emulator and its firmware; "tests" is our unit tests
-# and qtests. See docs/building.md for the environment of a recipe.
+# The variant "tests" is our unit tests and qtests. Any other is the emulator
+# and its firmware, from the patches that recipe.toml gives it. See
+# docs/building.md for the environment of a recipe. The test of arm64 hosts adds
+# CROSS_PREFIX to that.
 set -eu
 
 cp -u "$RECIPE/devices.mak" "$SRC/configs/devices/x86_64-softmmu/nqlab.mak"
@@ -11,13 +13,13 @@ options="--target-list=x86_64-softmmu --prefix=/usr
 	--without-default-features --without-default-devices
 	--with-devices-x86_64=nqlab --enable-tcg --enable-trace-backends=log
 	--disable-download --disable-install-blobs --disable-docs --disable-fdt
-	--disable-debug-info --disable-qom-cast-debug --disable-werror"
+	--disable-debug-info --disable-qom-cast-debug --disable-werror${CROSS_PREFIX:+ --cross-prefix=$CROSS_PREFIX}"
 
 if [ "$(cat "$WORK/configured" 2>/dev/null)" != "$options" ]; then
 	rm -rf "$WORK/obj" "$WORK/python"
 	# Debian strips the wheels that configure would install from.
 	"$PYTHON" -m venv "$WORK/python"
-	"$WORK/python/bin/pip" install meson==1.5.0 pycotap==1.3.1
+	"$WORK/python/bin/pip" install --require-hashes -r "$RECIPE/requirements.txt"
 	mkdir "$WORK/obj"
 	cd "$WORK/obj"
 	# shellcheck disable=SC2086 # a list of words
@@ -27,7 +29,13 @@ fi
 cd "$WORK/obj"
 
 case $VARIANT in
-lab)
+tests)
+	tests=$(sed -n "s,^executable(.\([a-z-]*\).*,tests/lab/\1,p" \
+		"$SRC/tests/lab/meson.build")
+	# shellcheck disable=SC2086 # a list of words
+	ninja -k 20 -j "$JOBS" $tests && cp $tests "$OUT"
+	;;
+*)
 	ninja -k 20 -j "$JOBS" qemu-system-x86_64
 	cp qemu-system-x86_64 "$OUT"
 	mkdir "$OUT/firmware"
@@ -35,11 +43,5 @@ lab)
 		"$PACKAGES/usr/share/qemu/kvmvapic.bin" \
 		"$PACKAGES/usr/share/qemu/linuxboot_dma.bin" \
 		"$PACKAGES/usr/share/qemu/pvh.bin" "$OUT/firmware"
-	;;
-tests)
-	tests=$(sed -n "s,^executable(.\([a-z-]*\).*,tests/lab/\1,p" \
-		"$SRC/tests/lab/meson.build")
-	# shellcheck disable=SC2086 # a list of words
-	ninja -k 20 -j "$JOBS" $tests && cp $tests "$OUT"
 	;;
 esac

@@ -5,16 +5,21 @@
 # emulation. Optional features are off so that the host cannot change the result.
 set -eu
 
-options="--build-static --disable-native --disable-lex --disable-numa
+# configure would split a compiler's path at its spaces.
+PATH=$RECIPE/..:$PATH
+options="--cc=guest-cc.sh --build-static
+	--disable-native --disable-lex --disable-numa
 	--disable-rdma --disable-rados --disable-rbd --disable-http --disable-gfapi
 	--disable-pmem --disable-libnfs --disable-libzbc --disable-xnvme
 	--disable-libblkio --disable-dfs --disable-tcmalloc --disable-isal"
 
 cd "$SRC"
-if [ "$(cat "$WORK/configured" 2>/dev/null)" != "$options" ]; then
+configuration="$options $SYSROOT $(cksum <"$RECIPE/../guest-cc.sh")"
+if [ "$(cat "$WORK/configured" 2>/dev/null)" != "$configuration" ]; then
+	find . -name '*.[od]' -delete
 	# shellcheck disable=SC2086 # a list of words
 	./configure $options
-	echo "$options" >"$WORK/configured"
+	echo "$configuration" >"$WORK/configured"
 fi
 make -j "$JOBS" fio
-strip --remove-section=.note.gnu.build-id -o "$OUT/fio" fio
+x86_64-linux-gnu-strip --remove-section=.note.gnu.build-id -o "$OUT/fio" fio

@@ -9,7 +9,9 @@ import gzip
 import hashlib
 import io
 import os
+import platform
 import re
+import shutil
 import subprocess
 import tarfile
 import zlib
@@ -23,7 +25,7 @@ from pydantic import BaseModel, Field, ValidationError
 from nqlab.build import imported
 from nqlab.build.recipe import FOLDERS, files_under, is_executable, load_recipe, sha256_of
 from nqlab.build.steps import staged
-from nqlab.build.store import IDENTITY, Build, content_id, portable_name
+from nqlab.build.store import IDENTITY, Build, content_id, portable_name, usual_variant
 from nqlab.errors import BuildError, InputError
 from nqlab.locks import locked
 from nqlab.progress import activity
@@ -55,9 +57,20 @@ class File(BaseModel):
 
 class Manifest(BaseModel):
     format: Literal[1]
+    machine: str = "x86_64"
+    """The hosts that its QEMU runs on, as `uname -m` says."""
     builds: dict[str, Part]
     """By portable name."""
     files: dict[FileName, File]
+
+    @property
+    def usable_builds(self) -> dict[str, Part]:
+        """All but a QEMU for another architecture than this host's."""
+        return {
+            name: part
+            for name, part in self.builds.items()
+            if part.component != "qemu" or self.machine == platform.machine()
+        }
 
 
 class _DamagedError(Exception):
@@ -82,7 +95,7 @@ def _collect(builds: Iterable[Build]) -> tuple[dict[str, Part], dict[str, Path]]
     for build in builds:
         for component in FOLDERS:
             artifact, recipe = getattr(build, component), load_recipe(component)
-            variant = build.variant if component == "kernel" else "lab"
+            variant = build.variant if component == "kernel" else usual_variant(component)
             if component == "image":
                 recipe = load_recipe(component, build.packages)
             name = portable_name(recipe, variant, (getattr(build, n).sha256 for n in recipe.needs))
@@ -142,7 +155,7 @@ def export_bundle(builds: Iterable[Build], file: Path) -> str:
             name: File(size=f.stat().st_size, executable=is_executable(f), sha256=sha256_of(f))
             for name, f in files.items()
         }
-        manifest = Manifest(format=1, builds=parts, files=listed)
+        manifest = Manifest(format=1, machine=platform.machine(), builds=parts, files=listed)
         if altered := _altered_builds(manifest):
             raise BuildError(f"the cache's {altered[0]} has changed since it was built")
         with (
@@ -175,7 +188,7 @@ def _read_manifest(archive: tarfile.TarFile) -> Manifest:
         raise _DamagedError("its manifest is not one that this nqlab can read") from None
     if altered := _altered_builds(manifest):
         raise _DamagedError(f"the files of {altered[0]} do not match its hash")
-    if f"{imported.LIBRARIES}/{imported.LOADER}" not in manifest.files:
+    if f"{imported.LIBRARIES}/{imported.LOADERS.get(manifest.machine)}" not in manifest.files:
         raise _DamagedError("it lacks QEMU's libraries")
     return manifest
 
@@ -230,7 +243,10 @@ def _foreign(manifest: Manifest) -> list[str]:
 
 
 def _unpack(file: Path, into: Path) -> None:
-    for name, part in _read(file, into).builds.items():
+    manifest = _read(file, into)
+    for name in manifest.builds.keys() - manifest.usable_builds.keys():
+        shutil.rmtree(into / name)
+    for name, part in manifest.usable_builds.items():
         (into / name / IDENTITY).write_text(part.model_dump_json(include={"sha256", "source"}))
         if part.component == "qemu":
             imported.add_stand_in(into / name)

@@ -1,39 +1,40 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Debian's archive, through an apt with its own state, so that no root is needed."""
+"""Debian's index and packages, through an apt with its own state, so that no root is needed."""
 
 import difflib
-import os
+import re
+import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
-from nqlab.build.recipe import Recipe
+from nqlab.build import downloads
+from nqlab.build.mirrors import POOL, SECURITY_POOL, mirror, security_mirror
+from nqlab.build.recipe import PoolFiles, Recipe
 from nqlab.build.steps import Steps
 from nqlab.errors import BuildError, InputError
 from nqlab.locks import locked
 from nqlab.paths import cache
+from nqlab.progress import say
 
 SUITE = "trixie"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+# A line of apt-get --print-uris: 'ADDRESS' NAME SIZE HASH
+POOL_FILE = re.compile(rf"(?m)^'.*/(?:{POOL}|{SECURITY_POOL})/(\S+)' \S+ \d+ SHA256:(\w+)$")
 
 
 def _output(*command: str) -> list[str]:
     return subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
 
 
-def mirror() -> str:
-    if chosen := os.environ.get("NQLAB_MIRROR"):
-        return chosen
-    own = _output(
-        "apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"
-    )
-    if not own:
-        raise BuildError(
-            "apt knows no Debian mirror: run 'sudo apt-get update', or name one in NQLAB_MIRROR"
-        )
-    return own[0]
+def _download_verb(dependencies: bool) -> list[str]:
+    if dependencies:
+        return ["install", "--download-only", "--yes", "--no-install-recommends"]
+    return ["download"]
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,25 @@ class Archive:
         rows = _output("apt-cache", *self.options, "madison", package)
         return [row.split("|")[1].strip() for row in rows if row.endswith("Sources")]
 
+    def _files(self, *request: str) -> PoolFiles:
+        """Return the files that apt-get would download for `request`."""
+        command = ["apt-get", *self.options, "--print-uris", "-oAcquire::ForceHash=SHA256"]
+        # apt leaves out a file that it finds in the current folder.
+        asked = subprocess.run([*command, *request], cwd="/", capture_output=True, text=True)
+        if asked.returncode:
+            raise BuildError(f"apt-get {' '.join(request)} failed:\n{asked.stderr.rstrip()}")
+        found = POOL_FILE.findall(asked.stdout)
+        return dict(sorted((unquote(path), sha256) for path, sha256 in found))
+
+    def package_files(self, names: Sequence[str], dependencies: bool) -> PoolFiles:
+        return self._files(*_download_verb(dependencies), *names) if names else {}
+
     def download_source(self, package: str, version: str, into: Path) -> None:
-        self.steps.run(
-            f"Downloading {package} {version}",
-            ["apt-get", *self.options, "source", "-d", "--only-source", f"{package}={version}"],
-            cwd=into,
-        )
+        """Put the upstream tarball of this Debian version in `into`."""
+        files = self._files("source", "--only-source", f"{package}={version}")
+        tarball = {path: files[path] for path in files if re.search(r"\.orig\.tar\.\w+$", path)}
+        for file in downloads.fetch(tarball, None, self.steps):
+            shutil.copy(file, into)
 
     def check_packages(self, added: Sequence[str], beside: Sequence[str]) -> None:
         """Refuse the user's packages unless Debian has them and they can be installed."""
@@ -70,9 +84,7 @@ class Archive:
 
     def download_packages(self, names: Sequence[str], into: Path, dependencies: bool) -> None:
         (into / "partial").mkdir()
-        verb = ["download"]
-        if dependencies:
-            verb = ["install", "--download-only", "--yes", "--no-install-recommends"]
+        verb = _download_verb(dependencies)
         self.steps.run(
             f"Downloading Debian {SUITE} packages",
             ["apt-get", *self.options, f"-oDir::Cache::Archives={into}", *verb, *names],
@@ -87,12 +99,14 @@ def archive(steps: Steps) -> Iterator[Archive]:
         for folder in "lists/partial", "cache", "empty":
             (state / folder).mkdir(parents=True, exist_ok=True)
         (state / "status").touch()
-        entry = f"[arch=amd64 signed-by={KEYRING}] {mirror()} {SUITE} main"
-        (state / "sources.list").write_text(f"deb {entry}\ndeb-src {entry}\n")
+        signed = f"[arch=amd64 signed-by={KEYRING}]"
+        main = "".join(f"{kind} {signed} {mirror()} {SUITE} main\n" for kind in ("deb", "deb-src"))
+        security = f"deb-src {signed} {security_mirror()} {SUITE}-security main\n"
         # Read after the host's configuration: keep its proxy, drop its hooks.
         (state / "apt.conf").write_text(
             "#clear APT::Update;\n#clear DPkg;\n#clear APT::Default-Release;\n"
             "#clear Acquire::IndexTargets::deb::DEP-11;\n"
+            '#clear APT::Architectures;\nAPT::Architecture "amd64";\n'
             'Acquire::Languages "none";\nAcquire::Retries "3";\nAPT::Sandbox::User "root";\n'
         )
         settings = {
@@ -107,18 +121,43 @@ def archive(steps: Steps) -> Iterator[Archive]:
         }
         options = [f"-c{state / 'apt.conf'}"]
         options += [f"-oDir::{key}={state / name}" for key, name in settings.items()]
-        steps.run("Reading Debian's index", ["apt-get", *options, "--error-on=any", "update"])
+
+        def update(sources: str) -> None:
+            (state / "sources.list").write_text(sources)
+            steps.run("Reading Debian's index", ["apt-get", *options, "--error-on=any", "update"])
+
+        try:
+            update(main + security)
+        except BuildError:
+            update(main)
+            say(f"{security_mirror()} did not answer; name another in NQLAB_SECURITY_MIRROR")
         yield Archive(steps, options)
 
 
+def _extract(debs: Iterable[Path], root: Path, steps: Steps) -> None:
+    script = 'for deb; do dpkg-deb --extract "$deb" "$0"; done'
+    ordered = sorted(debs, key=lambda deb: deb.name)
+    steps.run("Unpacking packages", ["sh", "-ec", script, root, *ordered])
+
+
 def unpack_packages(steps: Steps, recipe: Recipe, into: Path) -> None:
-    """Unpack the recipe's binary packages below `into`/root. No maintainer script runs."""
-    debs = into / "debs"
-    debs.mkdir()
-    with archive(steps) as debian:
-        if recipe.added_packages:
+    """Unpack the recipe's packages below `into`/root, and its sysroot below `into`/sysroot.
+
+    No maintainer script runs. A user's package may need newer libraries than the locked ones,
+    so a root that has one takes all its packages from Debian's present index.
+    """
+    lock = recipe.lock
+    if lock.names != recipe.package_names:
+        raise BuildError(f"the packages of {recipe.name} have changed; run 'nqlab lock'")
+    if recipe.sysroot:
+        _extract(downloads.fetch(lock.sysroot, lock.served_at, steps), into / "sysroot", steps)
+    if recipe.has_unlocked_packages:
+        (debs := into / "debs").mkdir()
+        with archive(steps) as debian:
             debian.check_packages(recipe.added_packages, recipe.packages)
-        names = [*recipe.packages, *recipe.added_packages]
-        debian.download_packages(names, debs, recipe.with_dependencies)
-    script = 'for deb in *.deb; do dpkg-deb --extract "$deb" ../root; rm "$deb"; done'
-    steps.run("Unpacking packages", ["sh", "-ec", script], cwd=debs)
+            names = [*recipe.packages, *recipe.added_packages]
+            debian.download_packages(names, debs, recipe.with_dependencies)
+        _extract(debs.glob("*.deb"), into / "root", steps)
+        shutil.rmtree(debs)
+    elif recipe.locked_root:
+        _extract(downloads.fetch(recipe.locked_root, lock.served_at, steps), into / "root", steps)

@@ -3,7 +3,7 @@
 #
 # host-packages.sh [--missing] [PURPOSE]...
 #
-# Install the Debian 12 or 13 packages that are missing for these purposes, by
+# Install the Debian or Ubuntu packages that are missing for these purposes, by
 # default all that "make build" needs. This is the only step that needs root.
 # With --missing, only name them: that is how nqlab asks.
 set -eu
@@ -12,11 +12,15 @@ packages_for() {
 	case $1 in
 	run)
 		echo util-linux
+		# The guest's own fio checks a scenario's options on the host.
+		[ "$machine" = x86_64 ] || echo qemu-user
 		;;
 	build)
 		echo bc bison build-essential ca-certificates debian-archive-keyring
-		echo erofs-utils flex libaio-dev libelf-dev libglib2.0-dev ninja-build
-		echo patch perl pkgconf python3-venv xz-utils zlib1g-dev
+		echo erofs-utils flex libelf-dev libglib2.0-dev ninja-build patch perl
+		echo pkgconf python3-venv xz-utils zlib1g-dev
+		echo python-apt-common # names a Debian mirror where apt has none
+		[ "$machine" = x86_64 ] || echo gcc-x86-64-linux-gnu
 		;;
 	browser) # the tests load reports in it
 		echo chromium fonts-dejavu-core
@@ -33,6 +37,8 @@ packages_for() {
 	test-full)
 		echo golang-go # builds actionlint
 		echo libvirt-clients libvirt-daemon # for --connect
+		echo crun mmdebstrap podman uidmap # for the Containerfile
+		echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user # for arm64
 		;;
 	*)
 		echo "no packages are listed for $1" >&2
@@ -41,10 +47,14 @@ packages_for() {
 	esac
 }
 
-if [ "$(uname -m)" != x86_64 ] || ! command -v dpkg-query >/dev/null; then
-	echo "nqlab builds on x86-64 Debian 12 or 13" >&2
+machine=$(uname -m)
+case $machine:$(command -v dpkg-query) in
+x86_64:?* | aarch64:?*) ;;
+*)
+	echo "nqlab builds on Debian or Ubuntu, on x86-64 or arm64; elsewhere use its Containerfile" >&2
 	exit 1
-fi
+	;;
+esac
 
 only_name=
 if [ "${1-}" = --missing ]; then
@@ -72,7 +82,7 @@ fi
 
 sudo=
 [ "$(id -u)" = 0 ] || sudo=sudo
-echo "Installing Debian packages${sudo:+ with sudo}:$missing"
+echo "Installing packages${sudo:+ with sudo}:$missing"
 if [ -n "$sudo" ] && ! command -v sudo >/dev/null; then
 	echo "There is no sudo. As root, run: apt-get install$missing" >&2
 	exit 1

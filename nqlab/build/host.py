@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the host has: its compiler, and the Debian packages that host-packages.sh lists."""
+"""What the host has: its architecture, its compilers, and the packages in host-packages.sh."""
 
 import functools
 import os
+import platform
+import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +13,34 @@ from nqlab.errors import BuildError
 
 SCRIPT = Path(__file__).with_name("host-packages.sh")
 OR_IMPORT = "Or take a build from another machine, with 'nqlab bundle import FILE'."
+
+GUEST_MACHINE = "x86_64"
+GUEST_TRIPLET = "x86_64-linux-gnu"
+
+
+def is_like_guest() -> bool:
+    """Whether the host has the guest's architecture."""
+    return platform.machine() == GUEST_MACHINE
+
+
+def guest_tool(name: str) -> str:
+    """Return the name of the host's gcc, nm or the like for the guest's code."""
+    return name if is_like_guest() else f"{GUEST_TRIPLET}-{name}"
+
+
+def guest_tool_package(name: str) -> str:
+    """Return the Debian package that has `name`, gcc or binutils, for the guest's code."""
+    return name if is_like_guest() else f"{name}-{GUEST_TRIPLET.replace('_', '-')}"
+
+
+def guest_program(program: Path) -> list[str | Path]:
+    """Return the command that runs one of the guest's static programs on the host."""
+    if is_like_guest():
+        return [program]
+    emulator = f"qemu-{GUEST_MACHINE}"
+    if not shutil.which(emulator):
+        raise BuildError(f"cannot run the guest's {program.name} here: {advice(['qemu-user'])}")
+    return [emulator, program]
 
 
 def missing_packages(*purposes: str) -> list[str]:
@@ -30,8 +60,12 @@ def advice(missing: Sequence[str]) -> str:
 
 @functools.cache
 def compiler() -> str | None:
+    """Return the versions of the compilers for the host and for the guest, if both are there."""
     try:
-        return subprocess.check_output(["gcc", "--version"], text=True).partition("\n")[0]
+        return ", ".join(
+            subprocess.check_output([name, "--version"], text=True).partition("\n")[0]
+            for name in sorted({"gcc", guest_tool("gcc")})
+        )
     except FileNotFoundError:
         return None
 

@@ -8,6 +8,7 @@ absent. The script that does it is in a folder of links that stands in for
 QEMU's build.
 """
 
+import platform
 from pathlib import Path
 
 from nqlab.paths import cache
@@ -15,7 +16,8 @@ from nqlab.paths import cache
 ID_DIGITS = 16
 EMULATOR = "qemu-system-x86_64"
 LIBRARIES = "libraries"
-LOADER = "ld-linux-x86-64.so.2"
+LOADERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
+LOADER = LOADERS.get(platform.machine(), "")
 STAND_IN = ".run"
 
 LAUNCHER = f"""#!/bin/sh

@@ -6,6 +6,7 @@ import re
 import stat
 import tomllib
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -19,9 +20,14 @@ FOLDERS = {"qemu": "qemu", "kernel": "guest-kernel", "fio": "images/fio", "image
 PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]{1,127}")
 MAX_ADDED_PACKAGES = 100
 
+LOCK_FILE = "lock.json"
+
+PoolFiles = dict[str, str]
+"""The SHA-256 of each file, by its path in the main section of Debian's pool."""
+
 
 class Pin(BaseModel):
-    """A Debian source package. The series is required; the version is preferred."""
+    """The upstream tarball of a Debian source package, identified by its hash."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -29,20 +35,45 @@ class Pin(BaseModel):
     series: str
     version: str
     sha256: str
+    compression: str = "xz"
+    served_at: datetime | None = None
+    """A time at which Debian served the tarball, for finding it in the snapshot archive."""
+    oldest: str = ""
+    """The first version of the series that our patches apply to."""
+
+    @property
+    def pool_path(self) -> str:
+        name = f"{self.package}_{self.version}.orig.tar.{self.compression}"
+        return f"{self.package[0]}/{self.package}/{name}"
 
 
-class Recipe(BaseModel):
+class Lock(BaseModel):
+    """The files that a recipe's lists of packages stood for at one time."""
+
     model_config = ConfigDict(extra="forbid")
 
-    name: str
+    served_at: datetime | None = None
+    names: list[str] = []
+    """The recipe's `package_names` at that time."""
+    packages: PoolFiles = {}
+    sysroot: PoolFiles = {}
+    extras: dict[str, PoolFiles] = {}
+    """What each of the recipe's extras needs beyond `packages`."""
+
+
+class Variant(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    only_patches: list[str] | None = None
+    """Build upstream's source with only the patches that match these patterns, and no overlay."""
+    optional_series: dict[str, list[str]] = {}
+    """Subfolders with a further series, each with the hosts (as `uname -m` says) that use it."""
+
+
+class Series(BaseModel):
+    """A folder with patches/ and overlay/."""
+
     folder: Path
-    source: Pin | None = None
-    inputs: list[str] = []
-    needs: list[str] = []
-    packages: list[str] = []
-    with_dependencies: bool = False
-    added_packages: list[str] = []
-    """The user's, beside the recipe's own."""
 
     @property
     def overlay(self) -> Path:
@@ -52,9 +83,65 @@ class Recipe(BaseModel):
     def patches(self) -> list[Path]:
         return sorted((self.folder / "patches").glob("*.patch"))
 
+
+class Recipe(Series):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    source: Pin | None = None
+    inputs: list[str] = []
+    needs: list[str] = []
+    variants: dict[str, Variant] = {}
+    """A recipe that lists none leaves it to its build.sh to know them."""
+    packages: list[str] = []
+    with_dependencies: bool = False
+    sysroot: list[str] = []
+    """The headers and libraries that the guest's programs are compiled against."""
+    extras: list[str] = []
+    """Packages that shipped scenarios add, and that are therefore locked too."""
+    added_packages: list[str] = []
+    """The user's, beside the recipe's own."""
+    lock: Lock = Lock()
+
+    @property
+    def package_names(self) -> list[str]:
+        return [*self.packages, *self.sysroot, *self.extras]
+
+    @property
+    def has_unlocked_packages(self) -> bool:
+        return not set(self.added_packages) <= set(self.lock.extras)
+
+    @property
+    def locked_root(self) -> PoolFiles:
+        """The files of `packages` and `added_packages`, or none if the lock lacks one."""
+        if self.has_unlocked_packages:
+            return {}
+        extras = (self.lock.extras[name].items() for name in self.added_packages)
+        return self.lock.packages | dict(file for extra in extras for file in extra)
+
+    @property
+    def locked_files(self) -> PoolFiles:
+        return self.lock.sysroot | self.locked_root
+
+    @property
+    def optional_series(self) -> dict[str, Series]:
+        names = (name for variant in self.variants.values() for name in variant.optional_series)
+        return {name: Series(folder=self.folder / name) for name in names}
+
+    def has_variant(self, name: str) -> bool:
+        return not self.variants or name in self.variants
+
+    def variant(self, name: str) -> Variant:
+        if not self.has_variant(name):
+            raise InputError(
+                f"{self.name} has no variant {name!r}; choose from {', '.join(self.variants)}"
+            )
+        return self.variants.get(name, Variant())
+
     def digest(self) -> str:
         """A hash of every file of ours that goes into the build."""
-        names = {"recipe.toml", "build.sh", "patches", "overlay", *self.inputs}
+        names = {"recipe.toml", LOCK_FILE, "build.sh", "patches", "overlay"}
+        names |= {*self.optional_series, *self.inputs}
         files = sorted(file for name in names for file in files_under(self.folder / name))
         return digest_of(
             f"{file.relative_to(self.folder)} {is_executable(file)} {sha256_of(file)}"
@@ -67,6 +154,8 @@ def load_recipe(name: str, packages: Sequence[str] = ()) -> Recipe:
         raise InputError(f"there is no component {name!r}; choose from {', '.join(FOLDERS)}")
     folder = PROJECT / FOLDERS[name]
     recipe = Recipe(name=name, folder=folder, **tomllib.loads((folder / "recipe.toml").read_text()))
+    if (folder / LOCK_FILE).exists():
+        recipe.lock = Lock.model_validate_json((folder / LOCK_FILE).read_bytes())
     recipe.added_packages = sorted(_well_formed(packages) - set(recipe.packages))
     return recipe
 

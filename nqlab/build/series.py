@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from nqlab.build import sources
-from nqlab.build.recipe import Recipe, digest_of, files_under, sha256_of
+from nqlab.build.recipe import Recipe, Series, digest_of, files_under, sha256_of
 from nqlab.build.steps import staged
 from nqlab.build.store import working_on
 from nqlab.errors import BuildError, InputError
@@ -21,16 +21,38 @@ def _git(tree: Path, *arguments: str | Path) -> str:
     return done.stdout
 
 
-def _series_id(recipe: Recipe) -> str:
-    return digest_of(f"{patch.name} {sha256_of(patch)}" for patch in recipe.patches)
+def _series_id(series: Series) -> str:
+    return digest_of(f"{patch.name} {sha256_of(patch)}" for patch in series.patches)
+
+
+def _chosen(recipe: Recipe, optional: str | None) -> Series:
+    if optional is None:
+        return recipe
+    if optional not in recipe.optional_series:
+        raise InputError(f"{recipe.name} has no optional series {optional!r}")
+    return recipe.optional_series[optional]
+
+
+def _link_overlay(overlay: Path, tree: Path) -> None:
+    names = [file.relative_to(overlay) for file in files_under(overlay)]
+    for name in names:
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
+        (tree / name).symlink_to(overlay / name)
+    (tree / ".git/info").mkdir(exist_ok=True)
+    with (tree / ".git/info/exclude").open("a") as excluded:
+        excluded.writelines(f"/{name}\n" for name in names)
 
 
 def _opened_from(tree: Path) -> Path:
     return tree / ".git" / "nqlab-series"
 
 
-def open_series(recipe: Recipe, tree: Path) -> None:
-    """Make `tree` a repository with a commit for each patch and links to the overlay."""
+def open_series(recipe: Recipe, tree: Path, optional: str | None = None) -> None:
+    """Make `tree` a repository with a commit for each patch and links to the overlay.
+
+    An `optional` series is opened on top of the recipe's own, which then counts as upstream's.
+    """
+    series = _chosen(recipe, optional)
     if not recipe.source:
         raise InputError(f"{recipe.name} has no patches")
     if tree.exists():
@@ -42,40 +64,40 @@ def open_series(recipe: Recipe, tree: Path) -> None:
         add = ["git", "-c", "core.compression=0", "add", "--force", "."]
         steps.run("Importing the source into git", add, cwd=partial)
         _git(partial, *IDENTITY, "commit", "--quiet", "--message", "Upstream source")
+        if optional:
+            _git(partial, *IDENTITY, "am", *recipe.patches)
+            _link_overlay(recipe.overlay, partial)
         _git(partial, "update-ref", f"refs/tags/{BASE_TAG}", "HEAD")
-        names = [file.relative_to(recipe.overlay) for file in files_under(recipe.overlay)]
-        for name in names:
-            (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            (partial / name).symlink_to(recipe.overlay / name)
-        (partial / ".git/info").mkdir(exist_ok=True)
-        (partial / ".git/info/exclude").write_text("".join(f"/{name}\n" for name in names))
-        _opened_from(partial).write_text(_series_id(recipe))
+        _link_overlay(series.overlay, partial)
+        _opened_from(partial).write_text(_series_id(series))
     # A patch that does not apply leaves git am waiting in the tree, to be mended there.
-    if recipe.patches:
-        _git(tree, *IDENTITY, "am", "--reject", *recipe.patches)
+    if series.patches:
+        _git(tree, *IDENTITY, "am", "--reject", *series.patches)
 
 
-def save_series(recipe: Recipe, tree: Path) -> list[Path]:
-    """Replace the recipe's patches with the commits in `tree`."""
+def save_series(recipe: Recipe, tree: Path, optional: str | None = None) -> list[Path]:
+    """Replace the patches of the recipe, or of its `optional` series, with `tree`'s commits."""
+    series = _chosen(recipe, optional)
     if not _opened_from(tree).exists():
-        raise InputError(f"{tree} is not open; run 'nqlab patches open {recipe.name}'")
-    if _opened_from(tree).read_text() != _series_id(recipe):
+        which = f"{recipe.name} --series {optional}" if optional else recipe.name
+        raise InputError(f"{tree} is not open; run 'nqlab patches open {which}'")
+    if _opened_from(tree).read_text() != _series_id(series):
         raise InputError(f"the patches of {recipe.name} have changed since {tree} was opened")
     if any((tree / ".git").glob("rebase-*")):
         raise InputError(f"{tree} is in the middle of git am or git rebase; finish that first")
     if changes := _git(tree, "status", "--short"):
         raise InputError(
             f"{tree} has changes that would be left out. Commit edits to upstream's files, "
-            f"and move new files to {recipe.overlay}:\n{changes}"
+            f"and move new files to {series.overlay}:\n{changes}"
         )
     stable = ["--zero-commit", "--no-signature", "--no-numbered", "--abbrev=12"]
     written = _git(tree, "format-patch", *stable, "-o", ".git/patches", BASE_TAG).splitlines()
-    folder = recipe.folder / "patches"
+    folder = series.folder / "patches"
     folder.mkdir(exist_ok=True)
     saved = [folder / Path(name).name for name in written]
     for name, patch in zip(written, saved, strict=True):
         patch.write_bytes((tree / name).read_bytes())
-    for stale in set(recipe.patches) - set(saved):
+    for stale in set(series.patches) - set(saved):
         stale.unlink()
-    _opened_from(tree).write_text(_series_id(recipe))
+    _opened_from(tree).write_text(_series_id(series))
     return saved

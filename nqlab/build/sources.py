@@ -3,14 +3,14 @@
 
 import os
 import re
+import tempfile
 from pathlib import Path
 
+from nqlab.build import downloads, substitutes
 from nqlab.build.debian import Archive, archive
 from nqlab.build.recipe import Pin, sha256_of
-from nqlab.build.steps import Steps, staged
+from nqlab.build.steps import Steps
 from nqlab.errors import BuildError, InputError
-from nqlab.locks import locked
-from nqlab.paths import cache
 from nqlab.progress import say
 
 
@@ -29,8 +29,17 @@ def source_id(pin: Pin) -> str:
     return sha256_of(own) if own else pin.sha256
 
 
+def substitute(pin: Pin) -> Pin | None:
+    """Return the version that is built because no archive served the pinned one."""
+    return None if own_tarball(pin) else substitutes.find(pin.sha256, Pin)
+
+
 def upstream_version(debian_version: str) -> str:
     return debian_version.split(":")[-1].rpartition("-")[0]
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]
 
 
 def candidates(pin: Pin, offered: list[str]) -> list[str]:
@@ -38,10 +47,15 @@ def candidates(pin: Pin, offered: list[str]) -> list[str]:
 
     def rank(version: str) -> tuple[bool, list[int]]:
         upstream = upstream_version(version)
-        return upstream == pin.version, [int(part) for part in re.findall(r"\d+", upstream)]
+        return upstream == pin.version, _numbers(upstream)
 
-    series = [v for v in offered if upstream_version(v).startswith(pin.series + ".")]
-    return sorted(series, key=rank, reverse=True)
+    usable = {
+        upstream: version
+        for version in offered
+        if (upstream := upstream_version(version)).startswith(pin.series + ".")
+        and _numbers(upstream) >= _numbers(pin.oldest)
+    }
+    return sorted(usable.values(), key=rank, reverse=True)
 
 
 def download(pin: Pin, debian: Archive, into: Path) -> None:
@@ -60,8 +74,8 @@ def download(pin: Pin, debian: Archive, into: Path) -> None:
             raise BuildError(f"{pin.package} {version} has sha256 {found}, not {pin.sha256}")
         return
     raise BuildError(
-        f"{failure}The mirror serves no {pin.package} {pin.series}.x. Name another in "
-        f"NQLAB_MIRROR, or a tarball in NQLAB_{pin.package.upper()}_TARBALL."
+        f"{failure}The mirror serves no {pin.package} {pin.series}.x that our patches apply to. "
+        f"Name another in NQLAB_MIRROR, or a tarball in NQLAB_{pin.package.upper()}_TARBALL."
     )
 
 
@@ -69,15 +83,44 @@ def _tarball_in(folder: Path) -> Path:
     return next(folder.glob("*.orig.tar.?z"))
 
 
+def _newest(pin: Pin, steps: Steps) -> Pin:
+    """Download the newest version of the pin's series, and return a pin of that."""
+    with tempfile.TemporaryDirectory() as folder, archive(steps) as debian:
+        download(pin, debian, Path(folder))
+        file = _tarball_in(Path(folder))
+        version, compression = file.name.removeprefix(f"{pin.package}_").split(".orig.tar.")
+        found = {"version": version, "compression": compression, "sha256": sha256_of(file)}
+    return pin.model_copy(update=found)
+
+
+def _cached(pin: Pin) -> Path:
+    used = substitute(pin) or pin
+    return downloads.cached(used.pool_path, used.sha256)
+
+
+def obtain(pin: Pin, steps: Steps) -> None:
+    """Bring the pinned tarball into the cache or, if no archive serves it, a substitute."""
+    if own_tarball(pin):
+        return
+    try:
+        downloads.fetch({pin.pool_path: pin.sha256}, pin.served_at, steps)
+        substitutes.forget(pin.sha256)
+    except downloads.NotServedError as error:
+        say(str(error))
+        if substitute(pin) and _cached(pin).exists():
+            return
+        if (newest := _newest(pin, steps)).sha256 == pin.sha256:  # the failure was a passing one
+            substitutes.forget(pin.sha256)
+        else:
+            substitutes.record(pin.sha256, newest)
+
+
 def tarball(pin: Pin, steps: Steps) -> Path:
     if own := own_tarball(pin):
         return own
-    folder = cache() / "downloads" / f"{pin.package}-{pin.sha256[:16]}"
-    with locked(folder.parent):
-        if not folder.exists():
-            with staged(folder) as partial, archive(steps) as debian:
-                download(pin, debian, partial)
-    return _tarball_in(folder)
+    if not _cached(pin).exists():
+        obtain(pin, steps)
+    return _cached(pin)
 
 
 def unpack(file: Path, into: Path, steps: Steps) -> None:

@@ -6,6 +6,7 @@ folder is kept for each upstream source, so that an edit recompiles little.
 A build that was imported from a bundle is preferred to one made here.
 """
 
+import functools
 import json
 import os
 import shutil
@@ -15,12 +16,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nqlab.build import debian, host, imported, sources, tree
+from nqlab.build import debian, downloads, host, imported, package_lock, sources, tree
 from nqlab.build.recipe import Recipe, digest_of, files_under, load_recipe, sha256_of
 from nqlab.build.steps import Steps, staged
-from nqlab.errors import BuildError
+from nqlab.errors import BuildError, InputError
 from nqlab.locks import locked
 from nqlab.paths import cache
+from nqlab.progress import say
 
 # Finished builds kept for each component and variant, by last use.
 KEPT_BUILDS = 6
@@ -68,26 +70,58 @@ def _source_id(recipe: Recipe) -> str:
     return sources.source_id(recipe.source) if recipe.source else ""
 
 
+def usual_variant(name: str) -> str:
+    """Return the variant of a component that is run unless a scenario asks for another."""
+    speed = os.environ.get("NQLAB_SPEED_SERIES") or "on"
+    if speed not in ("on", "off"):
+        raise InputError(f"NQLAB_SPEED_SERIES must be on or off, not {speed!r}")
+    return "plain" if name == "qemu" and speed == "off" else "lab"
+
+
 def work_folder(recipe: Recipe) -> Path:
-    key = digest_of([_source_id(recipe), host.compiler() or ""])
+    substitute = recipe.source and sources.substitute(recipe.source)
+    key = digest_of(
+        [substitute.sha256 if substitute else _source_id(recipe), host.compiler() or ""]
+    )
     return cache() / "work" / f"{recipe.name}-{key[:16]}"
+
+
+def _obtain(recipe: Recipe) -> None:
+    """Download what the recipe pins. That settles whether anything has a substitute."""
+    with downloads.downloading() as steps:
+        if recipe.source:
+            sources.obtain(recipe.source, steps)
+        package_lock.obtain(recipe, steps)
+
+
+def _substitutions(recipe: Recipe) -> Iterator[str]:
+    if (pin := recipe.source) and (used := sources.substitute(pin)):
+        yield f"{pin.package} {used.version} in place of {pin.version}"
+    if package_lock.substitute(recipe):
+        yield "other Debian packages than the locked ones"
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    say(message)
 
 
 @contextmanager
 def working_on(recipe: Recipe) -> Iterator[Steps]:
+    _obtain(recipe)
     work = work_folder(recipe)
     with locked(work) as lock:
         yield Steps(work / "build.log", lock)
 
 
-def prepare_source(recipe: Recipe, steps: Steps) -> Path:
+def prepare_source(recipe: Recipe, steps: Steps, variant: str = "lab") -> Path:
     """Bring the work folder's source tree up to date, and return it."""
     assert recipe.source
     work = work_folder(recipe)
     if not (work / "src").exists():
         with staged(work / "src") as partial:
             sources.unpack(sources.tarball(recipe.source, steps), partial, steps)
-    tree.update(work, recipe, steps)
+    tree.update(work, recipe, steps, variant)
     return work / "src"
 
 
@@ -97,14 +131,17 @@ def _evict(folders: Iterable[Path]) -> None:
 
 
 def _prepare_packages(recipe: Recipe, steps: Steps) -> Path:
+    """Return the folder that holds the unpacked root/ and sysroot/."""
     work, kind = work_folder(recipe), "added" if recipe.added_packages else "packages"
-    folder = work / f"{kind}-{digest_of(recipe.packages + recipe.added_packages)[:16]}"
+    recipe = package_lock.as_built(recipe)
+    key = digest_of([*recipe.package_names, *recipe.added_packages, *recipe.locked_files.values()])
+    folder = work / f"{kind}-{key[:16]}"
     if not folder.exists():
         with staged(folder) as partial:
             debian.unpack_packages(steps, recipe, partial)
     os.utime(folder)
-    _evict(work.glob("added-*"))
-    return folder / "root"
+    _evict(work.glob(f"{kind}-*"))
+    return folder
 
 
 @contextmanager
@@ -144,10 +181,11 @@ def _build(
     }
     source = None
     if recipe.source:
-        env["SRC"] = str(prepare_source(recipe, steps))
+        env["SRC"] = str(prepare_source(recipe, steps, variant))
         source = sources.tarball(recipe.source, steps).name
-    if recipe.packages:
-        env["PACKAGES"] = str(_prepare_packages(recipe, steps))
+    if recipe.package_names:
+        unpacked = _prepare_packages(recipe, steps)
+        env |= {"PACKAGES": str(unpacked / "root"), "SYSROOT": str(unpacked / "sysroot")}
     with _guard_objects(work):
         title = f"Building {recipe.name} ({variant})"
         steps.run(title, ["sh", recipe.folder / "build.sh"], cwd=work, env=env)
@@ -174,7 +212,8 @@ def _folder(recipe: Recipe, variant: str, needs: dict[str, Artifact], inputs: st
     hashes = [need.sha256 for need in needs.values()]
     if found := imported.find(portable_name(recipe, variant, hashes, inputs)):
         return found
-    key = digest_of([work_folder(recipe).name, inputs, *hashes, *recipe.added_packages])
+    debs = package_lock.as_built(recipe).locked_files.values()
+    key = digest_of([work_folder(recipe).name, inputs, *hashes, *recipe.added_packages, *debs])
     # Images with the user's packages evict only each other.
     shelf = f"{recipe.name}-{variant}" + ("-added" if recipe.added_packages else "")
     return cache() / "builds" / shelf / key[:16]
@@ -188,25 +227,40 @@ def find(name: str) -> Artifact | None:
     """The usual build of a component from today's files, if there is one."""
     recipe = load_recipe(name)
     needs = {need: found for need in recipe.needs if (found := find(need))}
-    folder = _folder(recipe, "lab", needs, recipe.digest())
+    folder = _folder(recipe, usual_variant(name), needs, recipe.digest())
     return _artifact(folder) if folder.exists() else None
+
+
+def look_for_pins(name: str) -> None:
+    """If a component is built from substitutes, ask the archives again for what it pins."""
+    recipe = load_recipe(name)
+    if any(_substitutions(recipe)):
+        _obtain(recipe)
 
 
 def ensure(name: str, variant: str = "lab", packages: Sequence[str] = ()) -> Artifact:
     """Return the build of a component from today's files, making it if need be."""
     recipe = load_recipe(name, packages)
+    variant = usual_variant(name) if variant == "lab" else variant
+    recipe.variant(variant)  # refuses one that the recipe lacks
     needs = {need: ensure(need) for need in recipe.needs}
     inputs = recipe.digest()
     folder = _folder(recipe, variant, needs, inputs)
     if not folder.exists():
         host.require_build_tools(name)
         with working_on(recipe) as steps:
+            folder = _folder(recipe, variant, needs, inputs)  # a substitute changes its name
             if not folder.exists():
                 with staged(folder) as out:
                     _build(recipe, variant, needs, steps, out)
                     if recipe.digest() != inputs:
                         raise BuildError(f"{recipe.folder} changed during the build; build again")
                 _evict(folder.parent.iterdir())
+    for substitution in () if imported.holds(folder) else _substitutions(recipe):
+        _say_once(
+            f"The {name} build has {substitution}, which no archive served, so figures may "
+            "differ from the manual's. 'nqlab build' looks again."
+        )
     with suppress(OSError):  # a cache that is shared read-only
         os.utime(folder)
     return _artifact(folder)

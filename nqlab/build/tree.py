@@ -6,14 +6,17 @@ than they must. Before a file is first changed its original goes to pristine/,
 or an empty marker goes to added/, so an interrupted update can be repeated.
 """
 
+import platform
 import re
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
-from nqlab.build.recipe import Recipe, files_under
+from nqlab.build.recipe import Recipe, Series, files_under
 from nqlab.build.steps import Steps
 from nqlab.errors import BuildError
+from nqlab.progress import say
 
 
 def _names(folder: Path) -> set[Path]:
@@ -29,29 +32,68 @@ def _copy(source: Path, target: Path) -> None:
     partial.replace(target)
 
 
-def update(work: Path, recipe: Recipe, steps: Steps) -> None:
+def patched_names(patches: Iterable[Path]) -> set[str]:
+    """Return the paths of the upstream files that `patches` change."""
+    texts = (patch.read_text() for patch in patches)
+    return {name for text in texts for name in re.findall(r"(?m)^--- a/(\S+)", text)}
+
+
+def apply(patches: Iterable[Path], tree: Path, steps: Steps) -> None:
+    """With more fuzz than one line, a hunk that only adds a hook could land anywhere."""
+    for patch in patches:
+        steps.run(
+            f"Applying {patch.name}",
+            ["patch", "-p1", "--force", "--fuzz=1", "--no-backup-if-mismatch", "-i", patch],
+            cwd=tree,
+            quiet=True,
+        )
+
+
+def _apply_whole(series: Series, tree: Path, steps: Steps) -> bool:
+    """Apply all of an optional series and return True, or none of it."""
+    with tempfile.TemporaryDirectory(dir=tree.parent) as trial:
+        shutil.copytree(tree, trial, dirs_exist_ok=True)
+        try:
+            apply(series.patches, Path(trial), steps)
+        except BuildError:
+            say(f"Building without {series.folder}, whose patches do not apply; see {steps.log}")
+            return False
+        shutil.copytree(trial, tree, dirs_exist_ok=True)
+    return True
+
+
+def _patch(recipe: Recipe, variant: str, tree: Path, steps: Steps) -> list[Path]:
+    """Apply the variant's patches to `tree`, and return the overlays that go with them."""
+    chosen = recipe.variant(variant)
+    if (patterns := chosen.only_patches) is not None:
+        apply((p for p in recipe.patches if any(map(p.match, patterns))), tree, steps)
+        return []
+    apply(recipe.patches, tree, steps)
+    overlays = [recipe.overlay]
+    for name, machines in chosen.optional_series.items():
+        series = recipe.optional_series[name]
+        if platform.machine() in machines and _apply_whole(series, tree, steps):
+            overlays.append(series.overlay)
+    return overlays
+
+
+def update(work: Path, recipe: Recipe, steps: Steps, variant: str = "lab") -> None:
     src, pristine, added = work / "src", work / "pristine", work / "added"
 
-    for patch in recipe.patches:
-        for name in re.findall(r"^--- a/(\S+)", patch.read_text(), re.MULTILINE):
-            if (src / name).exists() and not (pristine / name).exists():
-                _copy(src / name, pristine / name)
+    for series in recipe, *recipe.optional_series.values():
+        for path in patched_names(series.patches):
+            if (src / path).exists() and not (pristine / path).exists():
+                _copy(src / path, pristine / path)
 
     with tempfile.TemporaryDirectory(dir=work) as scratch:
         wanted = Path(scratch)
         for name in _names(pristine):
             _copy(pristine / name, wanted / name)
-        for patch in recipe.patches:
-            steps.run(
-                f"Applying {patch.name}",
-                ["patch", "-p1", "--force", "--fuzz=1", "--no-backup-if-mismatch", "-i", patch],
-                cwd=wanted,
-                quiet=True,
-            )
-        for name in _names(recipe.overlay):
-            if (src / name).exists() and not (added / name).exists():
-                raise BuildError(f"{recipe.overlay / name} would replace an upstream file")
-            _copy(recipe.overlay / name, wanted / name)
+        for overlay in _patch(recipe, variant, wanted, steps):
+            for name in _names(overlay):
+                if (src / name).exists() and not (added / name).exists():
+                    raise BuildError(f"{overlay / name} would replace an upstream file")
+                _copy(overlay / name, wanted / name)
 
         for name in _names(added) - _names(wanted):
             (src / name).unlink(missing_ok=True)

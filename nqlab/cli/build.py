@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from nqlab.build import ensure, ensure_all, series
+from nqlab.build import debian, downloads, ensure, ensure_all, package_lock, series
 from nqlab.build.recipe import FOLDERS, load_recipe
+from nqlab.build.store import look_for_pins
 from nqlab.cli.common import reporting
 from nqlab.errors import InputError, NqlabError
 from nqlab.paths import IN_CHECKOUT, PROJECT
@@ -21,6 +22,29 @@ bundle = typer.Typer(help="Move a finished build to another machine.", no_args_i
 app.add_typer(bundle, name="bundle")
 
 Component = Annotated[str, typer.Argument(help="qemu, kernel or fio.")]
+OptionalSeries = Annotated[
+    str | None,
+    typer.Option("--series", help="An optional series, such as speed, and not the main one."),
+]
+
+
+def _components_with(variant: str, named: list[str] | None) -> list[str]:
+    """Return the named components, which must all have `variant`, or else those that have it."""
+    for name in named or ():
+        load_recipe(name).variant(variant)
+    found = named or [name for name in FOLDERS if load_recipe(name).has_variant(variant)]
+    if not found:
+        known = dict.fromkeys(each for name in FOLDERS for each in load_recipe(name).variants)
+        raise InputError(f"no component has a variant {variant!r}; choose from {', '.join(known)}")
+    return found
+
+
+def _require_checkout(command: str) -> None:
+    if not IN_CHECKOUT:
+        raise InputError(
+            f"'nqlab {command}' needs a checkout, and this nqlab was installed from a wheel. "
+            "Clone the repository, run 'make build' there, and use its .venv/bin/nqlab."
+        )
 
 
 @app.command()
@@ -30,8 +54,21 @@ def build(
 ) -> None:
     """Build what has changed, and print where each build is."""
     with reporting():
-        for name in components or FOLDERS:
+        for name in _components_with(variant, components):
+            look_for_pins(name)
             print(ensure(name, variant).folder)
+
+
+@app.command()
+def lock() -> None:
+    """Lock the guest's Debian packages and the firmware at the versions served now."""
+    with reporting():
+        _require_checkout("lock")
+        with downloads.downloading() as steps, debian.archive(steps) as index:
+            for recipe in map(load_recipe, FOLDERS):
+                if recipe.package_names:
+                    changed = package_lock.refresh(recipe, index)
+                    say(f"{recipe.name}: {'locked anew' if changed else 'unchanged'}")
 
 
 @app.command()
@@ -72,32 +109,33 @@ def import_bundle(
     from nqlab.build.bundle import import_bundle
 
     with reporting():
-        for part in import_bundle(file, sha256).builds.values():
+        manifest = import_bundle(file, sha256)
+        for part in manifest.usable_builds.values():
             detail = ", ".join([part.variant, *part.packages])
             say(f"Imported {part.component} ({detail}), {part.sha256[:12]}")
+        if manifest.usable_builds != manifest.builds:
+            say(f"Its QEMU is for {manifest.machine} hosts, so this host will build its own")
 
 
-def _edit_tree(component: str) -> Path:
-    if not IN_CHECKOUT:
-        raise InputError(
-            "'nqlab patches' needs a checkout, and this nqlab was installed from a wheel. "
-            "Clone the repository, run 'make build' there, and use its .venv/bin/nqlab."
-        )
-    return PROJECT / ".edit" / component
+def _edit_tree(component: str, optional: str | None) -> Path:
+    _require_checkout("patches")
+    return PROJECT / ".edit" / (f"{component}-{optional}" if optional else component)
 
 
 @patches.command("open")
-def open_patches(component: Component) -> None:
+def open_patches(component: Component, optional: OptionalSeries = None) -> None:
     """Make .edit/COMPONENT: upstream's source, with a commit for each patch."""
     with reporting():
-        tree = _edit_tree(component)
-        series.open_series(load_recipe(component), tree)
-        say(f"Edit and commit in {tree}, then run: nqlab patches save {component}")
+        tree = _edit_tree(component, optional)
+        series.open_series(load_recipe(component), tree, optional)
+        which = f"{component} --series {optional}" if optional else component
+        say(f"Edit and commit in {tree}, then run: nqlab patches save {which}")
 
 
 @patches.command("save")
-def save_patches(component: Component) -> None:
+def save_patches(component: Component, optional: OptionalSeries = None) -> None:
     """Write the commits in .edit/COMPONENT back as patches."""
     with reporting():
-        for patch in series.save_series(load_recipe(component), _edit_tree(component)):
+        tree = _edit_tree(component, optional)
+        for patch in series.save_series(load_recipe(component), tree, optional):
             print(patch)

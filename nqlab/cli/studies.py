@@ -36,6 +36,6 @@ def calibrate(
 
 @app.command()
 def bench(rounds: Annotated[int, typer.Option(min=1)] = 5) -> None:
-    """Measure the host's CPU time per guest I/O, against stock QEMU."""
+    """Measure the host's CPU time per guest I/O, against upstream's QEMU."""
     with reporting():
         run_bench(rounds)

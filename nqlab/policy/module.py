@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from nqlab.build import Build
-from nqlab.build.host import advice
+from nqlab.build.host import advice, guest_tool, guest_tool_package
 from nqlab.errors import BuildError, InputError
 from nqlab.progress import say
 from nqlab.scenario.stack import Policy
@@ -37,9 +37,13 @@ def load_command(mips: list[int]) -> str:
 
 
 def tool(*command: str | Path, folder: Path) -> subprocess.CompletedProcess[str]:
-    """The user's CPATH and the like would change the module, so only PATH is passed on."""
+    """Run one of TOOLS, in its form for the guest's architecture.
+
+    The user's CPATH and the like would change the module, so only PATH is passed on.
+    """
+    name, *arguments = command
     return subprocess.run(
-        command,
+        [guest_tool(name) if isinstance(name, str) and name in TOOLS else name, *arguments],
         cwd=folder,
         env={"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"},
         stdin=subprocess.DEVNULL,
@@ -67,7 +71,8 @@ def _write_source(policy: Policy, folder: Path) -> Path:
 
 
 def _compile(policy: Policy, kit: Path, folder: Path) -> None:
-    if missing := sorted({package for name, package in TOOLS.items() if not shutil.which(name)}):
+    lacking = (package for name, package in TOOLS.items() if not shutil.which(guest_tool(name)))
+    if missing := sorted(set(map(guest_tool_package, lacking))):
         raise BuildError(f"cannot compile {policy}: {advice(missing)}")
     source = _write_source(policy, folder)
     try:

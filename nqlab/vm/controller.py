@@ -60,6 +60,7 @@ def controller_properties(scenario: Scenario, drive: int, modelled: bool) -> Pro
         "dbcs": False,
     }
     if not modelled:
+        del properties["max_iocqs"]  # upstream's controller has a CQ for each SQ
         return properties
 
     # Keeping what a power cut would take back costs a read for each write, and only an

@@ -49,7 +49,7 @@ class Clock(Enum):
     PACED = "paced"
     """For people: idle time passes by the wall clock."""
     HOST = "host"
-    """Stock QEMU, with no virtual time and no timing model. The benchmark's baseline."""
+    """Only what upstream's QEMU has: no virtual time, timing model or meter. For the benchmark."""
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,8 @@ def _ports(machine: Machine) -> Iterator[Option]:
     for name in CONSOLE, METER, *PORTS, *map(trace_file, traced):
         yield "-chardev", f"file,id={name},path={_escaped(machine.folder / name)}"
     yield _json("-device", driver="isa-serial", chardev=CONSOLE)
-    yield _json("-device", driver="isa-meter", chardev=METER)
+    if machine.clock is not Clock.HOST:
+        yield _json("-device", driver="isa-meter", chardev=METER)
     # An ioeventfd would hand the guest's writes to the main loop.
     yield _json(
         "-device", driver="virtio-serial-pci", ioeventfd=False, max_ports=len(PORTS) + 1, vectors=2

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A recipe's lock of Debian packages: refreshing it, and downloading what it lists."""
+
+from datetime import UTC, datetime
+
+from nqlab.build import downloads, substitutes
+from nqlab.build.debian import Archive, archive
+from nqlab.build.recipe import LOCK_FILE, Lock, Recipe, digest_of
+from nqlab.build.steps import Steps
+from nqlab.progress import say
+from nqlab.publish import publish
+
+
+def resolve(recipe: Recipe, debian: Archive) -> Lock:
+    """Return a lock of the versions that Debian's index has now."""
+    usual = debian.package_files(recipe.packages, recipe.with_dependencies)
+    extras = {}
+    for name in recipe.extras:
+        files = debian.package_files([*recipe.packages, name], recipe.with_dependencies)
+        extras[name] = {path: files[path] for path in files if path not in usual}
+    return Lock(
+        served_at=datetime.now(UTC).replace(microsecond=0),
+        names=recipe.package_names,
+        packages=usual,
+        sysroot=debian.package_files(recipe.sysroot, dependencies=False),
+        extras=extras,
+    )
+
+
+def refresh(recipe: Recipe, debian: Archive) -> bool:
+    """Rewrite the recipe's lock if Debian has moved on, and return whether it had."""
+    lock = resolve(recipe, debian)
+    if lock.model_copy(update={"served_at": recipe.lock.served_at}) == recipe.lock:
+        return False
+    # An index can list a file that its mirror does not have.
+    for files in lock.packages, lock.sysroot, *lock.extras.values():
+        downloads.fetch(files, None, debian.steps)
+    publish({recipe.folder / LOCK_FILE: lock.model_dump_json(indent=2) + "\n"})
+    return True
+
+
+def _lock_id(recipe: Recipe) -> str:
+    return digest_of(recipe.locked_files.values())
+
+
+def substitute(recipe: Recipe) -> Lock | None:
+    """Return the lock that is used because no archive served a package of the recipe's own."""
+    return substitutes.find(_lock_id(recipe), Lock)
+
+
+def as_built(recipe: Recipe) -> Recipe:
+    """Return the recipe with the lock that its build really uses."""
+    return recipe.model_copy(update={"lock": substitute(recipe) or recipe.lock})
+
+
+def obtain(recipe: Recipe, steps: Steps) -> None:
+    """Bring the locked packages into the cache or, if no archive serves one, the present ones.
+
+    Those replace the whole lock, as a newer package may need newer libraries.
+    """
+    try:
+        downloads.fetch(recipe.locked_files, recipe.lock.served_at, steps)
+        substitutes.forget(_lock_id(recipe))
+    except downloads.NotServedError as error:
+        say(str(error))
+        used = as_built(recipe).locked_files
+        if all(downloads.is_cached(name, sha256) for name, sha256 in used.items()):
+            return
+        with archive(steps) as debian:
+            present = recipe.model_copy(update={"lock": resolve(recipe, debian)})
+        downloads.fetch(present.locked_files, None, steps)
+        if present.locked_files == recipe.locked_files:  # the failure was a passing one
+            substitutes.forget(_lock_id(recipe))
+        else:
+            substitutes.record(_lock_id(recipe), present.lock)
