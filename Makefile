@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
 NQLAB := .venv/bin/nqlab
+PIP_INSTALL := .venv/bin/pip install --quiet
+LOCK_PYTHON := .venv/uv/bin/uv pip compile --quiet --upgrade --universal --python-version 3.11 \
+	--generate-hashes --no-annotate --custom-compile-command 'make lock'
 
-.PHONY: help demo build test test-full lint bench packages clean
+.PHONY: help demo build test test-full lint bench lock packages clean
 .DELETE_ON_ERROR:
 
 help: ## List the targets
@@ -28,15 +31,25 @@ lint: build ## Run the linters alone
 bench: build ## Measure the host's CPU time per guest I/O
 	@$(NQLAB) bench
 
-packages: ## Install the Debian packages that are missing
+lock: $(NQLAB) ## Lock the guest's Debian packages and the Python ones at today's versions
+	@$(NQLAB) lock
+	@$(PIP_INSTALL) --upgrade --target .venv/uv uv
+	@$(LOCK_PYTHON) --extra dev pyproject.toml -o requirements.txt
+	@$(LOCK_PYTHON) qemu/requirements.in -o qemu/requirements.txt
+
+packages: ## Install the host's packages that are missing
 	@nqlab/build/host-packages.sh
 
 clean: ## Remove the Python environment; builds stay in the cache
 	rm -rf .venv
 
-# The lock is for two makes at once, and the stamp for one that was interrupted.
+# flock is for two makes at once, and the stamp for one that was interrupted. Some packages come
+# as source, and build isolation would fetch an unlocked setuptools for them.
 $(NQLAB): .venv/installed ;
-.venv/installed: pyproject.toml | packages
+.venv/installed: requirements.txt nqlab/__init__.py pyproject.toml | packages
 	@echo "Setting up the Python environment"
-	@flock Makefile sh -ec 'python3 -m venv .venv; .venv/bin/pip install --quiet --editable ".[dev]"'
+	@flock Makefile sh -ec 'python3 -m venv .venv; \
+		sed -n "/^setuptools==/,/[^\\]$$/p" $< | $(PIP_INSTALL) -r /dev/stdin; \
+		$(PIP_INSTALL) --no-build-isolation --use-pep517 --require-hashes -r $<; \
+		$(PIP_INSTALL) --no-build-isolation --no-deps --editable .'
 	@touch $@

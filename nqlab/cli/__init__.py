@@ -7,10 +7,12 @@ import importlib
 import io
 import signal
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
+
+from nqlab import __version__
 
 # The modules whose `app` has commands, in the order of --help.
 MODULES = "guests", "vm", "results", "sweep", "studies", "policy", "lab", "build"
@@ -50,8 +52,18 @@ class _LazyGroup(TyperGroup):
 app = _new_app(cls=_LazyGroup, no_args_is_help=True)
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nqlab {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _nqlab() -> None:
+def _nqlab(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
     """A reproducible NVMe multi-tenancy lab: QEMU, Linux and fio in virtual time."""
 
 
