@@ -3,6 +3,7 @@
 #
 # gcc for the guest's programs, on any host. Libraries and their headers come
 # from the locked packages in $SYSROOT, so the host's own leave no trace.
+# Those must include base-files, as libc's linker scripts go through its /lib.
 set -eu
 
 cc=x86_64-linux-gnu-gcc

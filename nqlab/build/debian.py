@@ -22,6 +22,7 @@ from nqlab.progress import say
 
 SUITE = "trixie"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+SOURCE_OPTIONS = f"[arch=amd64 signed-by={KEYRING}]"
 
 # A line of apt-get --print-uris: 'ADDRESS' NAME SIZE HASH
 POOL_FILE = re.compile(rf"(?m)^'.*/(?:{POOL}|{SECURITY_POOL})/(\S+)' \S+ \d+ SHA256:(\w+)$")
@@ -63,8 +64,7 @@ class Archive:
         """Put the upstream tarball of this Debian version in `into`."""
         files = self._files("source", "--only-source", f"{package}={version}")
         tarball = {path: files[path] for path in files if re.search(r"\.orig\.tar\.\w+$", path)}
-        for file in downloads.fetch(tarball, None, self.steps):
-            shutil.copy(file, into)
+        list(downloads.download(tarball, "", into, self.steps))
 
     def check_packages(self, added: Sequence[str], beside: Sequence[str]) -> None:
         """Refuse the user's packages unless Debian has them and they can be installed."""
@@ -99,9 +99,9 @@ def archive(steps: Steps) -> Iterator[Archive]:
         for folder in "lists/partial", "cache", "empty":
             (state / folder).mkdir(parents=True, exist_ok=True)
         (state / "status").touch()
-        signed = f"[arch=amd64 signed-by={KEYRING}]"
-        main = "".join(f"{kind} {signed} {mirror()} {SUITE} main\n" for kind in ("deb", "deb-src"))
-        security = f"deb-src {signed} {security_mirror()} {SUITE}-security main\n"
+        suite = f"{SOURCE_OPTIONS} {mirror()} {SUITE} main\n"
+        main = f"deb {suite}deb-src {suite}"
+        security = f"deb-src {SOURCE_OPTIONS} {security_mirror()} {SUITE}-security main\n"
         # Read after the host's configuration: keep its proxy, drop its hooks.
         (state / "apt.conf").write_text(
             "#clear APT::Update;\n#clear DPkg;\n#clear APT::Default-Release;\n"

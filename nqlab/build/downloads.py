@@ -3,14 +3,13 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from nqlab.build import mirrors
-from nqlab.build.recipe import sha256_of
+from nqlab.build.recipe import PoolFiles, sha256_of
 from nqlab.build.steps import Steps
 from nqlab.errors import BuildError
 from nqlab.locks import locked
@@ -43,43 +42,64 @@ def is_cached(name: str, sha256: str) -> bool:
     return file.exists() and sha256_of(file) == sha256
 
 
-def _download(files: Mapping[str, str], pool: str, steps: Steps) -> None:
-    """Cache those of `files` that `pool` serves with the right hash."""
-    first = PurePosixPath(next(iter(files))).name
-    title = f"Asking {pool} for {first if len(files) == 1 else f'{len(files)} packages'}"
+def keep(file: Path, name: str, sha256: str) -> None:
+    """Move `file`, whose hash has been checked, into the cache as the pool's file `name`."""
+    target = cached(name, sha256)
+    target.parent.mkdir(exist_ok=True)
+    file.replace(target)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """Yield an empty folder from which `keep` can move a file."""
     (cache() / "downloads").mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache() / "downloads") as scratch:
-        partials = {name: Path(scratch, sha256) for name, sha256 in files.items()}
-        # The third word is a hash for apt to check. It is left empty, so that we see a wrong file.
-        requests = [(f"{pool}/{quote(name)}", partials[name], "") for name in files]
-        with suppress(BuildError):  # the log says why a file did not come
-            steps.run(title, [*DOWNLOADER, *(word for words in requests for word in words)])
-        for name, partial in partials.items():
-            if not partial.exists():
-                continue
-            if (found := sha256_of(partial)) != files[name]:
-                say(f"Discarding {pool}/{name}: it has sha256 {found}, not {files[name]}")
-                continue
-            target = cached(name, found)
-            target.parent.mkdir(exist_ok=True)
-            if partial.is_symlink():  # as apt makes for a file: address
-                partial = Path(shutil.copyfile(partial, f"{partial}.copy"))
-            partial.replace(target)
+    with tempfile.TemporaryDirectory(dir=cache() / "downloads") as folder:
+        yield Path(folder)
 
 
-def fetch(files: Mapping[str, str], served_at: datetime | None, steps: Steps) -> list[Path]:
-    """Return the cached copy of each file, downloading those that the cache lacks.
+def _ask(pool: str, files: PoolFiles, into: Path, steps: Steps) -> Iterator[tuple[str, Path]]:
+    """Yield the name and the copy of each file that `pool` serves with the right hash."""
+    copies = {name: into / PurePosixPath(name).name for name in files}
+    what = next(iter(copies.values())).name if len(files) == 1 else f"{len(files)} packages"
+    # The third word is a hash for apt to check. It is left empty, so that we see a wrong file.
+    words = [word for name in files for word in (f"{pool}/{quote(name)}", str(copies[name]), "")]
+    with suppress(BuildError):  # the log says why a file did not come
+        steps.run(f"Asking {pool} for {what}", [*DOWNLOADER, *words])
+    for name, copy in copies.items():
+        if not copy.exists():
+            continue
+        if (found := sha256_of(copy)) != files[name]:
+            say(f"Discarding {pool}/{name}: it has sha256 {found}, not {files[name]}")
+            copy.unlink()
+            continue
+        if copy.is_symlink():  # as apt makes for a file: address
+            Path(shutil.copyfile(copy, f"{copy}.partial")).replace(copy)
+        yield name, copy
 
-    `files` maps a path in the pool to its SHA-256. Debian served them at the time `served_at`.
+
+def download(
+    files: PoolFiles, served_at: str, into: Path, steps: Steps
+) -> Iterator[tuple[str, Path]]:
+    """Put each file in `into`, from the first pool that has it, and yield its name and its copy.
+
+    Debian served the files at the time `served_at`.
     """
-    missing = {name: sha256 for name, sha256 in files.items() if not is_cached(name, sha256)}
-    for pool in mirrors.pools(served_at) if missing else ():
-        _download(missing, pool, steps)
-        missing = {name: sha256 for name, sha256 in missing.items() if not is_cached(name, sha256)}
+    missing = dict(files)
+    for pool in mirrors.pools(served_at):
+        for name, copy in _ask(pool, dict(missing), into, steps):
+            del missing[name]
+            yield name, copy
         if not missing:
-            break
-    if missing:
-        first = PurePosixPath(next(iter(missing))).name
-        more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
-        raise NotServedError(f"{first}{more} could not be downloaded; {steps.log} says why")
+            return
+    first = PurePosixPath(next(iter(missing))).name
+    more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
+    raise NotServedError(f"{first}{more} could not be downloaded; {steps.log} says why")
+
+
+def fetch(files: PoolFiles, served_at: str, steps: Steps) -> list[Path]:
+    """Return the cached copy of each file, downloading those that the cache lacks."""
+    if missing := {name: sha256 for name, sha256 in files.items() if not is_cached(name, sha256)}:
+        with scratch() as folder:
+            for name, copy in download(missing, served_at, folder, steps):
+                keep(copy, name, files[name])
     return [cached(name, sha256) for name, sha256 in files.items()]

@@ -54,15 +54,17 @@ def security_mirror() -> str:
     return (_chosen("NQLAB_SECURITY_MIRROR") or own or f"{mirror()}-security").rstrip("/")
 
 
-def pools(served_at: datetime | None = None) -> list[str]:
+def pools(served_at: str) -> list[str]:
     """Return the pools that may hold a file, in the order in which to try them.
 
-    `served_at` is a time at which Debian served the file. The snapshot archive answers with its
-    last copy before a given time, and that can be hours old, so the next day is tried too.
+    `served_at` is a time at which Debian served the file, or "" to leave out the snapshot archive.
+    That answers with its last copy before a time, which can be hours old, so the next day is
+    tried too.
     """
     found = [f"{mirror()}/{POOL}", f"{security_mirror()}/{SECURITY_POOL}"]
     archives = f"{(_chosen('NQLAB_SNAPSHOT') or SNAPSHOT).rstrip('/')}/archive"
-    for time in (served_at, served_at + timedelta(days=1)) if served_at else ():
+    for days in (0, 1) if served_at else ():
+        time = datetime.fromisoformat(served_at) + timedelta(days)
         found.append(f"{archives}/debian/{time:%Y%m%dT%H%M%SZ}/{POOL}")
         found.append(f"{archives}/debian-security/{time:%Y%m%dT%H%M%SZ}/{SECURITY_POOL}")
     return found

@@ -19,7 +19,7 @@ def resolve(recipe: Recipe, debian: Archive) -> Lock:
         files = debian.package_files([*recipe.packages, name], recipe.with_dependencies)
         extras[name] = {path: files[path] for path in files if path not in usual}
     return Lock(
-        served_at=datetime.now(UTC).replace(microsecond=0),
+        served_at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         names=recipe.package_names,
         packages=usual,
         sysroot=debian.package_files(recipe.sysroot, dependencies=False),
@@ -34,7 +34,7 @@ def refresh(recipe: Recipe, debian: Archive) -> bool:
         return False
     # An index can list a file that its mirror does not have.
     for files in lock.packages, lock.sysroot, *lock.extras.values():
-        downloads.fetch(files, None, debian.steps)
+        downloads.fetch(files, "", debian.steps)
     publish({recipe.folder / LOCK_FILE: lock.model_dump_json(indent=2) + "\n"})
     return True
 
@@ -68,7 +68,7 @@ def obtain(recipe: Recipe, steps: Steps) -> None:
             return
         with archive(steps) as debian:
             present = recipe.model_copy(update={"lock": resolve(recipe, debian)})
-        downloads.fetch(present.locked_files, None, steps)
+        downloads.fetch(present.locked_files, "", steps)
         if present.locked_files == recipe.locked_files:  # the failure was a passing one
             substitutes.forget(_lock_id(recipe))
         else:

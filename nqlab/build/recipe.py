@@ -6,7 +6,6 @@ import re
 import stat
 import tomllib
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -36,8 +35,8 @@ class Pin(BaseModel):
     version: str
     sha256: str
     compression: str = "xz"
-    served_at: datetime | None = None
-    """A time at which Debian served the tarball, for finding it in the snapshot archive."""
+    served_at: str = ""
+    """A time in ISO 8601 at which Debian served the tarball, for finding it in the snapshot archive."""
     oldest: str = ""
     """The first version of the series that our patches apply to."""
 
@@ -52,7 +51,7 @@ class Lock(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    served_at: datetime | None = None
+    served_at: str = ""
     names: list[str] = []
     """The recipe's `package_names` at that time."""
     packages: PoolFiles = {}

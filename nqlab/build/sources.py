@@ -3,7 +3,6 @@
 
 import os
 import re
-import tempfile
 from pathlib import Path
 
 from nqlab.build import downloads, substitutes
@@ -85,12 +84,14 @@ def _tarball_in(folder: Path) -> Path:
 
 def _newest(pin: Pin, steps: Steps) -> Pin:
     """Download the newest version of the pin's series, and return a pin of that."""
-    with tempfile.TemporaryDirectory() as folder, archive(steps) as debian:
-        download(pin, debian, Path(folder))
-        file = _tarball_in(Path(folder))
+    with downloads.scratch() as folder, archive(steps) as debian:
+        download(pin, debian, folder)
+        file = _tarball_in(folder)
         version, compression = file.name.removeprefix(f"{pin.package}_").split(".orig.tar.")
         found = {"version": version, "compression": compression, "sha256": sha256_of(file)}
-    return pin.model_copy(update=found)
+        newest = pin.model_copy(update=found)
+        downloads.keep(file, newest.pool_path, newest.sha256)
+    return newest
 
 
 def _cached(pin: Pin) -> Path:

@@ -37,8 +37,8 @@ def toy(tmp_path, monkeypatch):
     return folder
 
 
-def built():
-    return (ensure("toy").folder / "all").read_text().split()
+def built(variant="lab"):
+    return (ensure("toy", variant).folder / "all").read_text().split()
 
 
 def work():
@@ -58,6 +58,65 @@ def test_the_tree_follows_patches_and_overlay(toy):
     (toy / "patches/1.patch").unlink()
     (toy / "overlay/c.c").unlink()
     assert built() == ["a", "b"]
+
+
+@pytest.fixture
+def speed(toy, monkeypatch):
+    """An optional series for x86-64 hosts, whose first patch builds on the main series."""
+    with (toy / "recipe.toml").open("a") as file:
+        file.write('[variants]\nlab.optional_series.speed = ["x86_64"]\nplain = {}\n')
+        file.write('upstream.only_patches = ["2*"]')
+    for name, text in {
+        "patches/1.patch": PATCH,
+        "speed/patches/1.patch": PATCH.replace("-a\n+patched", "-patched\n+faster"),
+        "speed/overlay/c.c": "helper\n",
+    }.items():
+        (toy / name).parent.mkdir(parents=True, exist_ok=True)
+        (toy / name).write_text(text)
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
+    return toy / "speed"
+
+
+def test_variants_share_a_tree_and_keep_their_own_patches(toy, speed):
+    (toy / "patches/2.patch").write_text(PATCH.replace("a.c", "b.c").replace("-a\n", "-b\n"))
+    (toy / "overlay/d.c").write_text("ours\n")
+    assert built("plain") == ["patched", "patched", "ours"]
+    assert built() == ["faster", "patched", "helper", "ours"]
+    assert built("upstream") == ["a", "patched"]
+
+
+def test_an_optional_series_is_left_out_on_other_hosts(speed, monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    assert built() == ["patched", "b"]
+
+
+def test_an_optional_series_with_a_reject_is_dropped_whole(speed, capsys):
+    built()
+    (speed / "patches/2.patch").write_text(PATCH)
+    assert built() == ["patched", "b"]
+    assert f"Building without {speed}" in capsys.readouterr().err
+
+
+def test_the_speed_series_can_be_turned_off(toy, speed, monkeypatch):
+    monkeypatch.setitem(recipe.FOLDERS, "qemu", str(toy))
+    monkeypatch.setenv("NQLAB_SPEED_SERIES", "off")
+    assert (ensure("qemu").folder / "all").read_text().split() == ["patched", "b"]
+    monkeypatch.setenv("NQLAB_SPEED_SERIES", "no")
+    with pytest.raises(InputError, match="must be on or off"):
+        ensure("qemu")
+
+
+def test_editing_an_optional_series(toy, speed, tmp_path):
+    tree, loaded = tmp_path / "edit", recipe.load_recipe("toy")
+    header = "From: nqlab <nqlab@localhost>\nSubject: Patch a\n\n"
+    (toy / "patches/1.patch").write_text(header + PATCH)
+    (speed / "patches/1.patch").unlink()
+    series.open_series(loaded, tree, "speed")
+    (tree / "b.c").write_text("faster\n")
+    subprocess.run(["git", *series.IDENTITY, "commit", "-qam", "Speed b"], cwd=tree, check=True)
+    assert series.save_series(loaded, tree, "speed") == [speed / "patches/0001-Speed-b.patch"]
+    assert built() == ["patched", "faster", "helper"]
+    assert built("plain") == ["patched", "b"]
 
 
 def test_two_at_once_build_once(toy):

@@ -179,3 +179,15 @@ def test_without_a_build_or_a_compiler_nothing_can_run(machine):
     with pytest.raises(BuildError, match=r"(?s)gcc is not on PATH.*bundle import"):
         ensure_all()
     assert not cache.exists()
+
+
+def test_a_host_of_another_architecture_takes_all_but_qemu(machine, exported, monkeypatch):
+    file, original = exported
+    machine("gcc 14")
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    import_bundle(file)
+    assert hashes(ensure_all())[1:] == original[1:]
+    assert [state.split(",")[0] for state in diagnose().builds.values()] == [
+        "built",
+        *["imported"] * 3,
+    ]

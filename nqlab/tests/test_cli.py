@@ -4,6 +4,7 @@
 import os
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 from typer.testing import CliRunner
@@ -20,6 +21,10 @@ from nqlab.tests import made_up
         ("run hol --set tenants={}", 2, "nothing to run"),
         ("compare nowhere", 2, "nowhere: No such file"),
         ("build qmu", 2, "choose from qemu"),
+        ("build kernel --variant nonesuch", 2, "choose from lab, debug, plain, sparse"),
+        ("build qemu kernel --variant tests", 2, "kernel has no variant 'tests'"),
+        ("build --variant nonesuch", 2, "no component has a variant 'nonesuch'"),
+        ("patches open kernel --series speed", 2, "no optional series 'speed'"),
         ("exec --set machine.cpus=0 -- true", 125, "machine.cpus"),
         ("exec --copy nowhere:/x -- true", 125, "nowhere does not exist"),
         ("exec --copy . -- true", 125, "HOST:GUEST"),
@@ -41,6 +46,11 @@ def nqlab(*arguments, **variables):
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def test_the_version_is_the_installed_one():
+    result = CliRunner().invoke(app, ["--version"])
+    assert (result.exit_code, result.stdout) == (0, f"nqlab {metadata.version('nqlab')}\n")
 
 
 def test_exec_imports_only_what_it_needs():

@@ -77,3 +77,8 @@ def test_the_table_of_commands_is_the_programs():
         for verb in verbs.split(r"\|")
     }
     assert listed == set(commands(typer.main.get_command(app)))
+
+
+def test_the_example_workflow_reads_nothing_that_a_fork_cannot():
+    workflow = (PROJECT / "docs/examples/github-actions.yml").read_text()
+    assert re.findall(r"\$\{\{[^}]*\b(?:vars|secrets)\.\w+", workflow) == []
