@@ -9,11 +9,14 @@ set -eu
 
 cp -u "$RECIPE/devices.mak" "$SRC/configs/devices/x86_64-softmmu/nqlab.mak"
 
+# Assertions name their headers, and the map keeps the cache's path out of those names.
 options="--target-list=x86_64-softmmu --prefix=/usr
 	--without-default-features --without-default-devices
 	--with-devices-x86_64=nqlab --enable-tcg --enable-trace-backends=log
 	--disable-download --disable-install-blobs --disable-docs --disable-fdt
-	--disable-debug-info --disable-qom-cast-debug --disable-werror${CROSS_PREFIX:+ --cross-prefix=$CROSS_PREFIX}"
+	--disable-debug-info --disable-qom-cast-debug --disable-werror
+	--extra-cflags=-ffile-prefix-map=$WORK=.
+	${CROSS_PREFIX:+--cross-prefix=$CROSS_PREFIX}"
 
 if [ "$(cat "$WORK/configured" 2>/dev/null)" != "$options" ]; then
 	rm -rf "$WORK/obj" "$WORK/python"

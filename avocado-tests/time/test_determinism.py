@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from labtest import SHORT, LabTest, mean
 
 from nqlab.build import ensure_all
+from nqlab.build.recipe import files_under
+from nqlab.paths import PROJECT, cache
 from nqlab.run import tenants_job
 from nqlab.scenario import load_scenario
 from nqlab.vm.boot import prepare
@@ -76,3 +78,11 @@ class Determinism(LabTest):
         usual, halved = (self.measure(*SHORT, f"machine.quantum={n}") for n in (8000, 4000))
         self.assertNotEqual(usual.guest_instructions, halved.guest_instructions)
         self.assert_near(mean(halved), mean(usual), 0.02)
+
+    def test_no_build_names_the_folder_that_it_was_made_in(self):
+        build = ensure_all()
+        for artifact in build.qemu, build.kernel, build.fio, build.image:
+            for file in files_under(artifact.folder):
+                content = file.read_bytes()
+                for folder in cache() / "work", PROJECT / "images":
+                    self.assertFalse(bytes(folder) in content, f"{file} names {folder}")
