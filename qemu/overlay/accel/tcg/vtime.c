@@ -60,6 +60,7 @@ static struct {
     uint32_t runnable;  /* when the turn began */
     int64_t pause_ns;   /* what the last PAUSE has yet to cost */
     int64_t unslept_ns; /* idle time skipped but not yet waited for */
+    bool at_breakpoint; /* and the main loop has yet to stop the VM */
 } vtime;
 
 int64_t vtime_ns(int64_t insns)
@@ -160,6 +161,7 @@ static void vtime_execute(int64_t until_timer)
         break;
     case EXCP_DEBUG:
         cpu_handle_guest_debug(cpu);
+        vtime.at_breakpoint = true;
         break;
     }
 }
@@ -217,9 +219,15 @@ static void vtime_serve_host(void)
     current_cpu = vtime.cpu;
 }
 
+static void vtime_vm_state_changed(void *opaque, bool running, RunState state)
+{
+    vtime.at_breakpoint = false;
+}
+
 void vtime_run(void)
 {
     vtime.cpu = first_cpu;
+    qemu_add_vm_change_state_handler(vtime_vm_state_changed, NULL);
 
     for (;;) {
         int64_t until_timer;
@@ -229,6 +237,11 @@ void vtime_run(void)
             if (all_cpu_threads_idle()) {
                 qemu_cond_wait_bql(first_cpu->halt_cond);
             }
+            continue;
+        }
+        if (vtime.at_breakpoint) {
+            /* The stopped vCPU would pass for idle, and time be skipped. */
+            qemu_cond_wait_bql(first_cpu->halt_cond);
             continue;
         }
 
