@@ -63,7 +63,8 @@ def main() -> int:
     if not references:
         references = [f for f in files_in(HERE) if arguments.full or not f.startswith(SLOW)]
         # Here, where their progress can be seen.
-        ensure("qemu", "tests")
+        for variant in "tests", "plain":
+            ensure("qemu", variant)
         for variant in ("debug", "plain") if arguments.full else ():
             ensure("kernel", variant)
     shutil.rmtree(LOGS, ignore_errors=True)

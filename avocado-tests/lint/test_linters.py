@@ -44,10 +44,11 @@ class Linters(Test):
         tree = source_tree("qemu")
         checkpatch = ["perl", "scripts/checkpatch.pl", "--terse", "--strict", "--no-signoff"]
         # Its rules depend on where in the tree a file is.
-        sources = files("qemu/overlay/**/*.[ch]", "qemu/overlay/**/*.c.inc")
-        ours = [f.relative_to(PROJECT / "qemu/overlay") for f in sources]
-        self.check(*checkpatch, "--file", *ours, cwd=tree)
-        self.check(*checkpatch, "--patch", *files("qemu/patches/*"), cwd=tree)
+        for series in "qemu", "qemu/speed":
+            sources = files(f"{series}/overlay/**/*.[ch]", f"{series}/overlay/**/*.c.inc")
+            ours = [f.relative_to(PROJECT / series / "overlay") for f in sources]
+            self.check(*checkpatch, "--file", *ours, cwd=tree)
+            self.check(*checkpatch, "--patch", *files(f"{series}/patches/*"), cwd=tree)
 
     def test_checkpatch_linux(self):
         """fio and the guest's programs are written in the kernel's style too."""

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Guesses that make translated code faster.  A wrong one costs only time.
+ * A guess that makes translated code faster.  A wrong one costs only time.
  */
 
 #ifndef ACCEL_TCG_TB_HINTS_H
@@ -8,10 +8,6 @@
 
 #include "exec/translation-block.h"
 #include "exec/vaddr.h"
-
-/* The instruction at @pc, in the middle of @tb, has touched a device. */
-void tb_hint_note_io(TranslationBlock *tb, vaddr pc);
-bool tb_hint_does_io(vaddr pc);
 
 /*
  * CF_PCREL lets all processes share a library's blocks, at the price of keeping
