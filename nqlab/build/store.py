@@ -178,6 +178,7 @@ def _build(
         "JOBS": str(len(os.sched_getaffinity(0))),
         "PYTHON": str(Path(sys.executable).resolve()),
         "LC_ALL": "C.UTF-8",
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # gcc is a little faster on huge pages
     }
     source = None
     if recipe.source:
