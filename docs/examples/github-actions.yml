@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# Copy this to .github/workflows/storage.yml, and set two variables of the
-# repository: NQLAB_URL, nqlab's git URL, and NQLAB_COMMIT, a full commit hash.
+# Copy this to .github/workflows/storage.yml, and fill in NQLAB_URL and
+# NQLAB_COMMIT. They stand in this file because a pull request from a fork cannot
+# read the repository's variables.
 #
 # The first run builds, and caches a bundle. Later runs import it and compile
 # nothing. The job fails if storage/scenario.toml misses a bound in its [expect].
@@ -21,8 +22,8 @@ jobs:
     container: debian:13
     timeout-minutes: 60
     env:
-      NQLAB_URL: ${{ vars.NQLAB_URL }}
-      NQLAB_COMMIT: ${{ vars.NQLAB_COMMIT }}
+      NQLAB_URL: "" # nqlab's git URL
+      NQLAB_COMMIT: "" # a full commit hash
       SCENARIO: storage/scenario.toml
     steps:
       - name: Install nqlab
@@ -42,7 +43,7 @@ jobs:
         uses: actions/cache/restore@v4
         with:
           path: nqlab-build.tar.gz
-          key: nqlab-${{ vars.NQLAB_COMMIT }}-1
+          key: nqlab-${{ env.NQLAB_COMMIT }}-1
 
       - name: Build
         if: steps.bundle.outputs.cache-hit != 'true'

@@ -37,7 +37,7 @@ packages_for() {
 	test-full)
 		echo golang-go # builds actionlint
 		echo libvirt-clients libvirt-daemon # for --connect
-		echo crun mmdebstrap podman uidmap # for the Containerfile
+		echo mmdebstrap podman runc uidmap # for the Containerfile
 		echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user # for arm64
 		;;
 	*)
