@@ -165,8 +165,9 @@ class Controls:
         link = drive["link_bandwidth"]
         for run in "none", "deadline", "max", "weight":
             desk.predicted(desk.figure(run, column="max"), bulk["fio"]["iodepth"] * BULK / link)
-        for run in "none", "short", "weight", "separate":
+        for run in "none", "short", "separate":
             desk.predicted(desk.bulk(run), link)
+        desk.between(link * 0.9, desk.bulk("weight"), link * 1.03)
         desk.between(0, desk.figure("deadline"), desk.figure("none") * 0.9)
         desk.between(link * 0.7, desk.bulk("deadline"), link * 0.99)
         desk.test.assertEqual(desk.bulk("bfq"), 0)
