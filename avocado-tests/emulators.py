@@ -8,23 +8,24 @@ from labtest import LabTest
 
 from nqlab.build import ensure_all
 
-# Every fault after which a run still has figures.
-FAULTS = """faults=[
-    {kind='latency-spike', at='5ms', duration='1ms', delay='2ms'},
-    {kind='media-error', at='10ms', duration='1ms', blocks=134217728},
-    {kind='lost-completion', at='15ms'},
-    {kind='fatal-status', at='20ms'},
-]"""
+# Every fault after which a run still has figures. R alone reads the namespace that fails.
+WITH_FAULTS = (
+    "duration=2min",
+    "namespaces=[{size='1GiB'}, {size='1GiB'}]",
+    "tenants.L.namespaces=[1]",
+    "tenants.T.namespaces=[1]",
+    "tenants.R={namespaces=[2]}",
+    "tenants.R.fio={io_size='2m', continue_on_error='read', ignore_error=61}",
+    """faults=[
+        {kind='latency-spike', at='5ms', duration='1ms', delay='2ms'},
+        {kind='media-error', at='10ms', duration='1ms', namespace=2, blocks=2097152},
+        {kind='lost-completion', at='15ms'},
+        {kind='fatal-status', at='20ms'},
+    ]""",
+)
 
 # A scenario and its settings, by name.
-RUNS = {
-    "hol": ("hol", ()),
-    "verify": ("verify", ()),
-    "faults": (
-        "verify",
-        (FAULTS, "duration=2min", "tenants.R.fio={continue_on_error='read', ignore_error=61}"),
-    ),
-}
+RUNS = {"hol": ("hol", ()), "verify": ("verify", ()), "faults": ("verify", WITH_FAULTS)}
 
 
 def running_on(qemu):

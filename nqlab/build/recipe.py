@@ -36,7 +36,7 @@ class Pin(BaseModel):
     sha256: str
     compression: str = "xz"
     served_at: str = ""
-    """A time in ISO 8601 at which Debian served the tarball, for finding it in the snapshot archive."""
+    """When Debian served the tarball, in ISO 8601. That finds it in the snapshot archive."""
     oldest: str = ""
     """The first version of the series that our patches apply to."""
 
