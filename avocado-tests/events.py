@@ -4,7 +4,7 @@
 import shlex
 from pathlib import Path
 
-from labtest import LabTest
+from labtest import LabTest, as_options
 
 FOLDER = Path(__file__).resolve().parent / "stacks" / "events"
 EVENTS = sorted(script.stem for script in FOLDER.glob("*.sh") if script.stem != "run")
@@ -25,7 +25,7 @@ MACHINE = (
 
 class EventTest(LabTest):
     def survive(self, events, *settings):
-        arguments = ["exec", *(f"--set={setting}" for setting in (*MACHINE, *settings))]
+        arguments = ["exec", *as_options((*MACHINE, *settings))]
         arguments += [f"--copy={FOLDER}:/events", "--", "bash", "/events/run.sh", *events]
         done = self.nqlab(*arguments)
         self.assertTrue(

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from nqlab.testing import NqlabTest
@@ -28,23 +29,61 @@ io() {
 }
 """
 
-# A shell starts its background jobs, which may be us, with SIGINT ignored.
-INTERRUPTIBLE = "env", "--default-signal=INT"
-
 
 class LabTest(NqlabTest):
     def instructions_per_io(self, tenant, *settings):
         result = self.measure("warmup=10ms", "duration=100ms", f"tenants={{A={tenant}}}", *settings)
         return result.guest_instructions / result.tenants["A"].ios
 
-    def nqlab(self, *arguments, **options):
-        return subprocess.run([NQLAB, *arguments], capture_output=True, text=True, **options)
+    def nqlab(self, *arguments, status=None, **options):
+        """Run the command and, if `status` is given, assert that it exits with that."""
+        done = subprocess.run([NQLAB, *arguments], capture_output=True, text=True, **options)
+        if status is not None:
+            self.assert_exits(done, status)
+        return done
 
-    def assert_fails(self, done, status, *causes):
+    def run_hol(self, *settings, options=()):
+        """Run hol through the command line, and return the result's directory."""
+        out = self.new_folder()
+        self.nqlab("run", "hol", "--out", out, *options, *as_options(settings), status=0)
+        return out
+
+    def result_bytes(self, *settings, options=()):
+        return (self.run_hol(*settings, options=options) / "result.json").read_bytes()
+
+    def spawn(self, *command, **options):
+        """Start a process that is ended with the test."""
+        # A shell starts its background jobs, which may be us, with SIGINT ignored.
+        process = subprocess.Popen(["env", "--default-signal=INT", *command], **options)
+        self.addCleanup(process.wait)
+        self.addCleanup(process.terminate)
+        return process
+
+    def assert_exits(self, done, status, *causes):
         self.assertEqual(done.returncode, status, done.stderr)
         self.assertNotIn("Traceback", done.stderr)
         for cause in causes:
             self.assertIn(cause, done.stderr)
+
+
+def as_options(settings):
+    return [f"--set={setting}" for setting in settings]
+
+
+def emulators_of(process):
+    """Return the ids of the process's children that are running QEMU."""
+    found = []
+    for children in Path(f"/proc/{process.pid}/task").glob("*/children"):
+        with suppress(OSError):
+            found += [int(pid) for pid in children.read_text().split() if is_emulator(pid)]
+    return found
+
+
+def is_emulator(pid):
+    with suppress(OSError):
+        state = Path(f"/proc/{pid}/stat").read_text()
+        return "qemu-system" in state and ") Z " not in state
+    return False
 
 
 def wait_for(condition):

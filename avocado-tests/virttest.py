@@ -11,15 +11,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from labtest import INTERRUPTIBLE, NQLAB, LabTest, wait_for
+from labtest import NQLAB, LabTest, as_options, wait_for
 
+from nqlab.base.paths import cache
 from nqlab.build import ensure_all
-from nqlab.paths import cache
 
 # Longer than a socket's path may be, and with what QEMU's options and XML would interpret.
 AWKWARD = "café, <b> & " + "long" * 30
 
-RUN = "run", "hol", "--set=warmup=10ms", "--set=duration=50ms"
+BRIEF = "warmup=10ms", "duration=50ms"
+RUN = "run", "hol", *as_options(BRIEF)
 LIBVIRT = "--backend=libvirt"
 
 
@@ -36,12 +37,9 @@ class VirtTest(LabTest):
             if shared.name not in ("live", "vms"):
                 (self.cache / shared.name).symlink_to(shared)
         self.env = os.environ | {"NQLAB_CACHE": str(self.cache)}
-        self.started = []
 
     def tearDown(self):
-        for process in self.started:
-            process.terminate()
-            process.wait()
+        super().tearDown()
         self.nqlab("vm", "stop", "--all", "--force")
         shutil.rmtree(self.place)
 
@@ -49,9 +47,7 @@ class VirtTest(LabTest):
         return super().nqlab(*arguments, env=self.env, **options)
 
     def spawn(self, *command, **options):
-        command = [*INTERRUPTIBLE, *command]
-        self.started.append(subprocess.Popen(command, **{"env": self.env, **options}))
-        return self.started[-1]
+        return super().spawn(*command, **{"env": self.env, **options})
 
     def background(self, *arguments):
         return self.spawn(
@@ -60,9 +56,7 @@ class VirtTest(LabTest):
 
     def vm(self, *arguments, **options):
         """Run a vm command that must succeed, and return its output."""
-        done = self.nqlab("vm", *arguments, **options)
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return done.stdout
+        return self.nqlab("vm", *arguments, status=0, **options).stdout
 
     def vms(self):
         return {vm["name"]: vm for vm in json.loads(self.vm("list", "--json"))}
@@ -87,11 +81,9 @@ class VirtTest(LabTest):
         self.assertEqual(list(self.cache.glob("*/vm-*")), [])
 
     def result(self, *options):
-        out = self.new_folder()
-        done = self.nqlab(*RUN, "--out", out, *options)
-        self.assertEqual(done.returncode, 0, done.stderr)
+        result = self.result_bytes(*BRIEF, options=options)
         self.assert_nothing_left()
-        return (out / "result.json").read_bytes()
+        return result
 
     def interrupt(self, act, *options):
         """`act` is given nqlab, the reaper, the keeper and QEMU. Returns nqlab's last words."""

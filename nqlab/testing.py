@@ -11,13 +11,8 @@ from pathlib import Path
 
 from avocado import Test
 
-from nqlab.copies import Copy
-from nqlab.execute import capture
-from nqlab.figures import figure, why_missing
-from nqlab.result import Result, load_result
-from nqlab.run import run_scenario
-from nqlab.scenario import Scenario, load_scenario
-from nqlab.verdict import (
+from nqlab.analysis.figures import figure, why_missing
+from nqlab.analysis.verdict import (
     DEFAULT_TOLERANCE,
     Baseline,
     Check,
@@ -25,6 +20,11 @@ from nqlab.verdict import (
     check_bounds,
     judge,
 )
+from nqlab.base.copies import Copy
+from nqlab.result import Result, load_result
+from nqlab.run.execute import capture
+from nqlab.run.runner import run_scenario
+from nqlab.scenario import Scenario, load_scenario
 
 
 class NqlabTest(Test):  # type: ignore[misc]

@@ -7,7 +7,7 @@ from pathlib import Path
 from pages import Terminal, commands
 from virttest import VirtTest
 
-from nqlab.paths import PROJECT
+from nqlab.base.paths import PROJECT
 
 README = PROJECT / "README.md"
 LONG = re.compile(r"make |nqlab (sweep|demo|bench|calibrate)\b")

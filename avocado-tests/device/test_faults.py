@@ -6,8 +6,8 @@ import re
 
 from labtest import LabTest
 
-from nqlab.copies import Copy
-from nqlab.execute import capture
+from nqlab.base.copies import Copy
+from nqlab.run.execute import capture
 from nqlab.scenario import load_scenario
 
 READER = "warmup=0", "duration=20ms", "tenants={L={}}"

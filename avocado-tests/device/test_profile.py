@@ -3,7 +3,7 @@
 
 from labtest import LabTest, mean
 
-from nqlab.calibrate import calibrate
+from nqlab.studies.calibrate import calibrate
 
 BRIEF = ("stack=vanilla", "warmup=5ms", "duration=30ms", "tenants={L={}}")
 

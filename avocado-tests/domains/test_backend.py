@@ -16,7 +16,7 @@ class Backend(VirtTest):
     def test_no_such_libvirt(self):
         uri = f"qemu+unix:///system?socket={self.place}/none/socket"
         done = self.nqlab(*RUN, LIBVIRT, "--out", self.new_folder(), "--connect", uri)
-        self.assert_fails(done, 3, "libvirt cannot start the VM", "none/socket")
+        self.assert_exits(done, 3, "libvirt cannot start the VM", "none/socket")
         self.assert_nothing_left()
 
     def test_interrupted_harness(self):

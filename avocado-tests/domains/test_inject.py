@@ -25,7 +25,7 @@ class Injection(VirtTest):
         self.vm("inject", "L")
         alone = self.top()
         self.vm("inject")
-        self.assert_fails(self.nqlab("vm", "inject"), 2, "T is already running")
+        self.assert_exits(self.nqlab("vm", "inject"), 2, "T is already running")
         self.top()  # T fills the drive's write buffer first
         blocked = self.top()
         self.vm("inject", "--stop")
@@ -84,4 +84,4 @@ class Injection(VirtTest):
         self.assertIn("io_u error", failed["error"])
 
         self.vm("inject", "--fault=power-cut")
-        self.assert_fails(self.nqlab("vm", "top"), 3, "the power was cut")
+        self.assert_exits(self.nqlab("vm", "top"), 3, "the power was cut")

@@ -50,14 +50,14 @@ class LongLived(VirtTest):
     def test_a_session_and_a_crash(self):
         self.vm("start", "--set", "machine.cpus=2")
         self.assertEqual(self.vms()["default"]["state"], "running")
-        self.assert_fails(self.nqlab("vm", "start"), 2, "already running")
+        self.assert_exits(self.nqlab("vm", "start"), 2, "already running")
         self.assertEqual(ElementTree.fromstring(self.vm("xml")).findtext("vcpu"), "2")
         self.check_streams_and_arguments()
         self.check_several_at_once()
         self.check_console()
 
         done = self.nqlab("vm", "exec", "sh", "-c", "echo c >/proc/sysrq-trigger")
-        self.assert_fails(done, 125, "has ended", "sysrq triggered crash")
+        self.assert_exits(done, 125, "has ended", "sysrq triggered crash")
         self.assertIn("sysrq triggered crash", self.vms()["default"]["cause"])
         self.assertIn("Linux version", self.vm("console", "--log"))
         self.vm("stop")
@@ -65,7 +65,7 @@ class LongLived(VirtTest):
 
     def test_failed_start(self):
         done = self.nqlab("vm", "start", "--set=machine.kernel_args=blex.stack=nonsense")
-        self.assert_fails(done, 3, "no stack is called nonsense")
+        self.assert_exits(done, 3, "no stack is called nonsense")
         self.assert_nothing_left()
 
     def test_interrupted_start(self):

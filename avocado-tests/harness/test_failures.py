@@ -4,55 +4,36 @@
 import os
 import signal
 import subprocess
-import time
-from pathlib import Path
 
-from labtest import INTERRUPTIBLE, NQLAB, LabTest
-
-
-def emulator_of(process):
-    """Wait until `process` has started QEMU, and return its process id."""
-    while process.poll() is None:
-        for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
-            if "qemu-system" in state_of(child):
-                return int(child)
-        time.sleep(0.05)
-    raise AssertionError("nqlab ended without a VM")
-
-
-def state_of(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return ""
+from labtest import NQLAB, LabTest, as_options, emulators_of, is_emulator, wait_for
 
 
 class Failures(LabTest):
     def run_over_a_result(self, *settings):
         out = self.new_folder()
         (out / "result.json").write_text("earlier")
-        done = self.nqlab("run", "hol", "--out", out, *(f"--set={s}" for s in settings))
+        done = self.nqlab("run", "hol", "--out", out, *as_options(settings))
         self.assertEqual((out / "result.json").read_text(), "earlier")
         self.assertEqual(done.stdout, "")
         return done
 
     def test_panic(self):
         done = self.nqlab("exec", "sh", "-c", "echo before; echo c >/proc/sysrq-trigger")
-        self.assert_fails(done, 125, "Kernel panic - not syncing: sysrq triggered crash")
+        self.assert_exits(done, 125, "Kernel panic - not syncing: sysrq triggered crash")
 
     def test_warning(self):
         done = self.run_over_a_result("machine.kernel_args=blex.stack=nonsense")
-        self.assert_fails(done, 3, "WARNING: CPU", "no stack is called nonsense")
+        self.assert_exits(done, 3, "WARNING: CPU", "no stack is called nonsense")
 
     def test_failed_job(self):
         done = self.run_over_a_result("tenants.T.count=1", "tenants.T.fio.max_latency=1us")
-        self.assert_fails(done, 3, "fio failed", "exceeds specified max")
+        self.assert_exits(done, 3, "fio failed", "exceeds specified max")
 
     def test_wrong_fio_option_is_bad_input(self):
         done = self.run_over_a_result("tenants.L.fio.iodeph=4")
-        self.assert_fails(done, 2, "hol.toml", "tenants.L.fio.iodeph", "iodepth")
+        self.assert_exits(done, 2, "hol.toml", "tenants.L.fio.iodeph", "iodepth")
         done = self.run_over_a_result("tenants.L.fio.ioengine=iouring")
-        self.assert_fails(done, 2, "tenants.L.fio.ioengine", "did you mean io_uring?")
+        self.assert_exits(done, 2, "tenants.L.fio.ioengine", "did you mean io_uring?")
 
     def test_stuck_job(self):
         script = (
@@ -60,31 +41,30 @@ class Failures(LabTest):
         )
         settings = "--set=timeout=10s", "--set=namespaces.size=16MiB"
         done = self.nqlab("exec", *settings, "sh", "-c", script)
-        self.assert_fails(done, 125, "the guest hung", "10s", "task:touch")
+        self.assert_exits(done, 125, "the guest hung", "10s", "task:touch")
 
     def test_stuck_boot(self):
         done = self.run_over_a_result("timeout=1s", "machine.kernel_args=root=/dev/pmem9")
-        self.assert_fails(done, 3, "Waiting for root device", "NMI")
+        self.assert_exits(done, 3, "Waiting for root device", "NMI")
 
     def test_power_off(self):
         done = self.nqlab("exec", "sh", "-c", "echo o >/proc/sysrq-trigger; sleep 9")
-        self.assert_fails(done, 125, "stopped before its job had ended", "Power down")
+        self.assert_exits(done, 125, "stopped before its job had ended", "Power down")
 
     def start_long_run(self):
         out = self.new_folder()
-        command = [*INTERRUPTIBLE, NQLAB, "run", "hol"]
-        command += ["--set=duration=1h", "--out", out]
-        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        self.addCleanup(process.kill)
-        return process, emulator_of(process), out
+        command = NQLAB, "run", "hol", "--set=duration=1h", "--out", out
+        process = self.spawn(*command, stderr=subprocess.PIPE, text=True)
+        wait_for(lambda: emulators_of(process) or process.poll() is not None)
+        (qemu,) = emulators_of(process)
+        return process, qemu, out
 
     def test_no_vm_outlives_us(self):
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGKILL:
             process, qemu, out = self.start_long_run()
             process.send_signal(number)
             self.assertNotIn("Traceback", process.communicate()[1])
-            while state_of(qemu) and ") Z " not in state_of(qemu):
-                time.sleep(0.05)
+            wait_for(lambda pid=qemu: not is_emulator(pid))
             self.assertEqual(list(out.iterdir()), [])
 
     def test_killed_emulator(self):
@@ -103,7 +83,7 @@ class Failures(LabTest):
             (out / "result.json").write_text("earlier")
             command = ["prlimit", f"--fsize={limit}", NQLAB, "run", "hol", *short, "--out", out]
             done = subprocess.run(command, capture_output=True, text=True)
-            self.assert_fails(done, 3, "File too large")
+            self.assert_exits(done, 3, "File too large")
             self.assertEqual(
                 [(f.name, f.read_text()) for f in out.iterdir()], [("result.json", "earlier")]
             )

@@ -9,7 +9,7 @@ import sysconfig
 from installed import InstalledTest
 from labtest import NQLAB
 
-from nqlab.paths import PROJECT
+from nqlab.base.paths import PROJECT
 
 
 class Elsewhere(InstalledTest):

@@ -6,10 +6,10 @@ import subprocess
 
 from avocado import Test
 
+from nqlab.base.paths import PROJECT
 from nqlab.build import ensure
 from nqlab.build.recipe import load_recipe
 from nqlab.build.store import prepare_source, working_on
-from nqlab.paths import PROJECT
 
 
 def files(*patterns):
@@ -35,6 +35,9 @@ class Linters(Test):
 
     def test_mypy(self):
         self.check("mypy")
+
+    def test_import_linter(self):
+        self.check("lint-imports", "--no-cache")
 
     def test_shellcheck(self):
         scripts = files("[a-z]*/**/*.sh", ".ci/run", "avocado-tests/run")

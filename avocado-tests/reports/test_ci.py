@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from labtest import NQLAB, LabTest
 
-from nqlab.paths import PROJECT
+from nqlab.base.paths import PROJECT
 from nqlab.scenario.expect import DRIVE_COUNTS, STAGES
 
 # A user does not have our tests on the import path.

@@ -4,12 +4,12 @@
 from labtest import LabTest
 from reports.browser import chromium
 
-from nqlab.report import derived_files
+from nqlab.analysis.verdict import Baseline, judge
 from nqlab.report.compare_page import compare_page
+from nqlab.report.files import derived_files
 from nqlab.report.page import Chart, Table, page
 from nqlab.tests import made_up
 from nqlab.tests.made_up import HOSTILE, tenant
-from nqlab.verdict import Baseline, judge
 
 HEAT_MAP = "Commands waiting in each SQ"
 CHARTS = {
@@ -45,7 +45,7 @@ class Pages(LabTest):
         file = folder / "vanilla/report.html"
         written = file.read_bytes()
         file.unlink()
-        self.assertEqual(self.nqlab("report", file.parent).returncode, 0)
+        self.nqlab("report", file.parent, status=0)
         self.assertTrue(file.read_bytes() == written)
 
         with chromium() as browser:

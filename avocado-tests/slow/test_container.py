@@ -6,9 +6,9 @@ from pathlib import Path
 
 from installed import InstalledTest
 
+from nqlab.base.paths import PROJECT
 from nqlab.build.debian import SUITE
 from nqlab.build.mirrors import mirror
-from nqlab.paths import PROJECT
 
 # The base must reach the network as this host does.
 HOST_SETTINGS = "/etc/pip.conf", "/usr/local/share/ca-certificates"

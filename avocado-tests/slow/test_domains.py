@@ -36,7 +36,7 @@ class Daemon(VirtTest):
         self.virsh(uri, "resume", "nqlab-seen")
         self.assertEqual(self.vm("exec", "--name", "seen", "nproc"), "4\n")
         self.virsh(uri, "destroy", "nqlab-seen")
-        self.assert_fails(self.nqlab("vm", "exec", "-n", "seen", "true"), 125, "was destroyed")
+        self.assert_exits(self.nqlab("vm", "exec", "-n", "seen", "true"), 125, "was destroyed")
         self.vm("stop", "seen")
         self.assert_nothing_left()
 
@@ -64,7 +64,7 @@ class Embedded(VirtTest):
     def test_stuck_boot_gets_an_nmi(self):
         settings = "--set=timeout=1s", "--set=machine.kernel_args=root=/dev/pmem9"
         done = self.nqlab(*RUN, LIBVIRT, "--out", self.new_folder(), *settings)
-        self.assert_fails(done, 3, "Waiting for root device", "NMI")
+        self.assert_exits(done, 3, "Waiting for root device", "NMI")
         self.assert_nothing_left()
 
     def test_killed_reaper_or_keeper(self):

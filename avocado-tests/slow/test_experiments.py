@@ -23,6 +23,6 @@ class QuickForms(LabTest):
                 problems.append(f"{name}: no claim was measured")
         self.assertEqual(problems, [])
         page = results / "scoreboard.md"
-        self.assertEqual(self.nqlab("scoreboard", results, "--out", page).returncode, 0)
+        self.nqlab("scoreboard", results, "--out", page, status=0)
         for name in shipped("experiment"):
             self.assertIn(f"nqlab sweep {name} --quick", page.read_text())

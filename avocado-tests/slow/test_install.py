@@ -6,10 +6,10 @@ import shutil
 
 from installed import InstalledTest
 
+from nqlab.base.paths import PROJECT, cache
 from nqlab.build import ensure
 from nqlab.build.recipe import load_recipe
 from nqlab.build.store import work_folder
-from nqlab.paths import PROJECT, cache
 
 # Debian has no actionlint, so Go builds it from its author's module. Debian 12's Go can.
 ACTIONLINT = "github.com/rhysd/actionlint/cmd/actionlint@v1.7.7"

@@ -10,7 +10,7 @@ from nqlab.tests import made_up
 class LargeReport(LabTest):
     def test_it_is_drawn(self):
         folder = made_up.store(self.new_folder() / "run", *made_up.at_the_limits())
-        self.assertEqual(self.nqlab("report", folder).returncode, 0)
+        self.nqlab("report", folder, status=0)
         with chromium() as browser:
             self.assertEqual(browser.open(folder / "report.html"), [])
             self.assertEqual(len(browser.charts()), 6)

@@ -3,8 +3,8 @@
 
 from avocado import Test
 
+from nqlab.base.errors import InputError
 from nqlab.build import ensure, ensure_all
-from nqlab.errors import InputError
 
 
 class Packages(Test):

@@ -3,8 +3,8 @@
 
 from labtest import LabTest
 
-from nqlab.errors import GuestError
-from nqlab.policy.skeleton import POLICIES, SKELETON
+from nqlab.base.errors import GuestError
+from nqlab.studies.policy_skeleton import POLICIES, SKELETON
 
 DEBUG = "machine.kernel=debug"
 

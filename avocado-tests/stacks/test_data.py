@@ -3,7 +3,7 @@
 
 from labtest import LabTest
 
-from nqlab.errors import GuestError
+from nqlab.base.errors import GuestError
 from nqlab.scenario import STACKS
 
 VERIFIED = (
@@ -57,8 +57,9 @@ class Data(LabTest):
         for sqs in 1, 8:
             settings = *VERIFIED, f"device.submission_queues={sqs}", "device.completion_queues=1"
             out = self.new_folder()
-            done = self.nqlab("run", "hol", "--out", out, *(f"--set={s}" for s in settings))
-            self.assertEqual(done.returncode, 0, done.stderr)
+            done = self.nqlab(
+                "run", "hol", "--out", out, *(f"--set={s}" for s in settings), status=0
+            )
             self.assertIn("falling back to vanilla", done.stderr)
 
     def test_two_drives(self):

@@ -5,10 +5,10 @@ import re
 
 from labtest import LabTest
 
-from nqlab.errors import GuestError, InputError
-from nqlab.paths import PROJECT
-from nqlab.policy import module
-from nqlab.policy.skeleton import POLICIES, SKELETON
+from nqlab.base.errors import GuestError, InputError
+from nqlab.base.paths import PROJECT
+from nqlab.guest import policy_module
+from nqlab.studies.policy_skeleton import POLICIES, SKELETON
 
 BRIEF = ("warmup=0", "duration=10ms", "tenants.T.count=4")
 ROUTE = "return group->sqs[raw_smp_processor_id() % mine->nr_sqs];"
@@ -46,7 +46,7 @@ class OwnPolicy(LabTest):
         plain.write_text((POLICIES / "quota.c").read_text())
         odd.write_text(plain.read_text(), encoding="utf-8-sig", newline="\r\n")
         first = self.measure(*BRIEF, f"stack={plain}")
-        module._module.cache_clear()  # so that it is compiled again, in another folder
+        policy_module._module.cache_clear()  # so that it is compiled again, in another folder
         second = self.measure(*BRIEF, f"stack={odd}")
         self.assertEqual(first.to_json(), second.to_json())
         self.assertRegex(first.scenario["stack"], r"^quota\.c@[0-9a-f]{12}$")

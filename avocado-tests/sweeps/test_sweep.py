@@ -6,12 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
-from pathlib import Path
 
-from labtest import INTERRUPTIBLE, NQLAB, LabTest, wait_for
+from labtest import NQLAB, LabTest, emulators_of, is_emulator, wait_for
 
-from nqlab.paths import PROJECT
+from nqlab.base.paths import PROJECT
 
 SMALL = """
 [set]
@@ -41,22 +39,6 @@ def files_of(out):
     return {str(file.relative_to(out)): file.read_bytes() for file in files}
 
 
-def emulators_of(process):
-    """Those of its children that are running QEMU."""
-    found = []
-    for children in Path(f"/proc/{process.pid}/task").glob("*/children"):
-        with suppress(OSError):
-            found += [pid for pid in children.read_text().split() if is_emulator(pid)]
-    return found
-
-
-def is_emulator(pid):
-    with suppress(OSError):
-        state = Path(f"/proc/{pid}/stat").read_text()
-        return "qemu-system" in state and ") Z " not in state
-    return False
-
-
 class Sweep(LabTest):
     def experiment(self, text):
         folder = self.new_folder() / "my sweeps, é"
@@ -66,28 +48,19 @@ class Sweep(LabTest):
         return folder / "mine.toml"
 
     def sweep(self, file, out, *options, status=0):
-        done = self.nqlab("sweep", file, "--out", out, *options)
-        self.assertEqual(done.returncode, status, done.stderr)
-        self.assertNotIn("Traceback", done.stderr)
-        return done
-
-    def start(self, *command, **options):
-        process = subprocess.Popen([*INTERRUPTIBLE, *command], **options)
-        self.addCleanup(process.wait)
-        self.addCleanup(process.kill)
-        return process
+        return self.nqlab("sweep", file, "--out", out, *options, status=status)
 
     def start_scheduler(self):
         self.dask, file = [sys.executable, "-m", "dask"], self.new_folder() / "scheduler.json"
         self.loopback = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
-        self.start(*self.dask, "scheduler", *self.loopback, "--port=0", "--scheduler-file", file)
+        self.spawn(*self.dask, "scheduler", *self.loopback, "--port=0", "--scheduler-file", file)
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         return json.loads(file.read_text())["address"]
 
     def start_worker(self, address, folder=None):
         """It imports nqlab from `folder`, if that has one."""
         options = [*self.loopback, "--no-nanny", "--nthreads=1", "--memory-limit=0"]
-        return self.start(*self.dask, "worker", address, *options, cwd=folder or self.new_folder())
+        return self.spawn(*self.dask, "worker", address, *options, cwd=folder or self.new_folder())
 
     def test_one_job_two_jobs_and_dask_give_the_same_bytes(self):
         file, outs = self.experiment(TWO_DEPTHS), [self.new_folder() / "out" for _ in range(3)]
@@ -130,7 +103,7 @@ class Sweep(LabTest):
         first, kept = out / "points/duration=20ms", []
         for number, had in (signal.SIGINT, 0), (signal.SIGKILL, 1):
             command = NQLAB, "sweep", file, "--out", out, "--jobs=1"
-            client = self.start(*command, stderr=subprocess.PIPE, text=True)
+            client = self.spawn(*command, stderr=subprocess.PIPE, text=True)
             (qemu,) = wait_for(lambda c=client: first.exists() and emulators_of(c))
             client.send_signal(number)
             errors = client.communicate()[1]
@@ -145,7 +118,7 @@ class Sweep(LabTest):
         address = self.start_scheduler()
         worker, file = self.start_worker(address), self.experiment(SHORT_THEN_ENDLESS)
         options = "--out", self.new_folder(), "--only=duration=1h", f"--scheduler={address}"
-        client = self.start(NQLAB, "sweep", file, *options)
+        client = self.spawn(NQLAB, "sweep", file, *options)
         (qemu,) = wait_for(lambda: emulators_of(worker))
         client.kill()
         wait_for(lambda: not is_emulator(qemu))
@@ -154,7 +127,7 @@ class Sweep(LabTest):
     def test_a_worker_with_another_build_is_an_error(self):
         other, out = self.new_folder(), self.new_folder()
         shutil.copytree(PROJECT / "nqlab", other / "nqlab")
-        with (other / "nqlab/measure.py").open("a") as source:
+        with (other / "nqlab/run/measure.py").open("a") as source:
             source.write("# Another version.\n")
         address = self.start_scheduler()
         self.start_worker(address, other)

@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 
 from labtest import SHORT, LabTest, mean
 
+from nqlab.base.hashing import files_under
+from nqlab.base.paths import PROJECT, cache
 from nqlab.build import ensure_all
-from nqlab.build.recipe import files_under
-from nqlab.paths import PROJECT, cache
-from nqlab.run import tenants_job
+from nqlab.run.runner import tenants_job
 from nqlab.scenario import load_scenario
 from nqlab.vm.boot import prepare
 from nqlab.vm.qemu import command_line
@@ -34,12 +34,6 @@ def overloaded_host():
 
 
 class Determinism(LabTest):
-    def result_bytes(self, *settings):
-        out = self.new_folder()
-        done = self.nqlab("run", "hol", "--out", out, *(f"--set={s}" for s in settings))
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return (out / "result.json").read_bytes()
-
     def test_five_runs(self):
         settings = *MIXED, "namespaces.data=keep"
         results = [self.result_bytes(*settings) for _ in range(3)]

@@ -11,7 +11,7 @@ from labtest import NQLAB, LabTest
 
 from nqlab.build import ensure, ensure_all
 from nqlab.build.host import guest_tool
-from nqlab.run import tenants_job
+from nqlab.run.runner import tenants_job
 from nqlab.scenario import load_scenario
 from nqlab.vm.boot import prepare
 from nqlab.vm.machine import CONSOLE, METER

@@ -74,8 +74,9 @@ class Own(LabTest):
         folder.mkdir()
         for file, text in files.items():
             (folder / file).write_text(text, encoding="utf-8-sig", newline="\r\n")
-        done = self.nqlab("run", folder / name, "--no-report", "--out", folder / "out", *options)
-        self.assertEqual(done.returncode, status, done.stderr)
+        done = self.nqlab(
+            "run", folder / name, "--no-report", "--out", folder / "out", *options, status=status
+        )
         return done, folder / "out"
 
     def test_job_file(self):
@@ -111,8 +112,7 @@ class Own(LabTest):
         self.assertEqual((out / "failed/output/A.log").read_text(), "oh dear\n")
 
         mended = "--set=tenants={A={command='true'}}", "--set=duration=10ms", "--no-report"
-        done = self.nqlab("run", "hol", *mended, "--out", out)
-        self.assertEqual(done.returncode, 0, done.stderr)
+        done = self.nqlab("run", "hol", *mended, "--out", out, status=0)
         self.assertFalse((out / "failed").exists())
 
     def test_a_users_image_is_mounted_and_never_formatted(self):
@@ -120,7 +120,7 @@ class Own(LabTest):
         table = f"namespaces=[{{file='{folder}/disk', size='16M', modify=true, filesystem='ext4'}}]"
         self.guest("echo kept >/mnt/nvme0n1/note", table)
         copy = f"--copy-out=/mnt/nvme0n1/note:{folder}"
-        self.assertEqual(self.nqlab("exec", "--set", table, copy, "true").returncode, 0)
+        self.nqlab("exec", "--set", table, copy, "true", status=0)
         self.assertEqual((folder / "note").read_text(), "kept\n")
 
         done = self.nqlab("exec", "--set", table, "--set=guest.setup=ls /nowhere", "true")

@@ -6,24 +6,21 @@ import json
 from labtest import LabTest
 
 from nqlab.result import load_result
-from nqlab.timeline import load_timeline
+from nqlab.result.timeline import load_timeline
 
 MS = 10**6
 
 
 class Timetable(LabTest):
-    def run_hol(self, *settings, options=()):
-        out = self.new_folder()
-        settings = "warmup=0", "duration=100ms", *settings
-        done = self.nqlab("run", "hol", "--out", out, *options, *(f"--set={s}" for s in settings))
-        self.assertEqual(done.returncode, 0, done.stderr)
+    def run_100ms(self, *settings, options=()):
+        out = self.run_hol("warmup=0", "duration=100ms", *settings, options=options)
         timeline = load_timeline(out)
         self.assertEqual(timeline.edges_ns, list(range(0, 101 * MS, MS)))
         return load_result(out), timeline, out
 
     def test_blocking_comes_and_goes(self):
         times = "tenants.T.start=30ms", "tenants.T.stop=60ms"
-        result, timeline, out = self.run_hol(
+        result, timeline, out = self.run_100ms(
             *("stack=vanilla", "tenants.T.count=4", "tenants.L.iops=2000", *times),
             "machine.count_layers=true",
             options=["--trace", "--trace-limit=300"],
@@ -49,7 +46,7 @@ class Timetable(LabTest):
         self.assertEqual(sum("cid" in event.get("args", ()) for event in events), 300)
 
     def test_a_command_keeps_to_the_timetable_from_the_start(self):
-        _, timeline, out = self.run_hol(
+        _, timeline, out = self.run_100ms(
             "tenants={A={ionice_changes=[{at=0, to='realtime'}], command='"
             "ionice; exec dd if=$NQLAB_DEVICE of=/dev/null iflag=direct bs=4k'}}"
         )
@@ -57,7 +54,7 @@ class Timetable(LabTest):
         self.assertTrue(timeline.tenants["A"].ios[4])
 
     def test_bursts_rates_and_ionice(self):
-        result, timeline, _ = self.run_hol(
+        result, timeline, _ = self.run_100ms(
             "tenants.T.count=0",
             "tenants.L={iops=3000, burst={on='10ms', off='15ms'}, "
             "ionice_changes=[{at='45ms', to='realtime'}]}",

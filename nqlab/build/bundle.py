@@ -22,13 +22,14 @@ from typing import IO, Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from nqlab.base.errors import BuildError, InputError
+from nqlab.base.hashing import files_under, is_executable, sha256_of
+from nqlab.base.locks import locked
+from nqlab.base.progress import activity
+from nqlab.base.publish import staged
 from nqlab.build import imported
-from nqlab.build.recipe import FOLDERS, files_under, is_executable, load_recipe, sha256_of
-from nqlab.build.steps import staged
-from nqlab.build.store import IDENTITY, Build, content_id, portable_name, usual_variant
-from nqlab.errors import BuildError, InputError
-from nqlab.locks import locked
-from nqlab.progress import activity
+from nqlab.build.recipe import FOLDERS, load_recipe
+from nqlab.build.store import IDENTITY, Build, content_id, default_variant, portable_name
 
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 1 << 20
@@ -79,7 +80,7 @@ class _DamagedError(Exception):
 
 def _libraries(qemu: Path) -> list[Path]:
     """All that the dynamic loader maps for QEMU, and the loader."""
-    if imported.holds(qemu):
+    if imported.is_imported(qemu):
         return files_under(qemu.parent / imported.LIBRARIES)
     listing = subprocess.check_output(
         ["ldd", qemu / imported.EMULATOR], text=True, env={"PATH": os.defpath}
@@ -95,7 +96,7 @@ def _collect(builds: Iterable[Build]) -> tuple[dict[str, Part], dict[str, Path]]
     for build in builds:
         for component in FOLDERS:
             artifact, recipe = getattr(build, component), load_recipe(component)
-            variant = build.variant if component == "kernel" else usual_variant(component)
+            variant = build.variant if component == "kernel" else default_variant(component)
             if component == "image":
                 recipe = load_recipe(component, build.packages)
             name = portable_name(recipe, variant, (getattr(build, n).sha256 for n in recipe.needs))
@@ -249,7 +250,7 @@ def _unpack(file: Path, into: Path) -> None:
     for name, part in manifest.usable_builds.items():
         (into / name / IDENTITY).write_text(part.model_dump_json(include={"sha256", "source"}))
         if part.component == "qemu":
-            imported.add_stand_in(into / name)
+            imported.add_wrapper(into / name)
 
 
 def import_bundle(file: Path, sha256: str | None = None) -> Manifest:
@@ -266,8 +267,8 @@ def import_bundle(file: Path, sha256: str | None = None) -> Manifest:
             f"{file} was made from other sources than this nqlab's, for {', '.join(foreign)}. "
             "Install the revision of nqlab that exported it, or export it again from this one."
         )
-    folder = imported.shelf() / found[: imported.ID_DIGITS]
-    with locked(imported.shelf()), activity(f"Unpacking {file}"):
+    folder = imported.bundles_folder() / found[: imported.ID_DIGITS]
+    with locked(imported.bundles_folder()), activity(f"Unpacking {file}"):
         if not folder.exists():
             with staged(folder) as partial:
                 _unpack(file, partial)

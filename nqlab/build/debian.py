@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+from nqlab.base.errors import BuildError, InputError
+from nqlab.base.locks import locked
+from nqlab.base.paths import cache
+from nqlab.base.progress import say
 from nqlab.build import downloads
 from nqlab.build.mirrors import POOL, SECURITY_POOL, mirror, security_mirror
 from nqlab.build.recipe import PoolFiles, Recipe
 from nqlab.build.steps import Steps
-from nqlab.errors import BuildError, InputError
-from nqlab.locks import locked
-from nqlab.paths import cache
-from nqlab.progress import say
 
 SUITE = "trixie"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"

@@ -8,13 +8,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
+from nqlab.base.errors import BuildError
+from nqlab.base.hashing import sha256_of
+from nqlab.base.locks import locked
+from nqlab.base.paths import cache
+from nqlab.base.progress import say
 from nqlab.build import mirrors
-from nqlab.build.recipe import PoolFiles, sha256_of
+from nqlab.build.recipe import PoolFiles
 from nqlab.build.steps import Steps
-from nqlab.errors import BuildError
-from nqlab.locks import locked
-from nqlab.paths import cache
-from nqlab.progress import say
 
 # apt's own downloader follows the host's proxy settings and credentials.
 DOWNLOADER = "/usr/lib/apt/apt-helper", "-oAPT::Sandbox::User=root", "download-file"

@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from nqlab.errors import BuildError
+from nqlab.base.errors import BuildError
 
 SCRIPT = Path(__file__).with_name("host-packages.sh")
 OR_IMPORT = "Or take a build from another machine, with 'nqlab bundle import FILE'."

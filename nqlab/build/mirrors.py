@@ -7,7 +7,7 @@ import subprocess
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from nqlab.errors import BuildError
+from nqlab.base.errors import BuildError
 
 SNAPSHOT = "https://snapshot.debian.org"
 

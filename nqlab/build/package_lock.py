@@ -3,12 +3,13 @@
 
 from datetime import UTC, datetime
 
+from nqlab.base.hashing import digest_of
+from nqlab.base.progress import say
+from nqlab.base.publish import publish
 from nqlab.build import downloads, substitutes
 from nqlab.build.debian import Archive, archive
-from nqlab.build.recipe import LOCK_FILE, Lock, Recipe, digest_of
+from nqlab.build.recipe import LOCK_FILE, Lock, Recipe
 from nqlab.build.steps import Steps
-from nqlab.progress import say
-from nqlab.publish import publish
 
 
 def resolve(recipe: Recipe, debian: Archive) -> Lock:

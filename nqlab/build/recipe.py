@@ -1,17 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A component's recipe: its source pin, its packages and the files it is built from."""
 
-import hashlib
 import re
-import stat
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from nqlab.errors import InputError
-from nqlab.paths import PROJECT
+from nqlab.base.errors import InputError
+from nqlab.base.hashing import digest_of, files_under, is_executable, sha256_of
+from nqlab.base.paths import PROJECT
 
 FOLDERS = {"qemu": "qemu", "kernel": "guest-kernel", "fio": "images/fio", "image": "images"}
 
@@ -171,26 +170,3 @@ def _well_formed(packages: Sequence[str]) -> set[str]:
                 "digits, '+', '-' and '.', and no version"
             )
     return set(packages)
-
-
-def files_under(path: Path) -> list[Path]:
-    """The files at or below `path`, without what editors and pip leave beside them."""
-    return sorted(
-        file
-        for file in (path, *path.rglob("*"))
-        if file.is_file() and not file.name.endswith(("~", ".swp", ".pyc"))
-    )
-
-
-def is_executable(file: Path) -> bool:
-    """The one bit of a mode that git and a wheel both keep."""
-    return bool(file.stat().st_mode & stat.S_IXUSR)
-
-
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def digest_of(lines: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()

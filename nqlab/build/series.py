@@ -4,11 +4,12 @@
 import subprocess
 from pathlib import Path
 
+from nqlab.base.errors import BuildError, InputError
+from nqlab.base.hashing import digest_of, files_under, sha256_of
+from nqlab.base.publish import staged
 from nqlab.build import sources
-from nqlab.build.recipe import Recipe, Series, digest_of, files_under, sha256_of
-from nqlab.build.steps import staged
+from nqlab.build.recipe import Recipe, Series
 from nqlab.build.store import working_on
-from nqlab.errors import BuildError, InputError
 
 BASE_TAG = "upstream"
 IDENTITY = ["-c", "user.name=nqlab", "-c", "user.email=nqlab@invalid", "-c", "commit.gpgSign=false"]

@@ -5,12 +5,13 @@ import os
 import re
 from pathlib import Path
 
+from nqlab.base.errors import BuildError, InputError
+from nqlab.base.hashing import sha256_of
+from nqlab.base.progress import say
 from nqlab.build import downloads, substitutes
 from nqlab.build.debian import Archive, archive
-from nqlab.build.recipe import Pin, sha256_of
+from nqlab.build.recipe import Pin
 from nqlab.build.steps import Steps
-from nqlab.errors import BuildError, InputError
-from nqlab.progress import say
 
 
 def own_tarball(pin: Pin) -> Path | None:

@@ -1,19 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Logged build commands, and folders that appear whole or not at all."""
+"""Run a build's commands, with progress on the terminal and their output in a log."""
 
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nqlab.errors import BuildError
-from nqlab.progress import activity
+from nqlab.base.errors import BuildError
+from nqlab.base.progress import activity
 
 LOG_TAIL_LINES = 30
 LOG_TAIL_WIDTH = 240  # a link command runs to 30 kB
@@ -69,16 +67,3 @@ class Steps:
             earlier = [error for error in errors[:5] if error not in tail]
             excerpt = "\n".join([*earlier, *["..."] * bool(earlier), *tail])
             raise BuildError(f"{title} failed:\n\n{excerpt}\n\nThe whole log is {self.log}")
-
-
-@contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder that becomes `folder` if the block succeeds. Needs a lock."""
-    partial = folder.with_name(folder.name + ".partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    try:
-        yield partial
-        partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)

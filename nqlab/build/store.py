@@ -16,13 +16,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nqlab.base.errors import BuildError, InputError
+from nqlab.base.hashing import digest_of, files_under, sha256_of
+from nqlab.base.locks import locked
+from nqlab.base.paths import cache
+from nqlab.base.progress import say
+from nqlab.base.publish import staged
 from nqlab.build import debian, downloads, host, imported, package_lock, sources, tree
-from nqlab.build.recipe import Recipe, digest_of, files_under, load_recipe, sha256_of
-from nqlab.build.steps import Steps, staged
-from nqlab.errors import BuildError, InputError
-from nqlab.locks import locked
-from nqlab.paths import cache
-from nqlab.progress import say
+from nqlab.build.recipe import Recipe, load_recipe
+from nqlab.build.steps import Steps
 
 # Finished builds kept for each component and variant, by last use.
 KEPT_BUILDS = 6
@@ -70,7 +72,7 @@ def _source_id(recipe: Recipe) -> str:
     return sources.source_id(recipe.source) if recipe.source else ""
 
 
-def usual_variant(name: str) -> str:
+def default_variant(name: str) -> str:
     """Return the variant of a component that is run unless a scenario asks for another."""
     speed = os.environ.get("NQLAB_SPEED_SERIES") or "on"
     if speed not in ("on", "off"):
@@ -228,7 +230,7 @@ def find(name: str) -> Artifact | None:
     """The usual build of a component from today's files, if there is one."""
     recipe = load_recipe(name)
     needs = {need: found for need in recipe.needs if (found := find(need))}
-    folder = _folder(recipe, usual_variant(name), needs, recipe.digest())
+    folder = _folder(recipe, default_variant(name), needs, recipe.digest())
     return _artifact(folder) if folder.exists() else None
 
 
@@ -242,7 +244,7 @@ def look_for_pins(name: str) -> None:
 def ensure(name: str, variant: str = "lab", packages: Sequence[str] = ()) -> Artifact:
     """Return the build of a component from today's files, making it if need be."""
     recipe = load_recipe(name, packages)
-    variant = usual_variant(name) if variant == "lab" else variant
+    variant = default_variant(name) if variant == "lab" else variant
     recipe.variant(variant)  # refuses one that the recipe lacks
     needs = {need: ensure(need) for need in recipe.needs}
     inputs = recipe.digest()
@@ -257,7 +259,7 @@ def ensure(name: str, variant: str = "lab", packages: Sequence[str] = ()) -> Art
                     if recipe.digest() != inputs:
                         raise BuildError(f"{recipe.folder} changed during the build; build again")
                 _evict(folder.parent.iterdir())
-    for substitution in () if imported.holds(folder) else _substitutions(recipe):
+    for substitution in () if imported.is_imported(folder) else _substitutions(recipe):
         _say_once(
             f"The {name} build has {substitution}, which no archive served, so figures may "
             "differ from the manual's. 'nqlab build' looks again."

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from nqlab.paths import cache
-from nqlab.publish import publish
+from nqlab.base.paths import cache
+from nqlab.base.publish import publish
 
 Pinned = TypeVar("Pinned", bound=BaseModel)
 

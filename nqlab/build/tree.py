@@ -13,10 +13,11 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from nqlab.build.recipe import Recipe, Series, files_under
+from nqlab.base.errors import BuildError
+from nqlab.base.hashing import files_under
+from nqlab.base.progress import say
+from nqlab.build.recipe import Recipe, Series
 from nqlab.build.steps import Steps
-from nqlab.errors import BuildError
-from nqlab.progress import say
 
 
 def _names(folder: Path) -> set[Path]:

@@ -10,12 +10,45 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from nqlab import __version__
 
-# The modules whose `app` has commands, in the order of --help.
-MODULES = "guests", "vm", "results", "sweep", "studies", "policy", "lab", "build"
+# Each module's commands, with their line in --help. Start-up would be slow if the modules were
+# all imported, so only the one whose command is run gets imported.
+MODULES = {
+    "scenarios": {
+        "run": "Run a scenario's tenants and write result.json.",
+        "schema": "Print the JSON Schema of a scenario file.",
+    },
+    "guests": {
+        "exec": "Run a command in a new guest, and exit with its status.",
+        "shell": "Open a shell in a new guest.",
+    },
+    "vm": {"vm": "Keep a guest running under libvirt, and disturb it."},
+    "results": {
+        "report": "Write report.html, the CSV files and junit.xml again from a stored result.",
+        "compare": "Show results side by side.",
+    },
+    "sweep": {
+        "sweep": "Run an experiment's matrix of scenarios, draw its figures and judge its claims.",
+        "scoreboard": "Gather the claims of finished sweeps into one page of Markdown.",
+    },
+    "studies": {
+        "demo": "Run the scenario hol on each stack.",
+        "calibrate": "Run a datasheet's workloads, and print published beside modelled.",
+        "bench": "Measure the host's CPU time per guest I/O, against upstream's QEMU.",
+    },
+    "policy": {"policy": "Write a routing policy of your own."},
+    "lab": {"lab": "Hand out the course's labs, and mark them."},
+    "build": {
+        "build": "Build what has changed, and print where each build is.",
+        "lock": "Lock the guest's Debian packages and the firmware at the versions served now.",
+        "doctor": "Name what this host lacks, and what is built.",
+        "patches": "Edit a component's patch series with git.",
+        "bundle": "Move a finished build to another machine.",
+    },
+}
 
 # Allocations between two collections. At Python's 700, they take a tenth of the imports' time.
 GC_THRESHOLD = 100_000
@@ -28,25 +61,24 @@ def _new_app(**options: Any) -> typer.Typer:
 
 
 class _LazyGroup(TyperGroup):
-    """Imports MODULES only as far as the one that has the command."""
+    """Lists placeholders made from MODULES, and imports a real command when it is asked for."""
 
-    def _load(self, wanted: str | None = None) -> None:
-        for module in MODULES:
-            if wanted in self.commands:
-                return
-            holder = _new_app()
-            holder.add_typer(importlib.import_module(f"{__name__}.{module}").app)
-            group = typer.main.get_command(holder)
-            assert isinstance(group, TyperGroup)
-            self.commands.update(group.commands)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for summaries in MODULES.values():
+            for name, summary in summaries.items():
+                self.commands[name] = TyperCommand(name, help=summary)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        TyperGroup(commands=dict(self.commands)).format_commands(ctx, formatter)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        self._load(cmd_name)
-        return super().get_command(ctx, cmd_name)
-
-    def list_commands(self, ctx: Any) -> list[str]:
-        self._load()
-        return super().list_commands(ctx)
+        for module, summaries in MODULES.items():
+            if cmd_name in summaries:
+                holder = _new_app()
+                holder.add_typer(importlib.import_module(f"{__name__}.{module}").app)
+                return typer.main.get_group(holder).commands[cmd_name]
+        return None
 
 
 app = _new_app(cls=_LazyGroup, no_args_is_help=True)

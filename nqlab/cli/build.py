@@ -6,13 +6,15 @@ from typing import Annotated
 
 import typer
 
+from nqlab.base.errors import InputError, NqlabError
+from nqlab.base.paths import IN_CHECKOUT, PROJECT
+from nqlab.base.progress import say
+from nqlab.build import bundle as bundles
 from nqlab.build import debian, downloads, ensure, ensure_all, package_lock, series
 from nqlab.build.recipe import FOLDERS, load_recipe
 from nqlab.build.store import look_for_pins
 from nqlab.cli.common import reporting
-from nqlab.errors import InputError, NqlabError
-from nqlab.paths import IN_CHECKOUT, PROJECT
-from nqlab.progress import say
+from nqlab.cli.doctor import diagnose
 from nqlab.scenario import load_scenario
 
 app = typer.Typer()
@@ -74,8 +76,6 @@ def lock() -> None:
 @app.command()
 def doctor() -> None:
     """Name what this host lacks, and what is built. Exits 3 if no scenario could run."""
-    from nqlab.doctor import diagnose
-
     with reporting():
         print(diagnosis := diagnose())
     raise typer.Exit(0 if diagnosis.can_run else NqlabError.status)
@@ -90,12 +90,10 @@ def export_bundle(
     ] = None,
 ) -> None:
     """Write the build to FILE, and print its hash as sha256sum would."""
-    from nqlab.build.bundle import export_bundle
-
     with reporting():
         loaded = [load_scenario(name, ()) for name in (None, *(scenarios or ()))]
         builds = (ensure_all(each.machine.kernel, each.guest.packages) for each in loaded)
-        print(f"{export_bundle(builds, file)}  {file}")
+        print(f"{bundles.export_bundle(builds, file)}  {file}")
 
 
 @bundle.command("import")
@@ -106,10 +104,8 @@ def import_bundle(
     ] = None,
 ) -> None:
     """Check FILE, and use its build from now on."""
-    from nqlab.build.bundle import import_bundle
-
     with reporting():
-        manifest = import_bundle(file, sha256)
+        manifest = bundles.import_bundle(file, sha256)
         for part in manifest.usable_builds.values():
             detail = ", ".join([part.variant, *part.packages])
             say(f"Imported {part.component} ({detail}), {part.sha256[:12]}")

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from nqlab.errors import NqlabError
-from nqlab.progress import say
+from nqlab.base.errors import NqlabError
+from nqlab.base.progress import say
 
 # For commands whose other statuses belong to the guest.
 OWN_FAILURE = 125
@@ -33,6 +33,11 @@ Connect = Annotated[
     typer.Option(metavar="URI", help="Use this libvirt, such as qemu:///session, and not our own."),
 ]
 Kernel = Annotated[Path | None, typer.Option(help="Boot your own vmlinux or bzImage.")]
+Gdb = Annotated[bool, typer.Option("--gdb", help="Wait for a debugger before booting.")]
+GdbPort = Annotated[int, typer.Option(min=1, max=65535, metavar="PORT", help="On 127.0.0.1.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the QEMU command, and stop.")]
+
+GDB_PORT = 1234
 
 
 class GuestCommand(TyperCommand):

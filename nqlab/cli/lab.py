@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The commands of the course. They import it themselves, so that the others start quickly."""
+"""nqlab lab: the commands that hand out the course's labs and mark them."""
 
 import json
 import re
@@ -9,12 +9,15 @@ from typing import Annotated
 
 import typer
 
-from nqlab import tables
+from nqlab.analysis.verdict import MISSED
+from nqlab.base.errors import InputError
+from nqlab.base.progress import say
+from nqlab.base.text import printable
 from nqlab.cli.common import reporting
-from nqlab.errors import InputError
-from nqlab.progress import say
-from nqlab.text import printable
-from nqlab.verdict import MISSED
+from nqlab.course import LABS, find_lab
+from nqlab.course.folder import TEXT_FILE, default_folder, hand_out, identify
+from nqlab.course.student import seed_of, student_name
+from nqlab.report import tables
 
 app = typer.Typer()
 labs = typer.Typer(help="Hand out the course's labs, and mark them.", no_args_is_help=True)
@@ -30,8 +33,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 @labs.command("list")
 def list_labs() -> None:
     """Show the labs."""
-    from nqlab.course import LABS
-
     with reporting():
         print("\n".join(f"{lab.number}  {lab.title}" for lab in LABS))
 
@@ -43,12 +44,12 @@ def start(
     student: Student = None,
 ) -> None:
     """Write a lab's text and files to a folder. No file that is there is replaced."""
-    from nqlab.course import find_lab
-    from nqlab.course.folder import TEXT_FILE, hand_out, usual_folder
-    from nqlab.course.student import student_name
-
     with reporting():
-        lab, name, folder = find_lab(number), student_name(student), folder or usual_folder(number)
+        lab, name, folder = (
+            find_lab(number),
+            student_name(student),
+            folder or default_folder(number),
+        )
         written = hand_out(lab, name, folder)
         tables.show(
             f"Lab {number} for {name}: {lab.title}",
@@ -59,15 +60,13 @@ def start(
 
 def _lab_and_folder(words: list[str]) -> tuple[int | None, Path]:
     """With N alone, the folder is labN if there is one."""
-    from nqlab.course.folder import usual_folder
-
     number = int(words[0]) if words and re.fullmatch("[0-9]{1,2}", words[0]) else None
     folders = words if number is None else words[1:]
     if len(folders) > 1:
         raise InputError(f"give a lab's number, one folder, or both in that order; got {words}")
     if folders:
         return number, Path(folders[0])
-    return number, usual_folder(number) if number and usual_folder(number).is_dir() else Path()
+    return number, default_folder(number) if number and default_folder(number).is_dir() else Path()
 
 
 @labs.command()
@@ -83,10 +82,6 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Run the work in a folder and mark it. Exits 1 unless all is right."""
-    from nqlab.course import find_lab
-    from nqlab.course.folder import identify
-    from nqlab.course.student import seed_of
-
     with reporting():
         number, folder = _lab_and_folder(words or [])
         whose, record = identify(folder, number, student)
@@ -111,9 +106,6 @@ def check(
 @labs.command()
 def key(number: Number, student: Student = None, as_json: Json = False) -> None:
     """For instructors: print one student's files as they would be when solved."""
-    from nqlab.course import find_lab
-    from nqlab.course.student import seed_of, student_name
-
     with reporting():
         files = find_lab(number).key(seed_of(student_name(student)))
         texts = [f"# ==> {name} <==\n{text}" for name, text in files.items()]

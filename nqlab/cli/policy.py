@@ -7,8 +7,11 @@ from typing import Annotated
 
 import typer
 
-from nqlab import tables
 from nqlab.cli.common import SCENARIO_HELP, Settings, reporting
+from nqlab.report import tables
+from nqlab.scenario.load import shipped
+from nqlab.studies.policy_skeleton import write_skeleton
+from nqlab.studies.scorecard import score as score_policy
 
 app = typer.Typer(name="policy", help="Write a routing policy of your own.", no_args_is_help=True)
 
@@ -19,8 +22,6 @@ DEFAULT_FILE = Path("policy.c")
 @app.command()
 def new(file: File = DEFAULT_FILE) -> None:
     """Write a skeleton that works, for you to change."""
-    from nqlab.policy.skeleton import write_skeleton
-
     with reporting():
         write_skeleton(file)
         tables.show(
@@ -40,9 +41,6 @@ def score(
     out: Annotated[Path | None, typer.Option(help="By default, results/score-FILE.")] = None,
 ) -> None:
     """Verify data under a policy, and rank it against the shipped stacks."""
-    from nqlab.policy.scorecard import score as score_policy
-    from nqlab.scenario.load import shipped
-
     with reporting():
         out = out or Path("results", f"score-{file.name}")
         load = shipped("scenario")["uneven"] if scenario is None else scenario

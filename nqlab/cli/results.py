@@ -6,19 +6,26 @@ from typing import Annotated
 
 import typer
 
-from nqlab import tables
+from nqlab.analysis.verdict import (
+    DEFAULT_TOLERANCE,
+    MISSED,
+    Baseline,
+    judge,
+    load_baseline,
+    load_verdict,
+)
+from nqlab.base.errors import InputError
+from nqlab.base.progress import say
+from nqlab.base.publish import publish
+from nqlab.base.text import printable
 from nqlab.cli.common import reporting
-from nqlab.errors import InputError
-from nqlab.progress import say
-from nqlab.publish import publish
-from nqlab.report import REPORT_FILE, derived_files
+from nqlab.report import tables
 from nqlab.report.compare_page import COMPARE_FILE, MAX_RUNS, compare_page
-from nqlab.report.sheets import comparison_csv
+from nqlab.report.csv_files import comparison_csv
+from nqlab.report.files import REPORT_FILE, derived_files
 from nqlab.result import RESULT_FILE, Result, load_result
+from nqlab.result.timeline import load_timeline
 from nqlab.scenario import Scenario
-from nqlab.text import printable
-from nqlab.timeline import load_timeline
-from nqlab.verdict import DEFAULT_TOLERANCE, MISSED, Baseline, judge, load_baseline, load_verdict
 
 app = typer.Typer()
 

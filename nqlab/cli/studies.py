@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from nqlab.bench import bench as run_bench
-from nqlab.calibrate import calibrate as run_calibration
-from nqlab.calibrate import show_calibration
 from nqlab.cli.common import Settings, reporting
-from nqlab.demo import demo as run_demo
+from nqlab.studies.bench import bench as run_bench
+from nqlab.studies.calibrate import calibrate as run_calibration
+from nqlab.studies.calibrate import show_calibration
+from nqlab.studies.demo import demo as run_demo
 
 app = typer.Typer()
 

@@ -2,26 +2,28 @@
 """The commands that run experiments and gather their claims."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from nqlab import tables
+from nqlab.analysis.verdict import MISSED
+from nqlab.base.errors import InputError, NqlabError
+from nqlab.base.progress import say
+from nqlab.base.publish import publish
 from nqlab.cli.common import Settings, reporting
-from nqlab.errors import InputError, NqlabError
-from nqlab.progress import say
-from nqlab.publish import publish
-from nqlab.verdict import MISSED
-
-if TYPE_CHECKING:
-    from nqlab.sweep.outputs import Analysis
+from nqlab.report import tables
+from nqlab.sweep.experiment import load_experiment
+from nqlab.sweep.outputs import CSV_FILE, PAGE_FILE, SUMMARY_FILE, SweepResult, points_table
+from nqlab.sweep.points import Form
+from nqlab.sweep.scoreboard import load_summaries
+from nqlab.sweep.scoreboard import scoreboard as page
+from nqlab.sweep.sweep import plan
+from nqlab.sweep.sweep import sweep as run_sweep
 
 app = typer.Typer()
 
 
-def _show(analysis: "Analysis") -> None:
-    from nqlab.sweep.outputs import points_table
-
+def _show(analysis: SweepResult) -> None:
     summary, points = analysis.summary, points_table(analysis, narrow=True)
     table = tables.new_table(
         list(points.headings[: points.names]), list(points.headings[points.names :])
@@ -59,12 +61,6 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the points.")] = False,
 ) -> None:
     """Run an experiment's matrix of scenarios, draw its figures and judge its claims."""
-    from nqlab.sweep.experiment import load_experiment
-    from nqlab.sweep.outputs import CSV_FILE, PAGE_FILE, SUMMARY_FILE
-    from nqlab.sweep.points import Form
-    from nqlab.sweep.sweep import plan
-    from nqlab.sweep.sweep import sweep as run_sweep
-
     with reporting():
         if jobs and scheduler:
             raise InputError("--jobs: with --scheduler, each worker's --nthreads sets this")
@@ -97,9 +93,6 @@ def scoreboard(
     out: Path = Path("docs/scoreboard.md"),
 ) -> None:
     """Gather the claims of finished sweeps into one page of Markdown."""
-    from nqlab.sweep.scoreboard import load_summaries
-    from nqlab.sweep.scoreboard import scoreboard as page
-
     with reporting():
         summaries = load_summaries(results)
         if out.is_dir():

@@ -7,7 +7,10 @@ from typing import Annotated
 
 import typer
 
-from nqlab import tables
+from nqlab.base.copies import Copy
+from nqlab.base.errors import InputError
+from nqlab.base.progress import activity, say
+from nqlab.base.units import HOUR, MS, TIME, Quantity
 from nqlab.cli.common import (
     OWN_FAILURE,
     SCENARIO_HELP,
@@ -18,16 +21,13 @@ from nqlab.cli.common import (
     Settings,
     reporting,
 )
-from nqlab.copies import Copy
-from nqlab.errors import InputError
 from nqlab.live import inject as injection
 from nqlab.live import screen, terminal
 from nqlab.live.start import start as start_vm
 from nqlab.live.start import xml_of
 from nqlab.live.top import watch
 from nqlab.live.vm import DEFAULT_NAME, DEFAULT_SCENARIO, Vm
-from nqlab.progress import activity, say
-from nqlab.scenario.units import HOUR, MS, TIME, Quantity
+from nqlab.report import tables
 from nqlab.vm.machine import CONSOLE
 
 app = typer.Typer(
@@ -102,7 +102,7 @@ def inject(
             raise InputError("--set goes with starting a tenant or with --fault")
         if tenants and fault is not None:
             raise InputError("a fault strikes the drive, and takes no tenant")
-        vm, names = _running(name), list(dict.fromkeys(tenants or [injection.BLOCKER]))
+        vm, names = _running(name), list(dict.fromkeys(tenants or [injection.DEFAULT_TENANT]))
         if fault is not None:
             injection.fire_fault(vm, fault, settings or ())
             say(f"Fired {fault}")

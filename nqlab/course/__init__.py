@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The course: a file for each lab, behind the interface in lab.py."""
 
+from nqlab.base.errors import InputError
 from nqlab.course.lab import Lab
 from nqlab.course.lab1_one_read import OneRead
 from nqlab.course.lab2_blocking import Blocking
@@ -8,7 +9,6 @@ from nqlab.course.lab3_namespaces import Namespaces
 from nqlab.course.lab4_garbage import Garbage
 from nqlab.course.lab5_controls import Controls
 from nqlab.course.lab6_policy import WritePolicy
-from nqlab.errors import InputError
 
 LABS: tuple[Lab, ...] = (OneRead(), Blocking(), Namespaces(), Garbage(), Controls(), WritePolicy())
 

@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from nqlab.base.errors import InputError
+from nqlab.base.publish import publish
 from nqlab.course.lab import PAGES, Lab
 from nqlab.course.student import seed_of, student_name
-from nqlab.errors import InputError
-from nqlab.publish import publish
 from nqlab.scenario.load import read_toml
 
 RECORD_FILE, TEXT_FILE = "lab.toml", "README.md"
@@ -27,7 +27,7 @@ class Record:
         )
 
 
-def usual_folder(number: int) -> Path:
+def default_folder(number: int) -> Path:
     return Path(f"lab{number}")
 
 

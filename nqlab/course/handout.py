@@ -6,10 +6,10 @@ from pathlib import Path
 
 import jinja2
 
+from nqlab.base.errors import InputError
+from nqlab.base.paths import CONFIGS
 from nqlab.course.lab import Lab
 from nqlab.course.student import draw
-from nqlab.errors import InputError
-from nqlab.paths import CONFIGS
 
 HANDOUTS = CONFIGS / "labs"
 

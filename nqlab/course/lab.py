@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
-from nqlab.paths import PROJECT
+from nqlab.base.paths import PROJECT
 
 PAGES = PROJECT / "docs" / "course"
 

@@ -3,9 +3,9 @@
 
 from types import MappingProxyType
 
+from nqlab.course.quantities import IOPS, MICROSECONDS, NUMBER
 from nqlab.course.readings import longest_stage, mean_us, small_reads
 from nqlab.course.sheet import Choice, Figure
-from nqlab.course.typed import IOPS, MICROSECONDS, NUMBER
 from nqlab.course.worksheet import Worksheet
 from nqlab.result import STAGES, Result
 

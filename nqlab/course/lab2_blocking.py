@@ -3,15 +3,15 @@
 
 from types import MappingProxyType
 
+from nqlab.base.units import KIB
 from nqlab.course.handout import Values
+from nqlab.course.quantities import MEGABYTES, MILLISECONDS, NUMBER
 from nqlab.course.readings import bulk_mb, longest_stage, mean_ms, small_reads
 from nqlab.course.sheet import Choice, Figure
 from nqlab.course.task import Task
-from nqlab.course.typed import MEGABYTES, MILLISECONDS, NUMBER
 from nqlab.course.worksheet import Worksheet
+from nqlab.report.tables import latency_text
 from nqlab.result import STAGES, Result
-from nqlab.scenario.units import KIB
-from nqlab.tables import latency_text
 
 BULK_BYTES = 128 * KIB
 TOLERANCE = 0.04

@@ -3,12 +3,12 @@
 
 from types import MappingProxyType
 
+from nqlab.course.quantities import MICROSECONDS, MILLISECONDS, NUMBER
 from nqlab.course.readings import longest_stage, mean_ms, mean_us
 from nqlab.course.sheet import Choice, Figure
-from nqlab.course.typed import MICROSECONDS, MILLISECONDS, NUMBER
 from nqlab.course.worksheet import Worksheet
+from nqlab.report.tables import queues_in_use
 from nqlab.result import STAGES, Result
-from nqlab.tables import queues_in_use
 
 OWN_CPU = ("tenants.T.cpus=[0,1,2]",)
 DAREDEVIL = ("stack=daredevil",)

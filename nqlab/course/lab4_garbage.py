@@ -5,10 +5,10 @@ import math
 from types import MappingProxyType
 
 from nqlab.course.handout import Values
+from nqlab.course.quantities import MEGABYTES, MILLISECONDS, NUMBER
 from nqlab.course.readings import bulk_mb, mean_ms
 from nqlab.course.sheet import Figure
 from nqlab.course.task import Task
-from nqlab.course.typed import MEGABYTES, MILLISECONDS, NUMBER
 from nqlab.course.worksheet import Worksheet
 from nqlab.result import Result
 

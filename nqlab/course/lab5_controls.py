@@ -4,13 +4,13 @@
 from types import MappingProxyType
 
 from nqlab.course.handout import Values
+from nqlab.course.quantities import MEGABYTES, MILLISECONDS
 from nqlab.course.readings import bulk_mb, mean_ms
 from nqlab.course.sheet import Choice, Figure
 from nqlab.course.task import Task
-from nqlab.course.typed import MEGABYTES, MILLISECONDS
 from nqlab.course.worksheet import Worksheet
+from nqlab.report.tables import latency_text, throughput_text
 from nqlab.result import Result
-from nqlab.tables import latency_text, throughput_text
 
 DAREDEVIL = ("stack=daredevil",)
 TAIL_MS = 3

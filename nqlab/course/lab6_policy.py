@@ -4,14 +4,14 @@
 from pathlib import Path
 from types import MappingProxyType
 
-from nqlab import tables
+from nqlab.base.errors import GuestError, PolicyError
+from nqlab.base.progress import console
+from nqlab.base.scratch import scratch_folder
 from nqlab.course.handout import Handout, require_files
 from nqlab.course.lab import Mark
-from nqlab.errors import GuestError, PolicyError
-from nqlab.policy.scorecard import Scorecard, score
-from nqlab.policy.skeleton import POLICIES, SKELETON
-from nqlab.progress import console
-from nqlab.vm.scratch import scratch_folder
+from nqlab.report import tables
+from nqlab.studies.policy_skeleton import POLICIES, SKELETON
+from nqlab.studies.scorecard import Scorecard, score
 
 POLICY_FILE = "policy.c"
 

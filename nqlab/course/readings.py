@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The figures that labs ask about."""
 
+from nqlab.base.units import MB
 from nqlab.result import Breakdown, Result
-from nqlab.scenario.units import MB
 
 
 def mean_us(result: Result) -> float:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from nqlab.base.errors import InputError
 from nqlab.course.lab import Mark
-from nqlab.course.typed import Measure
-from nqlab.errors import InputError
+from nqlab.course.quantities import Measure
 from nqlab.result import Result
 from nqlab.scenario.table import suggest
 from nqlab.scenario.text import read_text

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import TypeVar
 
-from nqlab.errors import InputError
+from nqlab.base.errors import InputError
 
 LONGEST_NAME = 200
 

@@ -4,9 +4,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from nqlab.analysis.differences import dotted_keys
 from nqlab.course.lab import Mark
 from nqlab.course.sheet import comment
-from nqlab.differences import dotted_keys
 from nqlab.result import Result
 from nqlab.scenario import Scenario
 

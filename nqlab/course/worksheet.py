@@ -10,7 +10,7 @@ from nqlab.course.handout import HANDOUTS, Handout, Values, require_files
 from nqlab.course.lab import Mark
 from nqlab.course.sheet import SHEET_FILE, Question, read_sheet, sheet_text
 from nqlab.course.task import TASK_FILE, Task
-from nqlab.recall import results_of
+from nqlab.run.result_cache import cached_results
 from nqlab.scenario import Scenario, load_scenario
 
 
@@ -53,7 +53,7 @@ class Worksheet(Handout):
             theirs = load_scenario(folder / TASK_FILE)
             if not (unrun := task.mark_unrun(theirs, runs.pop(TASK_FILE))):
                 runs[TASK_FILE] = theirs
-        results = results_of(runs)
+        results = cached_results(runs)
 
         marks = [
             question.mark(answers[question.name], results[question.name])
@@ -65,7 +65,7 @@ class Worksheet(Handout):
 
     def key(self, seed: int) -> dict[str, str]:
         values = self.values(seed)
-        results = results_of(self._load(values, {q.name: q.settings for q in self.questions}))
+        results = cached_results(self._load(values, {q.name: q.settings for q in self.questions}))
         answers = {q.name: q.answer(results[q.name]) for q in self.questions}
         files = {SHEET_FILE: self._sheet(answers)}
         if task := self.task(values):

@@ -11,29 +11,29 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any, get_args
 
-from nqlab import fio
+from nqlab.base.errors import GuestError, InputError
+from nqlab.base.progress import activity
 from nqlab.build import ensure
-from nqlab.errors import GuestError, InputError
+from nqlab.guest import fio
+from nqlab.guest.job import JOB_FOLDER
+from nqlab.guest.plan import tenant_files
 from nqlab.live.vm import DEFAULT_SCENARIO, Vm, drive_path, scenario_file
-from nqlab.progress import activity
 from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.faults import Fault
 from nqlab.scenario.load import read_toml, shipped
 from nqlab.scenario.table import suggest
 from nqlab.scenario.tenant import Ionice
 from nqlab.vm.controller import fault_properties
-from nqlab.vm.job import JOB_FOLDER
 from nqlab.vm.monitor import CLOCK
-from nqlab.workload.plan import tenant_files
 
-BLOCKER = "T"
+DEFAULT_TENANT = "T"
 KINDS = [get_args(f.model_fields["kind"].annotation)[0] for f in get_args(get_args(Fault)[0])]
 
 SCRIPT = Path(__file__).with_name("tenants.sh")
 FOLDERS = JOB_FOLDER / "live"
 
 
-def ask(vm: Vm, *words: str, stdin: bytes = b"") -> str:
+def run_tenants_script(vm: Vm, *words: str, stdin: bytes = b"") -> str:
     """Run tenants.sh in the guest."""
     done = vm.run(shlex.join(["exec", "sh", str(JOB_FOLDER / SCRIPT.name), *words]), stdin)
     if done.status:
@@ -100,7 +100,9 @@ def _archive(files: Mapping[str, str]) -> bytes:
     return packed.getvalue()
 
 
-def start_tenants(vm: Vm, names: Sequence[str] = (BLOCKER,), settings: Sequence[str] = ()) -> None:
+def start_tenants(
+    vm: Vm, names: Sequence[str] = (DEFAULT_TENANT,), settings: Sequence[str] = ()
+) -> None:
     """Return once they run. Each one's times count from its own start."""
     scenario = _with_tenants(vm, names, settings)
     fio.check_options(scenario, ensure("fio").folder / "fio")
@@ -109,12 +111,12 @@ def start_tenants(vm: Vm, names: Sequence[str] = (BLOCKER,), settings: Sequence[
         files = tenant_files(_alone(scenario, name), FOLDERS / name, live=True)
         files["ionice"] = ("timed" if tenant.ionice_changes else tenant.ionice) + "\n"
         with activity(f"Starting tenant {name}", quiet=True):
-            ask(vm, "start", name, stdin=_archive(files))
+            run_tenants_script(vm, "start", name, stdin=_archive(files))
 
 
 def injected(vm: Vm) -> list[str]:
     """The tenants that were started and not stopped."""
-    return [line.split()[0] for line in ask(vm, "sample").splitlines()]
+    return [line.split()[0] for line in run_tenants_script(vm, "sample").splitlines()]
 
 
 def _check_injected(vm: Vm, names: Sequence[str]) -> None:
@@ -125,12 +127,12 @@ def _check_injected(vm: Vm, names: Sequence[str]) -> None:
             raise InputError(f"tenant {name} is not running; {advice}")
 
 
-def stop_tenants(vm: Vm, names: Sequence[str] = (BLOCKER,)) -> None:
+def stop_tenants(vm: Vm, names: Sequence[str] = (DEFAULT_TENANT,)) -> None:
     """Return once their last request has completed."""
     _check_injected(vm, names)
     for name in names:
         with activity(f"Stopping tenant {name}", quiet=True):
-            ask(vm, "stop", name)
+            run_tenants_script(vm, "stop", name)
 
 
 def set_ionice(vm: Vm, names: Sequence[str], ionice: str) -> None:
@@ -138,7 +140,7 @@ def set_ionice(vm: Vm, names: Sequence[str], ionice: str) -> None:
         raise InputError(f"--ionice {ionice}: {suggest(ionice, get_args(Ionice))}")
     _check_injected(vm, names)
     for name in names:
-        ask(vm, "ionice", name, ionice, str(fio.PRIORITY_CLASSES[ionice]))
+        run_tenants_script(vm, "ionice", name, ionice, str(fio.PRIORITY_CLASSES[ionice]))
 
 
 def fire_fault(vm: Vm, kind: str, settings: Sequence[str] = ()) -> None:

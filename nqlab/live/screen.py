@@ -7,10 +7,10 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 
+from nqlab.base.units import MS, SECOND
 from nqlab.live.top import QueueNow, Top
 from nqlab.live.vm import Vm
-from nqlab.scenario.units import MS, SECOND
-from nqlab.tables import latency_text, new_table, throughput_text
+from nqlab.report.tables import latency_text, new_table, throughput_text
 
 # The commands that a full bar stands for are rounded up to a power of two.
 BAR_WIDTH, SMALLEST_SCALE = 16, 16

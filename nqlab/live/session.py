@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO
 
-from nqlab.errors import GuestError, InputError
-from nqlab.live.frames import HEADER, MAX_DATA, STATUS, WINDOW, Kind, frame
+from nqlab.base.errors import GuestError, InputError
+from nqlab.vm.libvirt.frames import HEADER, MAX_DATA, STATUS, WINDOW, Kind, frame
 
 Source = Callable[[], bytes]
 """Gives the next input, of at most MAX_DATA bytes, and nothing at the end."""
@@ -78,6 +78,6 @@ def _window(size: os.terminal_size) -> bytes:
     return WINDOW.pack(size.lines, size.columns)
 
 
-def pieces(data: bytes) -> Source:
+def chunk_source(data: bytes) -> Source:
     stream = io.BytesIO(data)
     return lambda: stream.read(MAX_DATA)

@@ -9,27 +9,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from nqlab.copies import Copy
-from nqlab.errors import GuestError, InputError
+from nqlab.base.copies import Copy
+from nqlab.base.errors import GuestError, InputError
+from nqlab.base.locks import is_locked, locked
+from nqlab.base.progress import activity
+from nqlab.base.scratch import scratch_folder
+from nqlab.base.units import SECOND
+from nqlab.guest.job import Job
+from nqlab.guest.ports import STDERR
+from nqlab.guest.setup import with_guest_setup
 from nqlab.live.inject import SCRIPT
 from nqlab.live.session import Session
 from nqlab.live.vm import DEFAULT_SCENARIO, RECORD, Record, Vm, registry, scenario_file
-from nqlab.locks import is_locked, locked
-from nqlab.progress import activity
 from nqlab.scenario import Scenario, load_scenario
-from nqlab.scenario.units import SECOND
-from nqlab.virt.backend import DomainMonitor
-from nqlab.virt.client import check_ending, dial, keeper, require_libvirt
-from nqlab.virt.domain import domain_xml
-from nqlab.virt.files import AGENT, DOMAIN, SESSIONS
-from nqlab.vm.boot import judge, prepare
+from nqlab.vm.boot import exit_status, prepare
 from nqlab.vm.console import last_lines
-from nqlab.vm.job import Job
 from nqlab.vm.launch import Backend, Launch
-from nqlab.vm.machine import STDERR, Clock, Machine
+from nqlab.vm.libvirt.backend import DomainMonitor
+from nqlab.vm.libvirt.client import check_ending, connect_socket, require_libvirt, supervised_domain
+from nqlab.vm.libvirt.domain import domain_xml
+from nqlab.vm.libvirt.files import AGENT, DOMAIN, SESSIONS
+from nqlab.vm.machine import Clock, Machine
 from nqlab.vm.process import POLL_S, watch
-from nqlab.vm.scratch import scratch_folder
-from nqlab.workload.setup import furnished
 
 # On a controller of its own, after all that a run has, so that no other device moves.
 AGENT_PORT = "/dev/vport1p1"
@@ -41,7 +42,7 @@ AGENT_DEVICES = (
 
 def _job(scenario: Scenario, copies: Sequence[Copy], launch: Launch) -> Job:
     job = Job(f"exec agent {AGENT_PORT}\n", files={SCRIPT.name: SCRIPT.read_text()}, copies=copies)
-    return furnished(job, scenario, own_kernel=bool(launch.kernel))
+    return with_guest_setup(job, scenario, own_kernel=bool(launch.kernel))
 
 
 def _xml(vm: Vm, machine: Machine) -> str:
@@ -87,7 +88,7 @@ def _answers(vm: Vm, time_limit: int) -> bool:
     with (
         activity(f"Starting {vm.name}") as report,
         suppress(EOFError),
-        dial(vm.folder, SESSIONS) as connection,
+        connect_socket(vm.folder, SESSIONS) as connection,
         Path(os.devnull).open("wb") as nowhere,
     ):
         session = Session(connection, "true")
@@ -128,11 +129,11 @@ def start(
         machine = prepare(loaded, build, job, vm.folder, Clock.PACED, launch=launch)
         for end in "in", "out":
             os.mkfifo(vm.folder / f"{AGENT}.{end}")
-        with keeper(vm.folder, _xml(vm, machine), connect, [lock], detach=True) as wait:
+        with supervised_domain(vm.folder, _xml(vm, machine), connect, [lock], detach=True) as wait:
             if not _answers(vm, loaded.timeout):
                 wait(None)
                 check_ending(vm.folder)
-                status = judge(vm.folder)
+                status = exit_status(vm.folder)
                 errors = last_lines((vm.folder / STDERR).read_text(errors="replace"))
                 raise GuestError(f"the guest's agent failed ({status}):\n{errors}")
             partial = vm.folder / f".{RECORD}"

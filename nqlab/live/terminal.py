@@ -11,9 +11,9 @@ import tty
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from nqlab.live.frames import MAX_DATA
+from nqlab.base.progress import say
 from nqlab.live.vm import Vm
-from nqlab.progress import say
+from nqlab.vm.libvirt.frames import MAX_DATA
 
 STDIN = 0
 
@@ -21,7 +21,7 @@ STDIN = 0
 ESCAPE = b"\x1d"
 
 
-class Left(Exception):
+class EscapePressed(Exception):
     pass
 
 
@@ -31,7 +31,7 @@ def _read() -> bytes:
 
 def _read_keys() -> bytes:
     if ESCAPE in (keys := _read()):
-        raise Left
+        raise EscapePressed
     return keys
 
 
@@ -63,6 +63,6 @@ def console(vm: Vm) -> int:
             signal.signal(signal.SIGWINCH, lambda *_: session.resize(shutil.get_terminal_size()))
             with _raw_terminal():
                 return session.relay(sys.stdout.buffer, sys.stderr.buffer, _read_keys, STDIN)
-    except Left:
+    except EscapePressed:
         say("")
         return 0

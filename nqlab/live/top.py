@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from nqlab.errors import GuestError
-from nqlab.live.inject import ask
+from nqlab.base.errors import GuestError
+from nqlab.base.units import SECOND, US
+from nqlab.live.inject import run_tenants_script
 from nqlab.live.vm import Vm, drive_path
-from nqlab.scenario.units import SECOND, US
 from nqlab.vm.monitor import CLOCK
 
 REFRESH_S = 1
@@ -82,7 +82,7 @@ def parse_tenants(text: str) -> tuple[dict[str, TenantNow], dict[tuple[str, str]
 
 
 def read(vm: Vm) -> Reading:
-    tenants, samples = parse_tenants(ask(vm, "sample"))
+    tenants, samples = parse_tenants(run_tenants_script(vm, "sample"))
     drives = [
         vm.qmp("qom-get", path=drive_path(drive), property="counters")
         for drive in range(vm.record.drives)

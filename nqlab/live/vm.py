@@ -17,16 +17,16 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from nqlab.errors import GuestError, InputError, NqlabError, PowerCutError
-from nqlab.execute import Completed
-from nqlab.live.session import Session, pieces
-from nqlab.locks import is_locked, locked, wait_unlocked
-from nqlab.paths import cache
-from nqlab.progress import activity
+from nqlab.base.errors import GuestError, InputError, NqlabError, PowerCutError
+from nqlab.base.locks import is_locked, locked, wait_unlocked
+from nqlab.base.paths import cache
+from nqlab.base.progress import activity
+from nqlab.live.session import Session, chunk_source
+from nqlab.run.execute import Completed
 from nqlab.scenario.load import shipped
-from nqlab.virt.client import ask_to_stop, check_ending, dial, qmp
-from nqlab.virt.files import SESSIONS
-from nqlab.vm.boot import judge
+from nqlab.vm.boot import exit_status
+from nqlab.vm.libvirt.client import ask_to_stop, check_ending, connect_socket, qmp
+from nqlab.vm.libvirt.files import SESSIONS
 
 DEFAULT_NAME, DEFAULT_SCENARIO = "default", "hol"
 
@@ -141,7 +141,7 @@ class Vm:
         wait_unlocked(self.folder)
         try:
             check_ending(self.folder)
-            return f"its agent exited with status {judge(self.folder)}"
+            return f"its agent exited with status {exit_status(self.folder)}"
         except PowerCutError:
             return "the power was cut"
         except FileNotFoundError:
@@ -165,14 +165,14 @@ class Vm:
 
     @contextmanager
     def session(self, script: str, window: os.terminal_size | None = None) -> Iterator[Session]:
-        with self._noticing_end(), dial(self.folder, SESSIONS) as connection:
+        with self._noticing_end(), connect_socket(self.folder, SESSIONS) as connection:
             yield Session(connection, script, window)
 
     def run(self, script: str, stdin: bytes = b"") -> Completed:
         """Run a script for /bin/sh in the guest."""
         streams = io.BytesIO(), io.BytesIO()
         with self.session(script) as session:
-            status = session.relay(*streams, pieces(stdin))
+            status = session.relay(*streams, chunk_source(stdin))
         return Completed(status, *(s.getvalue().decode(errors="replace") for s in streams))
 
     def stop(self, force: bool = False) -> None:

@@ -4,10 +4,10 @@
 import math
 from collections.abc import Iterable
 
-from nqlab.figures import time_text
+from nqlab.analysis.figures import time_text
+from nqlab.base.units import MS
 from nqlab.report.page import Figure
-from nqlab.scenario.units import MS
-from nqlab.timeline import Timeline
+from nqlab.result.timeline import Timeline
 
 TIME_TITLE = "modelled guest time (ms)"
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePath
 
-from nqlab import tables
-from nqlab.differences import scenario_differences
+from nqlab.analysis.differences import scenario_differences
+from nqlab.report import tables
 from nqlab.report.occupancy import occupancy_chart
 from nqlab.report.page import Part, Table, page
 from nqlab.report.run_page import TENANTS_EXPLAINED
 from nqlab.report.series import MAX_LINES, Line, tenant_charts
 from nqlab.report.stages import stage_comparisons
 from nqlab.result import Result
-from nqlab.timeline import Timeline
+from nqlab.result.timeline import Timeline
 
 COMPARE_FILE = "compare.html"
 
@@ -74,7 +74,7 @@ def compare_page(runs: Runs) -> str:
     runs = _shortened(runs)
     results = {label: result for label, (result, _) in runs.items()}
     tenants = list(dict.fromkeys(name for result in results.values() for name in result.tenants))
-    notes = [tables.likeness(results)]
+    notes = [tables.differences_text(results)]
     for label, (result, timeline) in runs.items():
         if result.power_cut:
             notes.append(f"In {label} {tables.POWER_CUT}.")

@@ -3,8 +3,8 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from nqlab.text import printable
-from nqlab.verdict import Verdict
+from nqlab.analysis.verdict import Verdict
+from nqlab.base.text import printable
 
 JUNIT_FILE = "junit.xml"
 

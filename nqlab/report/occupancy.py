@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from nqlab.figures import time_text
+from nqlab.analysis.figures import time_text
+from nqlab.base.units import KIB, US
 from nqlab.report.axes import TIME_TITLE, caption, milliseconds
 from nqlab.report.page import Chart, Figure
 from nqlab.report.stages import headline
 from nqlab.report.traffic import SMALL, Traffic, traffic_by_queue
 from nqlab.result import Result
-from nqlab.scenario.units import KIB, US
-from nqlab.timeline import QueueSeries, Timeline
+from nqlab.result.timeline import QueueSeries, Timeline
 
 # In pixels.
 ROW, LEAST_BAND, MOST_BAND, CAPTION = 12, 70, 300, 30

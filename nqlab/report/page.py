@@ -12,9 +12,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic_core import to_json
 
-from nqlab.text import printable
+from nqlab.base.text import printable
 
 Figure = dict[str, Any]
 
@@ -96,8 +97,6 @@ def _plotly_js() -> str:
 
 def page(title: str, parts: Sequence[Part], introduction: Sequence[str] = ()) -> str:
     """Every page says that its figures are modelled. The same arguments give the same bytes."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     environment = Environment(
         loader=PackageLoader("nqlab.report"),
         autoescape=True,

@@ -4,18 +4,18 @@
 from collections.abc import Iterator, Mapping
 from textwrap import shorten
 
-from nqlab import tables
-from nqlab.differences import scenario_keys
-from nqlab.figures import figure_text, number_text, time_text
+from nqlab.analysis.differences import scenario_keys
+from nqlab.analysis.figures import figure_text, number_text, time_text
+from nqlab.analysis.verdict import Verdict
+from nqlab.base.units import US
+from nqlab.report import tables
 from nqlab.report.occupancy import occupancy_chart
 from nqlab.report.page import Part, Table, page
 from nqlab.report.series import Line, tenant_charts
 from nqlab.report.stages import finding, stage_parts
 from nqlab.report.traffic import Traffic, traffic_by_queue
 from nqlab.result import Result
-from nqlab.scenario.units import US
-from nqlab.timeline import Timeline
-from nqlab.verdict import Verdict
+from nqlab.result.timeline import Timeline
 
 TENANTS_EXPLAINED = (
     "Latency runs from a request's submission to its completion; p99 is the time within which 99 "

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Literal
 
+from nqlab.base.units import MB, SECOND, US
 from nqlab.report.axes import latency_axis, milliseconds, over_time
 from nqlab.report.page import COLOURS, Chart, Figure
 from nqlab.result import TenantResult
-from nqlab.scenario.units import MB, SECOND, US
-from nqlab.timeline import TenantSeries, Timeline
+from nqlab.result.timeline import TenantSeries, Timeline
 
 # As many as there are colours.
 MAX_LINES = len(COLOURS)

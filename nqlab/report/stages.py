@@ -3,10 +3,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from nqlab.figures import time_text
+from nqlab.analysis.figures import time_text
+from nqlab.base.units import SIZE
 from nqlab.report.page import Chart, Figure, Table
 from nqlab.result import Breakdown, Result
-from nqlab.scenario.units import SIZE
 
 MAX_KINDS = 12
 MAX_KINDS_COMPARED = 4

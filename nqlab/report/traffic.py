@@ -3,8 +3,8 @@
 
 from enum import Enum
 
+from nqlab.base.units import KIB
 from nqlab.result import QueueResult, Result
-from nqlab.scenario.units import KIB
 
 # As the device counts them.
 SMALL = 16 * KIB

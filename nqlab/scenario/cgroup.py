@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, create_model, model_validator
 
+from nqlab.base.units import BANDWIDTH, KIB, MB, SECOND, TIME, US, Quantity
 from nqlab.scenario.table import KeyProblem, Table, suggest
-from nqlab.scenario.units import BANDWIDTH, KIB, MB, SECOND, TIME, US, Quantity
 
 if TYPE_CHECKING:
     from nqlab.scenario.model import Scenario
@@ -209,7 +209,7 @@ def _settle_tenant(scenario: "Scenario", name: str, tenant: "Tenant") -> None:
                 )
 
 
-def settle_io(scenario: "Scenario") -> None:
+def resolve_io(scenario: "Scenario") -> None:
     """Turn on what the keys need in order to act, and refuse those that still would not."""
     _settle_scheduler(scenario)
     if any(tenant.io and tenant.io.weight for tenant in scenario.tenants.values()):

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from nqlab.base.units import BANDWIDTH, GIB, KIB, MB, MIB, SECOND, SIZE, TIME, US, Quantity
 from nqlab.scenario.table import KeyProblem, Table, written
-from nqlab.scenario.units import BANDWIDTH, GIB, KIB, MB, MIB, SECOND, SIZE, TIME, US, Quantity
 
 DEFAULT_PROFILE = "pm1735"
 

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from nqlab.layers import LAYERS
+from nqlab.base.units import BANDWIDTH, SECOND, SIZE, TIME, US, Unit
+from nqlab.result import LAYER_NAMES, Breakdown, DriveResult, QueueResult, Result, TenantResult
 from nqlab.result import STAGES as STAGES
-from nqlab.result import Breakdown, DriveResult, QueueResult, Result, TenantResult
 from nqlab.scenario.table import KeyProblem, suggest
-from nqlab.scenario.units import BANDWIDTH, SECOND, SIZE, TIME, US, Unit
 
 if TYPE_CHECKING:
     from nqlab.scenario.model import Scenario
@@ -43,7 +42,7 @@ FIGURES = {
     "queues": _numbers(QueueResult, stage_ns=STAGES),
     "breakdown": _numbers(Breakdown, stage_us=STAGES),
 }
-LONE_FIGURES = _numbers(Result, layer_instructions=LAYERS)
+LONE_FIGURES = _numbers(Result, layer_instructions=LAYER_NAMES)
 # A command names these itself, so they cannot be known beforehand.
 METRICS = "metrics."
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from nqlab.base.units import HOUR, TIME, Quantity
 from nqlab.scenario.table import Table, written
-from nqlab.scenario.units import HOUR, TIME, Quantity
 
 Span = Annotated[int, Quantity(TIME, 0, 1000 * HOUR)]
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationError, model_validator
 
-from nqlab.copies import Copy, guest_path
-from nqlab.errors import InputError
+from nqlab.base.copies import Copy, guest_path
+from nqlab.base.errors import InputError
 from nqlab.scenario.table import KeyProblem, Table
 
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator
 
-from nqlab.errors import InputError
+from nqlab.base.errors import InputError
+from nqlab.base.units import MIB
 from nqlab.scenario.text import read_text
-from nqlab.scenario.units import MIB
 
 MAX_SIZE = 64 * MIB
 

@@ -12,12 +12,12 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from nqlab.errors import InputError
-from nqlab.progress import say
+from nqlab.base.errors import InputError
+from nqlab.base.progress import say
+from nqlab.base.units import GIB
 from nqlab.scenario.iolog import Iolog
 from nqlab.scenario.tenant import MAX_JOBS, MEASURING_OPTIONS, fio_size, with_defaults
 from nqlab.scenario.text import read_text
-from nqlab.scenario.units import GIB
 
 SUFFIXES = ".fio", ".job", ".ini"
 

@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from nqlab.errors import InputError
-from nqlab.paths import CONFIGS
+from nqlab.base.errors import InputError
+from nqlab.base.paths import CONFIGS
 from nqlab.scenario import jobfile
 from nqlab.scenario.device import DEFAULT_PROFILE as DEFAULT_PROFILE
 from nqlab.scenario.expect import set_bound

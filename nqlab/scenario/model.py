@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from nqlab.errors import InputError
-from nqlab.scenario.cgroup import STOCK_STACKS, Io, settle_io
+from nqlab.base.errors import InputError
+from nqlab.base.units import GIB, HOUR, MIB, MS, SECOND, SIZE, TIME, Quantity
+from nqlab.scenario.cgroup import STOCK_STACKS, Io, resolve_io
 from nqlab.scenario.device import Device
 from nqlab.scenario.expect import Expect, check_expect
 from nqlab.scenario.faults import Fault, LostCompletion, MediaError
@@ -21,7 +22,6 @@ from nqlab.scenario.stack import AnyStack
 from nqlab.scenario.stack import Stack as Stack
 from nqlab.scenario.table import KeyProblem, Table, suggest, written
 from nqlab.scenario.tenant import MAX_JOBS, Tenant
-from nqlab.scenario.units import GIB, HOUR, MIB, MS, SECOND, SIZE, TIME, Quantity
 
 MAX_CPUS = 64
 
@@ -167,7 +167,7 @@ class Scenario(Table):
         for name, tenant in self.tenants.items():
             self._check_tenant(name, tenant)
             self._check_times(name, tenant)
-        settle_io(self)
+        resolve_io(self)
         buffers = sum(
             tenant.count * (tenant.request_size or 0) * depth
             for tenant in self.tenants.values()

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from nqlab.base.units import KIB, MIB, SIZE, Quantity
 from nqlab.scenario.device import MAX_CAPACITY
 from nqlab.scenario.table import KeyProblem, Table, written
-from nqlab.scenario.units import KIB, MIB, SIZE, Quantity
 
 MAX_NAMESPACES = 128
 QCOW2_MAGIC = b"QFI\xfb"

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from nqlab.base.units import BANDWIDTH, TIB, Quantity
 from nqlab.scenario.table import Table
-from nqlab.scenario.units import BANDWIDTH, TIB, Quantity
 
 Throughput = Annotated[int, Quantity(BANDWIDTH, 1, TIB)]
 

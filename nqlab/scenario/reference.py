@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nqlab.paths import CONFIGS, PROJECT
+from nqlab.base.paths import CONFIGS, PROJECT
 from nqlab.scenario.schema import json_schema
 
 SCHEMA_FILE = CONFIGS / "scenario.schema.json"

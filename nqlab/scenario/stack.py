@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, PlainSerializer, PlainValidator
 
-from nqlab.errors import InputError
+from nqlab.base.errors import InputError
 from nqlab.scenario.text import read_text
 
 Stack = Literal[

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from nqlab.base.units import BANDWIDTH, HOUR, MB, SIZE, TIME, US, Quantity
 from nqlab.scenario.cgroup import TenantIo
 from nqlab.scenario.iolog import IologFile
 from nqlab.scenario.table import KeyProblem, Table, written
-from nqlab.scenario.units import BANDWIDTH, HOUR, MB, SIZE, TIME, US, Quantity
 
 MAX_JOBS = 1024
 

@@ -3,8 +3,8 @@
 
 from pathlib import Path
 
-from nqlab.errors import InputError
-from nqlab.scenario.units import MIB, SIZE
+from nqlab.base.errors import InputError
+from nqlab.base.units import MIB, SIZE
 
 MAX_FILE_SIZE = MIB
 

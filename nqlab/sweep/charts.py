@@ -7,9 +7,9 @@ from typing import Any
 from nqlab.report.page import COLOURS, Chart
 from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.experiment import Experiment, Figure
+from nqlab.sweep.formatting import fill, place_text
 from nqlab.sweep.grid import Grid, Label, join
 from nqlab.sweep.syntax import ExpressionError
-from nqlab.sweep.wording import fill, place_text
 
 # How a unit is drawn, if not as it is written.
 SCALES = {"B/s": ("MB/s", 1e-6), "%": ("%", 100), "us": ("µs", 1), "x": ("×", 1)}

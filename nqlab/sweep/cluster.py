@@ -14,16 +14,17 @@ from typing import Any
 
 import distributed
 
+from nqlab.base.errors import BuildError, InputError, NqlabError
+from nqlab.base.hashing import files_under
+from nqlab.base.progress import activity
+from nqlab.base.scratch import scratch_folder
+from nqlab.base.units import MIB, SIZE
 from nqlab.build import Build
-from nqlab.build.recipe import files_under
-from nqlab.errors import BuildError, InputError, NqlabError
-from nqlab.parallel import POLL_S
-from nqlab.progress import activity
-from nqlab.run import prepare_run
+from nqlab.run.identity import ScenarioPickler, build_identity, harness_digest
+from nqlab.run.parallel import POLL_S
+from nqlab.run.runner import prepare_run
 from nqlab.scenario import Scenario
-from nqlab.scenario.units import MIB, SIZE
-from nqlab.sweep.task import Outcome, ScenarioPickler, build_identity, harness_digest, run_point
-from nqlab.vm.scratch import scratch_folder
+from nqlab.sweep.task import Outcome, run_point
 
 MAX_INPUT_SIZE = 256 * MIB
 """Of the user's files that one point takes to a worker."""
@@ -31,7 +32,7 @@ WORKER_WAIT_S = 60
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedRun:
     identity: dict[str, str]
     scenario: bytes
     paths: list[str]
@@ -50,7 +51,7 @@ def _check_size(scenario: Scenario) -> None:
         )
 
 
-def pack(scenario: Scenario, build: Build) -> Parcel:
+def pack(scenario: Scenario, build: Build) -> PackedRun:
     pickler = ScenarioPickler(scenario)
     paths = [f"{number}/{path.resolve().name}" for number, path in enumerate(pickler.paths)]
     files = {
@@ -60,10 +61,10 @@ def pack(scenario: Scenario, build: Build) -> Parcel:
         for name, path in zip(paths, pickler.paths, strict=True)
         for file in (path, *path.rglob("*"))
     }
-    return Parcel(build_identity(scenario, build), pickler.stream.getvalue(), paths, files)
+    return PackedRun(build_identity(scenario, build), pickler.stream.getvalue(), paths, files)
 
 
-def unpack(parcel: Parcel, folder: Path) -> Scenario:
+def unpack(parcel: PackedRun, folder: Path) -> Scenario:
     for name, file in parcel.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if file:
@@ -88,7 +89,7 @@ def _require(ours: dict[str, str], theirs: dict[str, str], worker: str) -> None:
         )
 
 
-def _work(parcel: Parcel, only_check: bool = False) -> Outcome | None:
+def _work(parcel: PackedRun, only_check: bool = False) -> Outcome | None:
     """This runs on a worker."""
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
@@ -114,7 +115,7 @@ def _connect(address: str) -> Any:
         raise InputError(f"--scheduler {address}: cannot connect: {error}") from None
 
 
-def _check_workers(client: Any, parcel: Parcel) -> None:
+def _check_workers(client: Any, parcel: PackedRun) -> None:
     """Each point checks again, since workers may join later."""
     with activity("Checking the workers' builds"):
         try:

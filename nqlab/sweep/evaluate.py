@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from nqlab.measure import jain
+from nqlab.run.measure import jain
 from nqlab.scenario.table import suggest
 from nqlab.sweep.grid import Cell, Grid, Label, as_label, combine, join, outer_join
 from nqlab.sweep.kinds import Kind, either, kind_of

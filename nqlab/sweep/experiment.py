@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, model_validator
 
-from nqlab.errors import InputError
+from nqlab.base.errors import InputError
 from nqlab.scenario.load import explain, find, read_toml
 from nqlab.scenario.table import KeyProblem, Table, suggest
 from nqlab.sweep.grid import Label, as_label

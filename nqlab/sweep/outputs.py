@@ -4,17 +4,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from nqlab.report.csv_files import csv_text
 from nqlab.report.page import Chart, Part, Table, page
-from nqlab.report.sheets import csv_text
 from nqlab.scenario.expect import leaves
 from nqlab.sweep.charts import charts
 from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.experiment import Experiment
+from nqlab.sweep.formatting import cell_text
 from nqlab.sweep.grid import Cell
 from nqlab.sweep.points import Form, Point
 from nqlab.sweep.readings import Reading, Readings
-from nqlab.sweep.summary import PointResult, Summary, blaming, summarise
-from nqlab.sweep.wording import cell_text
+from nqlab.sweep.summary import PointResult, Summary, errors_at_key, summarise
 
 SUMMARY_FILE, CSV_FILE, PAGE_FILE = "summary.json", "points.csv", "report.html"
 
@@ -30,7 +30,7 @@ Record = dict[str, Cell]
 
 
 @dataclass(frozen=True)
-class Analysis:
+class SweepResult:
     summary: Summary
     charts: list[Chart]
     records: list[Record]
@@ -53,14 +53,14 @@ def analyse(
     points: Sequence[Point],
     readings: dict[str, Reading] | None,
     errors: Mapping[str, str],
-) -> Analysis:
+) -> SweepResult:
     """With None for `readings`, this checks every expression."""
     evaluate = Evaluator(Readings(points, readings), experiment.labels(), experiment.values)
     readings = readings or {}
     summary = summarise(experiment, form, points, readings, errors, evaluate)
     drawn = []
     for number, figure in enumerate(experiment.figures):
-        with blaming(experiment, f"figures.{number}"):
+        with errors_at_key(experiment, f"figures.{number}"):
             drawn += charts(experiment, figure, evaluate)
 
     grids = {name: evaluate(name) for name in experiment.values}
@@ -71,7 +71,7 @@ def analyse(
         | (_measured(readings[point.name]) if point.name in readings else {})
         for point in summary.points
     ]
-    return Analysis(summary, drawn, records)
+    return SweepResult(summary, drawn, records)
 
 
 def _claims(summary: Summary) -> Iterator[Table]:
@@ -89,7 +89,7 @@ def _claims(summary: Summary) -> Iterator[Table]:
         yield Table("Findings", "", ["claim", "finding"], findings, names=2)
 
 
-def points_table(analysis: Analysis, narrow: bool = False) -> Table:
+def points_table(analysis: SweepResult, narrow: bool = False) -> Table:
     points, records = analysis.summary.points, analysis.records
     keys = (key.split(".") for record in records for key in record)
     tenants = list(dict.fromkeys(key[1] for key in keys if key[0] == "tenants" and key[1:]))
@@ -111,7 +111,7 @@ def points_table(analysis: Analysis, narrow: bool = False) -> Table:
     )
 
 
-def _page(experiment: Experiment, analysis: Analysis) -> str:
+def _page(experiment: Experiment, analysis: SweepResult) -> str:
     summary = analysis.summary
     parts: list[Part] = []
     if trouble := [[p.name, t] for p in summary.points for t in (p.error, *p.misses) if t]:
@@ -133,7 +133,7 @@ def _page(experiment: Experiment, analysis: Analysis) -> str:
     return page(summary.title, parts, list(filter(None, introduction)))
 
 
-def output_files(experiment: Experiment, analysis: Analysis) -> dict[str, str]:
+def output_files(experiment: Experiment, analysis: SweepResult) -> dict[str, str]:
     keys = list(dict.fromkeys(key for record in analysis.records for key in record))
     return {
         CSV_FILE: csv_text(

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nqlab.build.recipe import digest_of
-from nqlab.errors import InputError
+from nqlab.base.errors import InputError
+from nqlab.base.hashing import digest_of
 from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.load import anchor_paths, assign, find, shipped
 from nqlab.scenario.table import KeyProblem, suggest

@@ -9,15 +9,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from nqlab.base.units import MS, SECOND
 from nqlab.result import Result, load_result
+from nqlab.result.timeline import load_timeline
 from nqlab.scenario import expect
 from nqlab.scenario.table import suggest
-from nqlab.scenario.units import MS, SECOND
 from nqlab.sweep.grid import Grid, Label, as_label
 from nqlab.sweep.kinds import Kind, kind_in_result, kind_of
 from nqlab.sweep.points import Point
 from nqlab.sweep.syntax import ExpressionError
-from nqlab.timeline import load_timeline
 
 # What each tenant has beside its figures in result.json.
 DERIVED = {

@@ -8,15 +8,16 @@ from collections import defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import closing
 
+from nqlab.base.errors import InputError
+from nqlab.base.progress import activity, say
 from nqlab.build import Build
-from nqlab.errors import InputError
-from nqlab.parallel import cores, side_by_side
-from nqlab.progress import activity, say
-from nqlab.run import prepare_run
+from nqlab.run.identity import run_key
+from nqlab.run.parallel import cores, run_in_parallel
+from nqlab.run.runner import prepare_run
 from nqlab.scenario import Scenario
 from nqlab.sweep.points import Point
 from nqlab.sweep.store import FAILED, Store
-from nqlab.sweep.task import Outcome, point_key, run_point
+from nqlab.sweep.task import Outcome, run_point
 
 
 def _outcomes(
@@ -24,14 +25,14 @@ def _outcomes(
 ) -> Generator[dict[int, Outcome], None, None]:
     if scheduler:
         try:
-            from nqlab.sweep.cluster import on_cluster
+            from nqlab.sweep.cluster import on_cluster  # noqa: PLC0415 - Dask is optional
         except ModuleNotFoundError:
             raise InputError("--scheduler needs Dask: install nqlab[dask]") from None
         return on_cluster(scheduler, runs)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     fitting = memory // max(scenario.machine.memory for scenario, _ in runs)
     calls = [functools.partial(run_point, *run) for run in runs]
-    return side_by_side(calls, jobs or max(1, min(cores(), fitting)))
+    return run_in_parallel(calls, jobs or max(1, min(cores(), fitting)))
 
 
 def run_points(
@@ -45,7 +46,7 @@ def run_points(
         if number % 100 == 0:
             say(f"Checking point {number} of {len(points)}")
         build = prepare_run(point.scenario, store.out)
-        key = point_key(point.scenario, build)
+        key = run_key(point.scenario, build)
         if not store.has(point.folder, key):
             runs[key] = point.scenario, build
             waiting[key].append(point)

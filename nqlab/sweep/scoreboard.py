@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from nqlab.errors import InputError
+from nqlab.base.errors import InputError
+from nqlab.base.text import printable
 from nqlab.result import read_model
 from nqlab.sweep.outputs import SUMMARY_FILE
 from nqlab.sweep.summary import Summary, TableResult
-from nqlab.text import printable
 
 INTRODUCTION = """# Scoreboard
 

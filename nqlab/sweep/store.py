@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from nqlab.build.steps import staged
-from nqlab.errors import InputError
-from nqlab.locks import locked
+from nqlab.base.errors import InputError
+from nqlab.base.locks import locked
+from nqlab.base.publish import staged
 from nqlab.sweep.task import Files, Outcome
 
 POINTS, FAILED, STAMP = "points", "failed", "point.json"

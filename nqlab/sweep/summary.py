@@ -7,17 +7,17 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from nqlab.errors import InputError
+from nqlab.analysis.verdict import judge
+from nqlab.base.errors import InputError
 from nqlab.result import BuildIdentity
 from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.experiment import Claim, Column, Experiment, RowTable
+from nqlab.sweep.formatting import UNKNOWN, cell_text, fill, grid_text, place_text
 from nqlab.sweep.grid import Cell, Grid, Label
 from nqlab.sweep.kinds import Kind
 from nqlab.sweep.points import Form, Point
 from nqlab.sweep.readings import Reading
 from nqlab.sweep.syntax import ExpressionError
-from nqlab.sweep.wording import UNKNOWN, cell_text, fill, grid_text, place_text
-from nqlab.verdict import judge
 
 
 class ClaimResult(BaseModel):
@@ -80,7 +80,7 @@ class Summary(BaseModel):
 
 
 @contextmanager
-def blaming(experiment: Experiment, key: str) -> Iterator[None]:
+def errors_at_key(experiment: Experiment, key: str) -> Iterator[None]:
     try:
         yield
     except ExpressionError as problem:
@@ -151,14 +151,14 @@ def summarise(
     evaluate: Evaluator,
 ) -> Summary:
     for name in experiment.values:
-        with blaming(experiment, f"values.{name}"):
+        with errors_at_key(experiment, f"values.{name}"):
             evaluate(name)
     claims, tables = [], []
     for number, claim in enumerate(experiment.claims):
-        with blaming(experiment, f"claims.{number}"):
+        with errors_at_key(experiment, f"claims.{number}"):
             claims.append(_claim(claim, evaluate))
     for number, table in enumerate(experiment.tables):
-        with blaming(experiment, f"tables.{number}"):
+        with errors_at_key(experiment, f"tables.{number}"):
             tables.append(_table(table, evaluate))
     misses = {name: judge(reading.result).misses for name, reading in readings.items()}
     builds = {repr(reading.result.build): reading.result.build for reading in readings.values()}

@@ -3,9 +3,9 @@
 
 from pathlib import Path
 
-from nqlab.publish import publish
+from nqlab.base.publish import publish
 from nqlab.sweep.experiment import Experiment
-from nqlab.sweep.outputs import Analysis, analyse, output_files
+from nqlab.sweep.outputs import SweepResult, analyse, output_files
 from nqlab.sweep.points import FULL, Form, Point, expand
 from nqlab.sweep.readings import Reading
 from nqlab.sweep.runner import run_points
@@ -27,7 +27,7 @@ def sweep(
     form: Form = FULL,
     jobs: int | None = None,
     scheduler: str | None = None,
-) -> Analysis:
+) -> SweepResult:
     """Points that fail are in the summary, and raise nothing."""
     points = plan(experiment, form)
     with open_store(out, experiment.name) as store:

@@ -6,9 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from nqlab.build import Artifact, Build
-from nqlab.collect import Collected, guest_files
+from nqlab.guest.ports import PORTS
+from nqlab.run.collect import Collected, guest_files
 from nqlab.tests import made_up
-from nqlab.vm.machine import CONSOLE, PORTS
+from nqlab.vm.machine import CONSOLE
 
 
 class Guests:
@@ -42,8 +43,8 @@ def guests(tmp_path, monkeypatch):
     guests = Guests(tmp_path)
     monkeypatch.setenv("NQLAB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("nqlab.vm.launch.ensure_all", guests.ensure_all)
-    monkeypatch.setattr("nqlab.run.ensure", lambda _: guests.build.fio)
-    monkeypatch.setattr("nqlab.fio.check_options", lambda *_: None)
+    monkeypatch.setattr("nqlab.run.runner.ensure", lambda _: guests.build.fio)
+    monkeypatch.setattr("nqlab.guest.fio.check_options", lambda *_: None)
     for step in "prepare", "boot", "collect":
-        monkeypatch.setattr(f"nqlab.run.{step}", getattr(guests, step))
+        monkeypatch.setattr(f"nqlab.run.runner.{step}", getattr(guests, step))
     return guests

@@ -12,10 +12,10 @@ from nqlab.result import (
     Result,
     TenantResult,
 )
+from nqlab.result.timeline import QueueSeries, TenantSeries, Timeline
 from nqlab.scenario import load_scenario
 from nqlab.scenario.expect import DRIVE_COUNTS, STAGES
 from nqlab.scenario.load import shipped
-from nqlab.timeline import QueueSeries, TenantSeries, Timeline
 
 HOSTILE = '<b>&"$(x),</script><img src=x onerror=alert(1)>'
 

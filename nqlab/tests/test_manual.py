@@ -10,8 +10,8 @@ import pytest
 import typer.main
 from markdown_it import MarkdownIt
 
+from nqlab.base.paths import PROJECT
 from nqlab.cli import app
-from nqlab.paths import PROJECT
 
 README = PROJECT / "README.md"
 PAGES = [README, *sorted((PROJECT / "docs").rglob("*.md"))]

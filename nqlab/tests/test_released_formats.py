@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from nqlab.analysis.verdict import load_verdict
 from nqlab.build.bundle import Manifest
 from nqlab.result import load_result
+from nqlab.result.timeline import load_timeline
 from nqlab.scenario import load_scenario
 from nqlab.sweep.scoreboard import load_summaries
-from nqlab.timeline import load_timeline
-from nqlab.verdict import load_verdict
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 

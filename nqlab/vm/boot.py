@@ -5,31 +5,22 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from nqlab.base.copies import Copy
+from nqlab.base.errors import GuestError, HostError, PowerCutError
+from nqlab.base.progress import say
+from nqlab.base.units import MIB, TIME
 from nqlab.build import Build
-from nqlab.copies import Copy
-from nqlab.errors import GuestError, HostError, PowerCutError
-from nqlab.layers import regions
-from nqlab.policy.diagnosis import diagnose
-from nqlab.policy.module import GUEST_MODULE, compile_policy
-from nqlab.progress import say
+from nqlab.guest.job import Job
+from nqlab.guest.policy_diagnosis import diagnose
+from nqlab.guest.policy_module import GUEST_MODULE, compile_policy
+from nqlab.guest.ports import PORTS, REPORT, STDERR
 from nqlab.scenario import Scenario
 from nqlab.scenario.stack import Policy
-from nqlab.scenario.units import MIB, TIME
-from nqlab.virt.backend import run_domain
 from nqlab.vm import console
-from nqlab.vm.job import Job
 from nqlab.vm.launch import DIRECT, Backend, Launch
-from nqlab.vm.machine import (
-    CONSOLE,
-    PAYLOAD,
-    PORTS,
-    REGIONS,
-    REPORT,
-    STDERR,
-    Clock,
-    Machine,
-    describe,
-)
+from nqlab.vm.layers import regions
+from nqlab.vm.libvirt.backend import run_domain
+from nqlab.vm.machine import CONSOLE, PAYLOAD, REGIONS, Clock, Machine, describe
 from nqlab.vm.process import Watcher, run_emulator
 
 # What init reports if a script around the job fails.
@@ -80,14 +71,14 @@ def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
         _check_room(machine.folder)
         raise
     _check_room(machine.folder)
-    return judge(machine.folder, job.time_limit)
+    return exit_status(machine.folder, job.time_limit)
 
 
-def judge(folder: Path, time_limit: int = 0) -> int:
+def exit_status(folder: Path, time_limit: int = 0) -> int:
     """The exit status of the job of a VM that has ended."""
     log = (folder / CONSOLE).read_text(errors="replace")
     report = (folder / REPORT).read_text(errors="replace").strip()
-    trouble = console.trouble(log)
+    trouble = console.kernel_error(log)
     if (trouble or report in STEPS) and (diagnosis := diagnose(log, folder)):
         raise GuestError(diagnosis)
     if report == "timeout":

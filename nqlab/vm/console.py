@@ -4,7 +4,7 @@
 import re
 import signal
 
-from nqlab.errors import HostError
+from nqlab.base.errors import HostError
 
 EMULATOR_LOG = "qemu.log"
 POWER_CUT = "nvme: power cut"
@@ -22,7 +22,7 @@ _TROUBLE = re.compile(
 _NOTICE = re.compile(_STAMP + r"(.*blex: falling back.*)", re.MULTILINE)
 
 
-def trouble(console: str) -> str | None:
+def kernel_error(console: str) -> str | None:
     """The kernel's first complaint, with what is around it."""
     if found := _TROUBLE.search(console):
         before, after = console[: found.start()], console[found.start() :]

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A scenario's drive as the properties of QEMU's nvme device."""
 
+from nqlab.base.units import KIB, MB, US
 from nqlab.scenario import Device, Scenario
 from nqlab.scenario.faults import Fault, LatencySpike, LostCompletion, MediaError
-from nqlab.scenario.units import KIB, MB, US
 
 Properties = dict[str, object]
 

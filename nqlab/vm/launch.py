@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
+from nqlab.base.errors import InputError
+from nqlab.base.hashing import sha256_of
 from nqlab.build import Artifact, Build, ensure_all
-from nqlab.build.recipe import sha256_of
-from nqlab.errors import InputError
 from nqlab.scenario import Scenario
 
 

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+from nqlab.base.units import SECOND
 from nqlab.build import Build
 from nqlab.scenario import Scenario
 from nqlab.scenario.stack import Policy
-from nqlab.scenario.units import SECOND
 from nqlab.vm.controller import Properties, controller_properties
 from nqlab.vm.launch import DIRECT, Launch
 
-# The files of a VM's folder. The ports are in the order that the guest's init expects.
-PORTS = STDOUT, STDERR, REPORT, SAMPLES, FILES = "stdout", "stderr", "report", "samples", "files"
+# Files in a VM's directory, besides those of the ports.
 CONSOLE, METER, PAYLOAD, REGIONS = "console.log", "meter.jsonl", "payload.tar", "regions"
 
 KERNEL_ARGS = (
@@ -32,11 +31,6 @@ QUICK_BOOT = "initcall_blacklist=trace_eval_init"
 
 # The NMI that ends a stuck guest goes to CPU 0, which need not be the one that is stuck.
 ALL_BACKTRACES = "panic_print=64"
-
-
-def port(name: str) -> str:
-    """Its path in the guest."""
-    return f"/dev/vport0p{PORTS.index(name) + 1}"
 
 
 def trace_file(drive: int) -> str:

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from nqlab.errors import GuestError, HostError
-from nqlab.progress import say
-from nqlab.scenario.units import SECOND
+from nqlab.base.errors import GuestError, HostError
+from nqlab.base.progress import say
+from nqlab.base.units import SECOND
 from nqlab.vm.console import EMULATOR_LOG, emulator_failure
 from nqlab.vm.machine import Clock, Machine
 from nqlab.vm.monitor import Monitor, SocketMonitor

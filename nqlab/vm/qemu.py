@@ -5,18 +5,9 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from nqlab.scenario.units import MIB
-from nqlab.vm.machine import (
-    CONSOLE,
-    METER,
-    PAYLOAD,
-    PORTS,
-    REGIONS,
-    Clock,
-    Disk,
-    Machine,
-    trace_file,
-)
+from nqlab.base.units import MIB
+from nqlab.guest.ports import PORTS
+from nqlab.vm.machine import CONSOLE, METER, PAYLOAD, REGIONS, Clock, Disk, Machine, trace_file
 
 # Every device that is left out is one that the guest need not probe.
 BOARD = "q35,nvdimm=on,graphics=off,hpet=off,i8042=off,sata=off,smbus=off,smm=off,usb=off"

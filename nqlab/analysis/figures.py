@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""One figure of a result, by its dotted key in result.json: tenants.L.latency_us.p99.9."""
+
+from typing import Any
+
+from nqlab.base.errors import InputError
+from nqlab.base.units import BANDWIDTH, GIB, KIB, MB, MIB, MS, SECOND, SIZE, TIB, TIME, US, Unit
+from nqlab.result import Result
+from nqlab.scenario import Scenario, expect
+from nqlab.scenario.expect import METRICS, split_key, unit_of
+from nqlab.scenario.table import suggest
+
+SAMPLES_NEEDED = {"p50": 2, "p99": 100, "p99.9": 1000}
+
+_SCALES = {
+    TIME: {"s": SECOND, "ms": MS, "µs": US, "ns": 1},
+    SIZE: {"TiB": TIB, "GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1},
+    BANDWIDTH: {"MB/s": MB, "kB/s": 1000, "B/s": 1},
+}
+
+
+def check_key(key: str, scenario: Scenario | None = None) -> None:
+    """Refuse a key that no result, or no result of `scenario`, can hold."""
+    try:
+        expect.check_key(key, scenario)
+    except ValueError as problem:
+        raise InputError(f"{key}: {problem}") from None
+
+
+def _member(result: Result, group: str, member: str) -> Any:
+    members = getattr(result, group)
+    if isinstance(members, dict):
+        return members.get(member)
+    return members[int(member)] if int(member) < len(members) else None
+
+
+def figure(result: Result, key: str) -> float | None:
+    """None if this result lacks the figure, and InputError if every result would."""
+    check_key(key)
+    if result.power_cut:
+        return None
+    group, member, name = split_key(key)
+    value: Any = _member(result, group, member) if member else getattr(result, group)
+    for part in name.split(".", 1) if name else ():
+        if isinstance(value, dict):
+            value = value.get(part)
+        elif value is not None:
+            value = getattr(value, part.replace(".", "_"))
+    return None if value is None else float(value)
+
+
+def why_missing(result: Result, key: str) -> str:
+    """For a key whose figure is None."""
+    group, member, name = split_key(key)
+    if result.power_cut:
+        return "the power was cut, so nothing was measured"
+    if group == "layer_instructions":
+        return "instructions are counted by layer only with machine.count_layers = true"
+    if not member:
+        return "the result does not hold it"
+    if (owner := _member(result, group, member)) is None:
+        return f"the result has no {group}.{member}"
+    if name.startswith(METRICS) and owner.metrics:
+        wanted = name.removeprefix(METRICS)
+        return f"{member} reported no {wanted}; {suggest(wanted, owner.metrics)}"
+    if name.startswith(METRICS):
+        return f"{member} reported no metrics: a command's last line must be a JSON object"
+    if group == "tenants" and not owner.ios:
+        return f"{member} completed no request in the measured time"
+    if group == "tenants" and owner.latency_us.mean is None:
+        return f"{member} is a command, whose requests are counted but not timed"
+    if needed := SAMPLES_NEEDED.get(name.removeprefix("latency_us.")):
+        return f"it takes {needed:,} requests and {member} completed {owner.ios:,}; run for longer"
+    return {
+        "write_amplification": "nothing was written to the drive",
+        "host_us": "requests and commands were not one to one",
+    }.get(name, "the result does not hold it")
+
+
+def number_text(value: float) -> str:
+    """Four digits, or all that stand before the point."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e18 else f"{value:.4g}"
+
+
+def _scaled_text(amount: float, unit: Unit) -> str:
+    scales = _SCALES[unit]
+    suffix = next((s for s, size in scales.items() if abs(amount) >= size), list(scales)[-1])
+    return f"{number_text(amount / scales[suffix])} {suffix}" if amount else "0"
+
+
+def time_text(microseconds: float | None) -> str:
+    return "-" if microseconds is None else _scaled_text(microseconds * US, TIME)
+
+
+def figure_text(key: str, value: float | None) -> str:
+    """In the unit that suits its size."""
+    if value is None:
+        return "-"
+    measure = unit_of(key)
+    return _scaled_text(value * measure[1], measure[0]) if measure else number_text(value)

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The Python interface, which docs/python.md describes. Import these names from `nqlab`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nqlab.analysis import verdict
+from nqlab.analysis.comparison import Comparison, compare_results
+from nqlab.analysis.figures import figure
+from nqlab.analysis.verdict import DEFAULT_TOLERANCE, Baseline, Verdict
+from nqlab.base.errors import BuildError, GuestError, InputError, NqlabError
+from nqlab.result import Result, load_result
+from nqlab.result.timeline import Timeline, load_timeline
+from nqlab.run.runner import run_scenario
+from nqlab.scenario import Scenario, load_scenario
+from nqlab.sweep.experiment import load_experiment
+from nqlab.sweep.outputs import SweepResult
+from nqlab.sweep.points import Form
+from nqlab.sweep.sweep import sweep
+
+__all__ = [
+    "BuildError",
+    "Comparison",
+    "GuestError",
+    "InputError",
+    "NqlabError",
+    "Result",
+    "Scenario",
+    "SweepResult",
+    "Timeline",
+    "Verdict",
+    "compare_results",
+    "figure",
+    "judge",
+    "load_result",
+    "load_scenario",
+    "load_timeline",
+    "run_scenario",
+    "run_sweep",
+]
+
+
+def judge(
+    result: Result, baseline: Result | None = None, tolerance: float = DEFAULT_TOLERANCE
+) -> Verdict:
+    """Check `result` against its scenario's [expect] and, if one is given, against `baseline`.
+
+    A figure may be `tolerance` per cent worse than the baseline's.
+    """
+    if baseline is None:
+        return verdict.judge(result)
+    reference = Baseline("result", baseline, tolerance)
+    reference.check_usable(result.scenario["tenants"])
+    return verdict.judge(result, reference)
+
+
+def run_sweep(
+    experiment: str | Path,
+    out: str | Path,
+    settings: Sequence[str] = (),
+    *,
+    quick: bool = False,
+    only: Sequence[str] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> SweepResult:
+    """Run an experiment file, or a shipped experiment, into `out`, as `nqlab sweep` does.
+
+    A point that fails raises nothing: its record has the `point.status` "failed".
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs: must be 1 or more; got {jobs}")
+    form = Form(quick, settings, only)
+    return sweep(load_experiment(experiment), Path(out), form, jobs, scheduler)

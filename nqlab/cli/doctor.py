@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What this host lacks for each use of nqlab, and what its cache holds."""
+
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from importlib import metadata, util
+
+from nqlab.base.errors import BuildError
+from nqlab.base.paths import cache
+from nqlab.build import host, imported
+from nqlab.build.recipe import FOLDERS
+from nqlab.build.store import find
+
+GB = 10**9
+
+# The source trees and objects of a build from nothing.
+BUILD_BYTES = 3 * GB
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    lacks: dict[str, list[str]]
+    """For each use, what stands in its way."""
+    builds: dict[str, str]
+    cache: str
+
+    @property
+    def can_run(self) -> bool:
+        return not self.lacks["running"]
+
+    def __str__(self) -> str:
+        uses = {use: "\n".join(lacks) or "ready" for use, lacks in self.lacks.items()}
+        return "\n\n".join(
+            "\n".join(f"{title:10}" + text.replace("\n", "\n" + " " * 10) for title, text in rows)
+            for rows in (uses.items(), self.builds.items(), [("cache", self.cache)])
+        )
+
+
+def _packages(*purposes: str) -> list[str]:
+    try:
+        missing = host.missing_packages(*purposes)
+    except BuildError as error:
+        return [f"Packages cannot be checked: {error}."]
+    return [host.advice(missing)] if missing else []
+
+
+def _extra(name: str, module: str) -> list[str]:
+    if util.find_spec(module):
+        return []
+    wanted = [
+        requirement.partition(";")[0].strip()
+        for requirement in metadata.requires("nqlab") or ()
+        if requirement.endswith(f"extra == '{name}'")
+    ]
+    command = shlex.join([sys.executable, "-m", "pip", "install", *wanted])
+    return [f"The Python module {module} is missing. Run: {command}"]
+
+
+def _state(component: str) -> str | None:
+    if not (artifact := find(component)):
+        return None
+    return f"{'imported' if imported.holds(artifact.folder) else 'built'}, {artifact.sha256[:12]}"
+
+
+def diagnose() -> Diagnosis:
+    """Builds nothing, and writes nothing."""
+    states = {component: _state(component) for component in FOLDERS}
+    existing = next(folder for folder in (cache(), *cache().parents) if folder.exists())
+    free = shutil.disk_usage(existing).free
+
+    building = [obstacle] if (obstacle := host.build_obstacle()) else []
+    if free < BUILD_BYTES and not (cache() / "work").exists():
+        building.append(f"The cache needs {BUILD_BYTES // GB} GB. Name another in NQLAB_CACHE.")
+
+    running = [] if shutil.which("setpriv") else _packages("run") or ["setpriv is not on PATH."]
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        running.append("The cache cannot be written. Name another in NQLAB_CACHE.")
+    if building and (unbuilt := [name for name, state in states.items() if not state]):
+        running.append(f"This host cannot build {', '.join(unbuilt)}; see below.\n{host.OR_IMPORT}")
+
+    binding = _extra("libvirt", "libvirt")
+    return Diagnosis(
+        lacks={
+            "running": running,
+            "building": building,
+            "libvirt": _packages("libvirt", *["libvirt-python"] * len(binding)) + binding,
+            "Dask": _extra("dask", "distributed"),
+        },
+        builds={name: state or "not built" for name, state in states.items()},
+        cache=f"{cache()}, {free / GB:.1f} GB free",
+    )

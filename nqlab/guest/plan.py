@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Tenants as a plan for the guest's conductor, whose format is in images/conduct/plan.c."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from nqlab.base.units import HOUR, MS
+from nqlab.guest import fio
+from nqlab.guest.job import JOB_FOLDER
+from nqlab.guest.setup import device_path, mount_point
+from nqlab.scenario import Scenario, Tenant
+
+PLAN_FILE, JOB_FILE = "plan", "job.fio"
+
+# Commands write here, each tenant to NAME.log.
+OUTPUT = "output"
+
+INTERVALS = 200
+# A sample takes a few microseconds of a vCPU.
+SHORTEST_INTERVAL = MS
+
+FOREVER = 1000 * HOUR
+
+
+def active_tenants(scenario: Scenario) -> list[str]:
+    """The tenants that run, as the conductor numbers them: fio's come first."""
+    names = [name for name, tenant in scenario.tenants.items() if tenant.count]
+    return sorted(names, key=lambda name: scenario.tenants[name].command is not None)
+
+
+def interval(scenario: Scenario) -> int:
+    """Between samples, at first. A run that may end early starts with a short one."""
+    known = scenario.warmup + scenario.duration * (scenario.until == "duration")
+    return max(-(-known // INTERVALS), SHORTEST_INTERVAL)
+
+
+def _events(number: int, tenant: Tenant) -> Iterator[str]:
+    yield f"at {tenant.start} 0 start {number}"
+    if tenant.stop is not None:
+        yield f"at {tenant.stop} 0 stop {number}"
+    if burst := tenant.burst:
+        period = burst.on + burst.off
+        yield f"at {tenant.start + burst.on} {period} pause {number}"
+        yield f"at {tenant.start + period} {period} resume {number}"
+    for change in tenant.ionice_changes:
+        io_class = fio.PRIORITY_CLASSES[change.to]
+        yield f"at {change.at} {change.every or 0} ionice {number} {io_class}"
+
+
+def _command_script(scenario: Scenario, thread: fio.Thread, folder: PurePosixPath) -> str:
+    """Wraps the user's script, which has a file to itself."""
+    launcher = f"taskset -c {thread.cpus} " if len(thread.allowed) < scenario.machine.cpus else ""
+    lines = [
+        f"exec >>{folder / OUTPUT / thread.name}.log 2>&1",
+        f"export NQLAB_THREAD={thread.number} NQLAB_SEED={thread.seed(scenario)}",
+        f"export NQLAB_DEVICE={device_path(*thread.disk)}",
+    ]
+    if thread.namespace(scenario).filesystem:
+        lines.append(f"cd {mount_point(*thread.disk)}")
+    return "\n".join([*lines, f"exec {launcher}sh {folder / thread.name}.sh\n"])
+
+
+def tenant_files(
+    scenario: Scenario, folder: PurePosixPath = JOB_FOLDER, live: bool = False
+) -> dict[str, str]:
+    """By their names in `folder`, all that `conduct PLAN_FILE` needs.
+
+    `live` tenants run until they are stopped, and are sampled only on request.
+    """
+    numbers = {name: number for number, name in enumerate(active_tenants(scenario))}
+    window = (0, FOREVER, 0) if live else (scenario.warmup, scenario.duration, interval(scenario))
+    plan, files = ["window {} {} {}".format(*window)], {}
+    if fio.threads(scenario):
+        plan.append(f"fio {folder / JOB_FILE}")
+        files[JOB_FILE] = fio.job_file(scenario, folder, window[0] + window[1])
+
+    for name in numbers:
+        io_class = fio.PRIORITY_CLASSES[scenario.tenants[name].ionice]
+        plan.append(f"tenant {name} {io_class} {scenario.awaits(name):d}")
+    for name, number in numbers.items():
+        tenant = scenario.tenants[name]
+        plan += _events(number, tenant)
+        plan += [f"after {number} {numbers[other]}" for other in tenant.after if other in numbers]
+        if tenant.iolog:
+            files[fio.iolog_name(name)] = tenant.iolog.text
+        if tenant.command:
+            files |= {f"{name}.sh": tenant.command, f"{OUTPUT}/{name}.log": ""}
+            for thread in (fio.Thread(name, tenant, n) for n in range(tenant.count)):
+                script = f"{name}.{thread.number}.sh"
+                files[script] = _command_script(scenario, thread, folder)
+                plan.append(f"command {number} {folder / script}")
+    return files | {PLAN_FILE: "\n".join([*plan, ""])}

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a guest does before its job and after it, whatever the job is."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from nqlab.base.errors import InputError
+from nqlab.guest.cgroups import cgroup_setup
+from nqlab.guest.job import JOB_FOLDER, Job
+from nqlab.guest.policy_module import load_command
+from nqlab.guest.ports import FILES, port
+from nqlab.scenario import Namespace, Scenario
+from nqlab.scenario.cgroup import STOCK_STACKS
+from nqlab.scenario.stack import Policy
+
+# Neither discards, which would undo the drive's precondition, nor leaves work for later.
+MKFS = {
+    "ext4": "mkfs.ext4 -q -F -E nodiscard,lazy_itable_init=1,lazy_journal_init=1",
+    "xfs": "mkfs.xfs -q -f -K",
+}
+MOUNT_OPTIONS = {"ext4": "noinit_itable", "xfs": "nouuid"}
+
+
+def device_path(drive: int, nsid: int) -> str:
+    return f"/dev/nvme{drive}n{nsid}"
+
+
+def mount_point(drive: int, nsid: int) -> str:
+    return f"/mnt/nvme{drive}n{nsid}"
+
+
+def _filesystems(scenario: Scenario) -> Iterator[tuple[Namespace, str, str, str]]:
+    for drive in range(scenario.device.count):
+        for nsid, namespace in enumerate(scenario.each_namespace(), start=1):
+            if kind := namespace.filesystem:
+                yield namespace, kind, device_path(drive, nsid), mount_point(drive, nsid)
+
+
+def _before(scenario: Scenario, own_kernel: bool) -> Iterator[str]:
+    if own_kernel and scenario.stack not in STOCK_STACKS:
+        advice = f"this kernel has no blex, and so no {scenario.stack}; add --set stack=vanilla"
+        yield f"[ -d /sys/kernel/debug/blex ] || {{ echo '{advice}'; exit 1; }}"
+    if isinstance(scenario.stack, Policy):
+        if own_kernel:
+            raise InputError(f"--kernel: {scenario.stack} can be built only for nqlab's own kernel")
+        yield load_command(scenario.machine.mips)
+    for namespace, kind, device, folder in _filesystems(scenario):
+        if namespace.is_blank:
+            yield f"{MKFS[kind]} {device}"
+        yield f"mount --mkdir -t {kind} -o {MOUNT_OPTIONS[kind]} {device} {folder}"
+    yield from cgroup_setup(scenario)
+    if scenario.guest.setup:
+        yield f"sh -e {JOB_FOLDER / 'user-setup'}"
+
+
+def _after(scenario: Scenario, copy_out: Sequence[PurePosixPath]) -> Iterator[str]:
+    if copy_out:
+        names = shlex.join(str(path.relative_to("/")) for path in copy_out)
+        yield f"tar -chf {port(FILES)} --hard-dereference -C / -- {names} || status=$?"
+    for namespace, _, _, folder in _filesystems(scenario):
+        if namespace.modify:
+            yield f"umount {folder} || sync"
+
+
+def with_guest_setup(
+    job: Job, scenario: Scenario, copy_out: Sequence[PurePosixPath] = (), own_kernel: bool = False
+) -> Job:
+    """`job`, with the scenario's file systems, files and set-up around it."""
+    files = dict(job.files)
+    if before := list(_before(scenario, own_kernel)):
+        files["setup"] = "\n".join(["set -e; exec >&2", *before, ""])
+        files["user-setup"] = scenario.guest.setup
+    if after := list(_after(scenario, copy_out)):
+        files["finish"] = "\n".join(["status=0", *after, "exit $status\n"])
+    job = replace(job, files=files, copies=[*scenario.guest.copy_in, *job.copies])
+    job.check_size(scenario.machine.memory)
+    return job

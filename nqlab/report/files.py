@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The files that are derived from a result and its timeline."""
+
+from nqlab.analysis.verdict import VERDICT_FILE, Verdict
+from nqlab.report import csv_files
+from nqlab.report.junit import JUNIT_FILE, junit_xml
+from nqlab.report.run_page import run_page
+from nqlab.result import Result
+from nqlab.result.timeline import Timeline
+
+REPORT_FILE = "report.html"
+
+
+def derived_files(
+    result: Result, timeline: Timeline | None, verdict: Verdict, report: bool = True
+) -> dict[str, str]:
+    """Their text, by name. Each is there even if empty, so that none from an earlier run stays.
+
+    The exception is the page, which is 5 MB: without `report`, the caller removes an old one.
+    """
+    files = {
+        "tenants.csv": csv_files.tenants_csv(result),
+        "queues.csv": csv_files.queues_csv(result),
+        "breakdown.csv": csv_files.breakdown_csv(result),
+        "timeline.csv": csv_files.timeline_csv(timeline),
+        VERDICT_FILE: verdict.model_dump_json(indent=2) + "\n",
+        JUNIT_FILE: junit_xml(verdict, f"nqlab.{result.scenario.get('stack', 'run')}"),
+    }
+    return files | {REPORT_FILE: run_page(result, timeline, verdict)} if report else files

@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Results as tables for the terminal."""
+
+from collections.abc import Mapping
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from nqlab.analysis.differences import build_differences, scenario_differences
+from nqlab.analysis.verdict import Verdict
+from nqlab.base.text import printable
+from nqlab.base.units import SIZE
+from nqlab.result import DriveResult, Result, TenantResult
+
+MODELLED = "Modelled, in guest time."
+POWER_CUT = "the power was cut, so nothing was measured"
+RATIO_HEADINGS = ["throughput", "mean", "p99"]
+TENANT_HEADINGS = ["IOPS", "throughput", "mean", "p50", "p99", "p99.9", "max"]
+
+
+def latency_text(microseconds: float | None) -> str:
+    if microseconds is None:
+        return "-"
+    return f"{microseconds:.1f} µs" if microseconds < 1000 else f"{microseconds / 1000:.2f} ms"
+
+
+def throughput_text(bytes_per_s: float) -> str:
+    return f"{bytes_per_s / 1e6:,.{0 if bytes_per_s >= 1e8 else 1}f} MB/s"
+
+
+def drive_text(drive: DriveResult) -> str:
+    facts = [f"dies {drive.die_utilisation:.0%} busy"]
+    if drive.write_amplification is not None:
+        facts.append(f"write amplification {drive.write_amplification:.2f}")
+        facts.append(f"{drive.counts['collections']:,} collections")
+    if drive.scaled_down:
+        facts.append(f"scaled down to {SIZE.format(drive.capacity_bytes)}")
+    return ", ".join(facts)
+
+
+def tenant_cells(tenant: TenantResult) -> list[str]:
+    latencies = map(latency_text, tenant.latency_us.model_dump().values())
+    return [f"{tenant.iops:,.0f}", throughput_text(tenant.bytes_per_s), *latencies]
+
+
+def queues_in_use(result: Result) -> int:
+    return sum(1 for queue in result.queues if queue.commands)
+
+
+def new_table(names: list[str], figures: list[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for heading in names:
+        table.add_column(heading, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def show(*parts: Table | str) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    for part in parts:
+        console.print(printable(part) if isinstance(part, str) else part)
+
+
+def show_results(results: Mapping[str, Result]) -> None:
+    """A row for each tenant of each result."""
+    names = ["run", "tenant"] if len(results) > 1 else ["tenant"]
+    table = new_table(names, TENANT_HEADINGS)
+    for label, result in results.items():
+        for name, tenant in result.tenants.items():
+            table.add_row(*map(printable, [label, name][-len(names) :]), *tenant_cells(tenant))
+    notes = [
+        f"{f'{label}: ' * (len(results) > 1)}drive {number}: {drive_text(drive)}"
+        for label, result in results.items()
+        for number, drive in enumerate(result.drives)
+    ]
+    notes += [f"{label}: {POWER_CUT}" for label, result in results.items() if result.power_cut]
+    show(table, "", *notes, f"{MODELLED} A - stands where there are too few samples.")
+
+
+def show_verdict(verdict: Verdict) -> None:
+    """Each bound of [expect], and of a baseline's many those that were missed."""
+    if verdict.checks:
+        shown = [check for check in verdict.checks if check.source == "expect" or not check.met]
+        lines = [f"{'met   ' if check.met else 'MISSED'} {check}" for check in shown]
+        show("", *verdict.notes, *lines, f"{verdict.summary}.")
+
+
+def _ratio_text(value: float | None, reference: float | None) -> str:
+    if value is None or not reference:
+        return "-"
+    ratio = value / reference
+    return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:#.3g}×"
+
+
+def ratio_rows(results: Mapping[str, Result]) -> list[list[str]]:
+    """A run, a tenant, and its figures as multiples of the same tenant's in the first run."""
+
+    def figures(tenant: TenantResult) -> list[float | None]:
+        return [tenant.bytes_per_s, tenant.latency_us.mean, tenant.latency_us.p99]
+
+    (_, first), *others = results.items()
+    return [
+        [label, name, *map(_ratio_text, figures(tenant), figures(first.tenants[name]))]
+        for label, result in others
+        for name, tenant in result.tenants.items()
+        if name in first.tenants
+    ]
+
+
+def differences_text(results: Mapping[str, Result]) -> str:
+    """Whether the scenarios differ, and the builds."""
+    keys = len(scenario_differences(list(results.values())))
+    parts = build_differences(list(results.values()))
+    scenarios = f"differ in {keys:,} key{'s' * (keys > 1)}" if keys else "are the same"
+    builds = f"differ: {', '.join(parts)}" if parts else "are the same"
+    return f"The scenarios {scenarios}. The builds {builds}."
+
+
+def _filled(names: list[str], figures: list[str], rows: list[list[str]]) -> Table:
+    table = new_table(list(map(printable, names)), figures)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    return table
+
+
+def show_comparison(results: Mapping[str, Result]) -> None:
+    show_results(results)
+    if rows := ratio_rows(results):
+        title = f"As multiples of {next(iter(results))}:"
+        show("", title, _filled(["run", "tenant"], RATIO_HEADINGS, rows))
+    if len(results) > 1:
+        show("", differences_text(results))
+    if keys := scenario_differences(list(results.values())):
+        show(_filled(["key", *results], [], [[key, *values] for key, values in keys.items()]))

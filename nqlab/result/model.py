@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""result.json: what a run measured, and nothing about the host."""
+
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nqlab.base.errors import InputError
+
+RESULT_FILE = "result.json"
+
+# In the order that a command meets them.
+STAGES = "queue", "fetch", "buffer", "firmware", "flash", "link", "completion"
+
+# The layers of the guest's I/O path whose instructions are counted, in the emulator's order.
+LAYER_NAMES = "user", "interface", "block", "driver", "other"
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Latency(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
+    mean: float | None
+    p50: float | None
+    p99: float | None
+    p99_9: float | None = Field(alias="p99.9")
+    max: float | None
+
+
+class TenantResult(BaseModel):
+    ios: int
+    errors: int
+    iops: float
+    bytes_per_s: float
+    latency_us: Latency
+    active_s: float | None = None
+    """The part of the measured time in which it ran, and over which its rates are taken."""
+    thread_ios: list[int] = []
+    fairness: float | None = None
+    """Jain's index of `thread_ios`: 1 if all are equal, 1/n if one has them all."""
+    metrics: dict[str, float] = {}
+    """What a command reported about itself."""
+
+
+class Breakdown(BaseModel):
+    """Where the time of one kind of command went.
+
+    The device cannot tell tenants apart, but it can tell commands by operation and size.
+    """
+
+    operation: Literal["read", "write", "other"]
+    size: int
+    """In bytes, rounded up to a power of two."""
+    commands: int
+    tenants: list[str]
+    """Those that made such requests."""
+    host_us: float | None
+    """Their mean latency less the device's. None if requests and commands are not one to one."""
+    stage_us: dict[str, float]
+    """The mean time in each of the device's STAGES."""
+
+
+class QueueResult(BaseModel):
+    drive: int
+    sq: int
+    cq: int
+    reads: int
+    writes: int
+    others: int
+    small: int | None = None
+    """Of the reads and writes, those of up to 16 KiB."""
+    bytes: int
+    doorbells: int
+    stage_ns: dict[str, int]
+    """Summed over the commands."""
+
+    @property
+    def commands(self) -> int:
+        return self.reads + self.writes + self.others
+
+
+class DriveResult(BaseModel):
+    capacity_bytes: int
+    flash_bytes: int
+    blocks: int
+    scaled_down: bool
+    """Whether the drive is only as large as its namespaces, as it is in the steady state."""
+    write_amplification: float | None
+    die_utilisation: float
+    busiest_die_utilisation: float
+    counts: dict[str, int]
+
+
+class BuildIdentity(BaseModel):
+    emulator: str
+    kernel: str
+    image: str
+    sources: list[str]
+
+
+class Result(BaseModel):
+    format: Literal[1] = 1
+    modelled: Literal[True] = True
+    scenario: dict[str, Any]
+    """Kept as it was written, so that a result outlives changes to the scenario's rules."""
+    build: BuildIdentity
+    power_cut: bool = False
+    """If so, nothing was measured."""
+    measured_s: float | None = None
+    """Less than the scenario's duration if the tenants were done sooner."""
+    tenants: dict[str, TenantResult] = {}
+    queues: list[QueueResult] = []
+    drives: list[DriveResult] = []
+    breakdown: list[Breakdown] = []
+    guest_instructions: int = 0
+    layer_instructions: dict[str, int] = {}
+    """The same by layer, with machine.count_layers."""
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=2, by_alias=True) + "\n"
+
+
+def read_model(model: type[Model], file: Path) -> Model:
+    try:
+        return model.model_validate_json(file.read_bytes())
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise InputError(f"{file}: not a result that we can read: {key} {first['msg']}") from None
+
+
+def load_result(path: str | Path) -> Result:
+    """From a run's folder, or from its result.json."""
+    path = Path(path)
+    return read_model(Result, path / RESULT_FILE if path.is_dir() else path)

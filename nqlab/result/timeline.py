@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""timeline.json: a run over time, in a few hundred intervals however long it is."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from nqlab.result.model import read_model
+
+TIMELINE_FILE = "timeline.json"
+
+
+class TenantSeries(BaseModel):
+    """A value for each interval. A command has no latencies."""
+
+    ios: list[int]
+    bytes: list[int]
+    mean_us: list[float | None]
+    max_us: list[float | None]
+    histogram: list[tuple[int, int]]
+    """Over the measured time: a latency in nanoseconds, and how many requests had it. Ascending."""
+
+
+class QueueSeries(BaseModel):
+    drive: int
+    sq: int
+    waiting: list[float]
+    """For each interval, the mean number of commands that were in the SQ and not yet fetched."""
+
+
+class Timeline(BaseModel):
+    format: Literal[1] = 1
+    edges_ns: list[int]
+    """The intervals' bounds, counted from the start of the warm-up. They may be unevenly spaced."""
+    warmup_ns: int
+    tenants: dict[str, TenantSeries]
+    queues: list[QueueSeries]
+    """The SQs that carried a command."""
+
+
+def load_timeline(path: str | Path) -> Timeline | None:
+    """From a run's folder, or from beside its result.json. A result can do without one."""
+    path = Path(path)
+    file = (path.parent if path.is_file() else path) / TIMELINE_FILE
+    return read_model(Timeline, file) if file.exists() else None

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""From the folder of a VM that ran tenants to what the run keeps."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nqlab.base.copies import Copy, unpack, unpacked
+from nqlab.base.errors import GuestError
+from nqlab.base.units import KIB, TIME
+from nqlab.guest.job import JOB_FOLDER, Job
+from nqlab.guest.plan import JOB_FILE, OUTPUT, active_tenants
+from nqlab.guest.ports import FILES, SAMPLES, STDERR
+from nqlab.report.perfetto import TRACE_FILE, trace_json
+from nqlab.result import Result
+from nqlab.result.timeline import TIMELINE_FILE, Timeline
+from nqlab.run import time_series
+from nqlab.run.measure import command_metrics, fio_report, measure
+from nqlab.run.samples import MeterSamples, TenantSamples
+from nqlab.scenario import Scenario
+from nqlab.vm.console import EMULATOR_LOG
+from nqlab.vm.machine import CONSOLE, METER, Machine, trace_file
+
+FIO_JSON = "fio.json"
+
+# From the VM's folder to the run's.
+LOGS = {CONSOLE: CONSOLE, EMULATOR_LOG: EMULATOR_LOG, STDERR: "fio.log"}
+
+# The folder of what guest.copy_out names.
+COPIED = "files"
+
+Files = dict[str, str | Path]
+"""By their names in the run's folder: a text, or a file in the VM's folder."""
+
+
+@dataclass
+class Collected:
+    result: Result
+    timeline: Timeline | None = None
+    files: Files = field(default_factory=lambda: {FIO_JSON: "{}\n"})
+
+
+def logs(folder: Path, job: Job) -> Files:
+    present = {name: folder / own for own, name in LOGS.items() if (folder / own).exists()}
+    return {JOB_FILE: job.files.get(JOB_FILE, ""), **present}
+
+
+def copies_out(scenario: Scenario) -> list[Copy]:
+    copies = [Copy(Path(COPIED, path.name), path) for path in scenario.guest.copy_out]
+    if any(scenario.tenants[name].command for name in active_tenants(scenario)):
+        copies.append(Copy(Path(OUTPUT), JOB_FOLDER / OUTPUT))
+    return copies
+
+
+def guest_files(scenario: Scenario, folder: Path) -> Files:
+    sent = unpack(folder / FILES)
+    return {str(to): f for copy in copies_out(scenario) for to, f in unpacked(sent, copy).items()}
+
+
+def end_of_output(files: Files, tenant: str) -> str:
+    if not isinstance(file := files.get(f"{OUTPUT}/{tenant}.log"), Path):
+        return ""
+    with file.open("rb") as output:
+        output.seek(max(file.stat().st_size - 64 * KIB, 0))
+        return output.read().decode(errors="replace")
+
+
+def collect(scenario: Scenario, machine: Machine, fio_output: str) -> Collected:
+    folder = machine.folder
+    run = TenantSamples.parse(
+        (folder / SAMPLES).read_text(errors="replace"), active_tenants(scenario)
+    )
+    if run.end <= scenario.warmup:
+        raise GuestError(
+            f"the tenants were done after {TIME.format(run.end)}, within the warm-up, "
+            'so nothing was measured; set warmup = "0"'
+        )
+    report = fio_report(fio_output) if fio_output else {}
+    meter = MeterSamples.parse((folder / METER).read_text())
+    result = measure(scenario, machine.build, report, meter, run)
+    timeline = time_series.timeline(scenario, report, meter, run)
+
+    files = guest_files(scenario, folder)
+    for name, tenant in result.tenants.items():
+        tenant.metrics = command_metrics(end_of_output(files, name))
+    files[FIO_JSON] = json.dumps(report, indent=2) + "\n"
+    files[TIMELINE_FILE] = timeline.model_dump_json() + "\n"
+    if machine.launch.trace:
+        drives = range(scenario.device.count)
+        files[TRACE_FILE] = trace_json([(folder / trace_file(d)).read_text() for d in drives])
+    return Collected(result, timeline, files)

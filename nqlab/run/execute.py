@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run a command or a shell in a guest that starts no tenants."""
+
+import io
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from nqlab.base.copies import Copy, unpack, unpacked
+from nqlab.base.errors import PowerCutError
+from nqlab.base.progress import say
+from nqlab.base.publish import publish
+from nqlab.base.scratch import scratch_folder
+from nqlab.guest.job import JOB_FOLDER, Job
+from nqlab.guest.ports import FILES, STDERR, STDOUT
+from nqlab.guest.setup import with_guest_setup
+from nqlab.scenario import Scenario
+from nqlab.vm.boot import boot, prepare
+from nqlab.vm.launch import DIRECT, Launch
+from nqlab.vm.machine import Clock, Machine
+from nqlab.vm.process import Watcher
+
+# The status of a command that a power cut ends: a shell's, for SIGKILL.
+KILLED = 137
+
+
+@dataclass(frozen=True)
+class Completed:
+    status: int
+    stdout: str
+    stderr: str
+
+
+def _boot(
+    machine: Machine, job: Job, copies_out: Sequence[Copy], watcher: Watcher = lambda _: None
+) -> int:
+    try:
+        status = boot(machine, job, watcher)
+    except PowerCutError as cut:
+        say(f"nqlab: {cut}")
+        return KILLED
+    sent = unpack(machine.folder / FILES)
+    publish({to: file for copy in copies_out for to, file in unpacked(sent, copy).items()})
+    return status
+
+
+def _furnished(job: Job, scenario: Scenario, copies_out: Sequence[Copy], launch: Launch) -> Job:
+    return with_guest_setup(job, scenario, [copy.guest for copy in copies_out], bool(launch.kernel))
+
+
+def command_job(
+    scenario: Scenario,
+    command: Sequence[str],
+    copies: Sequence[Copy] = (),
+    copies_out: Sequence[Copy] = (),
+    launch: Launch = DIRECT,
+) -> Job:
+    job = Job(f"exec {shlex.join(command)}\n", scenario.timeout, copies=copies)
+    return _furnished(job, scenario, copies_out, launch)
+
+
+def _run(
+    scenario: Scenario,
+    job: Job,
+    sinks: tuple[BinaryIO, BinaryIO],
+    copies_out: Sequence[Copy],
+    launch: Launch,
+) -> int:
+    build = launch.build(scenario)
+    with scratch_folder() as folder:
+        machine = prepare(scenario, build, job, folder, launch=launch)
+        with (folder / STDOUT).open("rb") as out, (folder / STDERR).open("rb") as errors:
+
+            def pass_on(_: int = 0) -> None:
+                for source, sink in zip((out, errors), sinks, strict=True):
+                    shutil.copyfileobj(source, sink)
+                    sink.flush()
+
+            try:
+                return _boot(machine, job, copies_out, pass_on)
+            finally:
+                pass_on()
+
+
+def execute(
+    scenario: Scenario,
+    command: Sequence[str],
+    stdout: BinaryIO,
+    stderr: BinaryIO,
+    copies: Sequence[Copy] = (),
+    copies_out: Sequence[Copy] = (),
+    launch: Launch = DIRECT,
+) -> int:
+    """Pass the command's output on as it comes, and return its exit status."""
+    job = command_job(scenario, command, copies, copies_out, launch)
+    return _run(scenario, job, (stdout, stderr), copies_out, launch)
+
+
+def capture(scenario: Scenario, command: Sequence[str], copies: Sequence[Copy] = ()) -> Completed:
+    stdout, stderr = io.BytesIO(), io.BytesIO()
+    status = execute(scenario, command, stdout, stderr, copies)
+    return Completed(status, *(s.getvalue().decode(errors="replace") for s in (stdout, stderr)))
+
+
+def shell(
+    scenario: Scenario,
+    copies: Sequence[Copy] = (),
+    copies_out: Sequence[Copy] = (),
+    launch: Launch = DIRECT,
+) -> int:
+    """Give the terminal a shell in the guest. Input that is no terminal is run as a script."""
+    if not sys.stdin.isatty():
+        script = {"input": sys.stdin.read()}
+        job = Job(f"exec bash {JOB_FOLDER / 'input'}\n", scenario.timeout, script, copies)
+        job = _furnished(job, scenario, copies_out, launch)
+        return _run(scenario, job, (sys.stdout.buffer, sys.stderr.buffer), copies_out, launch)
+
+    columns, rows = shutil.get_terminal_size()
+    job = Job(
+        f"exec <>/dev/hvc0 >&0 2>&0; stty cols {columns} rows {rows}\n"
+        "TERM=xterm exec setsid --ctty --wait bash\n",
+        copies=copies,
+    )
+    job = _furnished(job, scenario, copies_out, launch)
+    build = launch.build(scenario)
+    say(
+        f"Booting {scenario.stack}; the namespaces are /dev/nvme0n*. Type exit to leave.\n"
+        "Idle time follows your clock here, so this session is not reproducible."
+    )
+    with scratch_folder() as folder:
+        machine = prepare(scenario, build, job, folder, Clock.PACED, terminal=True, launch=launch)
+        return _boot(machine, job, copies_out)

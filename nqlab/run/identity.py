@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Hash everything that a run's result depends on, so that a stored result can be reused."""
+
+import functools
+import io
+import os
+import pickle
+from pathlib import Path
+from typing import Any
+
+from nqlab.base.hashing import digest_of, files_under, sha256_of
+from nqlab.build import Build
+from nqlab.run.measure import empty_result
+from nqlab.scenario import Scenario
+
+PACKAGE = Path(__file__).resolve().parent.parent
+# The parts of the package that have no say in a result.
+UNHASHED_PACKAGES = "build", "cli", "report", "sweep", "tests"
+
+
+class ScenarioPickler(pickle.Pickler):
+    """Finds the user's files that a scenario names, and pickles each path as a number."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.paths: list[Path] = []
+        self.stream = io.BytesIO()
+        super().__init__(self.stream)
+        self.dump(scenario)
+
+    def persistent_id(self, thing: Any) -> int | None:
+        if not isinstance(thing, Path) or not thing.exists():
+            return None
+        self.paths.append(thing)
+        return len(self.paths) - 1
+
+
+@functools.cache
+def harness_digest() -> str:
+    names = sorted(file.relative_to(PACKAGE) for file in PACKAGE.rglob("*.py"))
+    return digest_of(
+        sha256_of(PACKAGE / name) for name in names if name.parts[0] not in UNHASHED_PACKAGES
+    )
+
+
+@functools.cache
+def _content(file: Path, _version: tuple[int, int]) -> str:
+    return f"{os.access(file, os.X_OK)} {sha256_of(file)}"
+
+
+def build_identity(scenario: Scenario, build: Build) -> dict[str, str]:
+    """A hash of each thing, other than the scenario, that a result depends on."""
+    parts = empty_result(scenario, build).build.model_dump(exclude={"sources"})
+    return {part: str(value) for part, value in parts.items()} | {"harness": harness_digest()}
+
+
+def run_key(scenario: Scenario, build: Build) -> str:
+    """Runs with the same key give the same bytes."""
+    inputs = [
+        f"{file.relative_to(path)} {_content(file, (file.stat().st_ctime_ns, file.stat().st_size))}"
+        for path in ScenarioPickler(scenario).paths
+        for file in files_under(path)
+    ]
+    return digest_of(
+        [scenario.model_dump_json(), *build_identity(scenario, build).values(), *inputs]
+    )

@@ -1,0 +1,188 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""From fio's output and a run's samples to a result."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+from nqlab.base.errors import GuestError
+from nqlab.base.units import SECOND, US
+from nqlab.build import Build
+from nqlab.guest.fio import PERCENTILES
+from nqlab.result import (
+    LAYER_NAMES,
+    BuildIdentity,
+    DriveResult,
+    Latency,
+    QueueResult,
+    Result,
+    TenantResult,
+)
+from nqlab.run.breakdown import breakdown
+from nqlab.run.samples import MeterSamples, Sample, TenantSamples, drive_counters
+from nqlab.scenario import Scenario
+
+COUNTS = "reads", "writes", "others", "small", "bytes", "doorbells"
+
+# Of a drive's numbers, those that do not count anything.
+SIZES = "capacity", "flash-size", "blocks"
+
+
+def fio_report(output: str) -> dict[str, Any]:
+    """The JSON in fio's output, which may follow some notes."""
+    try:
+        report: dict[str, Any] = json.loads(output[("\n" + output).index("\n{") :])
+    except ValueError:
+        raise GuestError(f"fio gave no report:\n{output[-2000:]}") from None
+    return report
+
+
+def latency(stats: dict[str, Any]) -> Latency:
+    """From fio's lat_ns. A percentile needs one sample's worth of the tail beyond it."""
+    samples = stats["N"]
+    values = {key: stats[key] if samples else None for key in ("mean", "max")}
+    for percentile in PERCENTILES:
+        values[f"p{percentile}"] = None
+        if samples * (100 - Fraction(percentile)) >= 100:
+            # fio gives the middle of a histogram bucket, which may lie past every sample.
+            middle = stats["percentile"][f"{float(percentile):f}"]
+            values[f"p{percentile}"] = min(max(middle, stats["min"]), stats["max"])
+    return Latency.model_validate({k: v and round(v / US, 3) for k, v in values.items()})
+
+
+def jain(shares: Sequence[float]) -> float | None:
+    """1 if all are equal, and 1/n if one of n has everything."""
+    squares = sum(share * share for share in shares)
+    return sum(shares) ** 2 / (len(shares) * squares) if squares else None
+
+
+def fio_groups(report: dict[str, Any]) -> dict[str, Sample]:
+    """By tenant."""
+    return {job["jobname"].rpartition(".")[0]: job for job in report.get("jobs", ())}
+
+
+def command_metrics(output: str) -> dict[str, float]:
+    """The numbers in a last line that is a JSON object."""
+    with suppress(ValueError, AttributeError, RecursionError, OverflowError):
+        pairs = json.loads(output.rstrip().rpartition("\n")[2]).items()
+        return {k: float(v) for k, v in pairs if isinstance(v, int | float) and math.isfinite(v)}
+    return {}
+
+
+def _active_ns(scenario: Scenario, name: str, run: TenantSamples) -> int:
+    tenant, ending = scenario.tenants[name], run.endings[name]
+    begin = scenario.warmup
+    if tenant.after or {"startdelay", "ramp_time"} & set(tenant.fio):
+        begin = max(begin, ending["began"])
+    finite = scenario.awaits(name) or tenant.command or tenant.iolog
+    end = ending["ended"] if finite else run.end
+    return max(int(min(end, tenant.stop or end) - max(begin, tenant.start)), 0)
+
+
+def _command_totals(scenario: Scenario, name: str, run: TenantSamples) -> Sample:
+    totals = run.totals[name]
+    first, last = totals[run.times.index(scenario.warmup)], totals[-1]
+    return {"total_ios": last.ios - first.ios, "io_bytes": last.bytes - first.bytes}
+
+
+def tenant_results(
+    scenario: Scenario, report: dict[str, Any], run: TenantSamples | None = None
+) -> dict[str, TenantResult]:
+    groups, results = fio_groups(report), {}
+    for name, tenant in scenario.tenants.items():
+        group = groups.get(name, {})
+        if group.get("error") and "total_err" not in group:
+            raise GuestError(f"tenant {name} failed with error {group['error']}")
+        totals = group.get("mixed", {"total_ios": 0, "io_bytes": 0, "lat_ns": {"N": 0}})
+        active, threads = scenario.duration, []
+        if run and tenant.count:
+            active, threads = _active_ns(scenario, name, run), run.endings[name]["jobs"]
+            totals |= _command_totals(scenario, name, run) if tenant.command else {}
+        fairness = jain(threads)
+        results[name] = TenantResult(
+            ios=totals["total_ios"],
+            errors=group.get("total_err", 0),
+            iops=active and round(totals["total_ios"] * SECOND / active, 3),
+            bytes_per_s=active and round(totals["io_bytes"] * SECOND / active, 3),
+            latency_us=latency(totals["lat_ns"]),
+            active_s=active / SECOND,
+            thread_ios=threads,
+            fairness=fairness and round(fairness, 4),
+        )
+    return results
+
+
+def queue_results(drive: int, before: Sample, after: Sample) -> Iterator[QueueResult]:
+    """For each SQ that the guest has created."""
+    for first, last in zip(before["queues"], after["queues"], strict=True):
+        if last["cq"]:
+            stages = sorted(last["stage-ns"].items())
+            yield QueueResult(
+                drive=drive,
+                sq=last["sq"],
+                cq=last["cq"],
+                **{key: last[key] - first[key] for key in COUNTS},
+                stage_ns={stage: ns - first["stage-ns"][stage] for stage, ns in stages},
+            )
+
+
+def drive_result(
+    scenario: Scenario, before: Sample, after: Sample, measured: int = 0
+) -> DriveResult:
+    measured = measured or scenario.duration
+    counts = {
+        key.replace("-", "_"): value - before[key]
+        for key, value in sorted(after.items())
+        if isinstance(value, int) and key not in SIZES
+    }
+    busy = [b - a for a, b in zip(before["die-busy-ns"], after["die-busy-ns"], strict=True)]
+    written, programmed = counts["host_bytes_written"], counts["flash_bytes_written"]
+    return DriveResult(
+        capacity_bytes=after["capacity"],
+        flash_bytes=after["flash-size"],
+        blocks=after["blocks"],
+        scaled_down=scenario.device.precondition == "steady"
+        and after["capacity"] < scenario.device.capacity,
+        write_amplification=round(programmed / written, 4) if written else None,
+        die_utilisation=round(sum(busy) / len(busy) / measured, 4),
+        busiest_die_utilisation=round(max(busy) / measured, 4),
+        counts=counts,
+    )
+
+
+def empty_result(scenario: Scenario, build: Build, power_cut: bool = False) -> Result:
+    return Result(
+        scenario=scenario.model_dump(mode="json"),
+        build=BuildIdentity(
+            emulator=build.qemu.sha256,
+            kernel=build.kernel.sha256,
+            image=build.image.sha256,
+            sources=[part.source for part in (build.qemu, build.kernel, build.fio) if part.source],
+        ),
+        power_cut=power_cut,
+    )
+
+
+def measure(
+    scenario: Scenario,
+    build: Build,
+    report: dict[str, Any],
+    meter: MeterSamples,
+    run: TenantSamples,
+) -> Result:
+    first, last, measured = meter.first, meter.last, run.end - scenario.warmup
+    result = empty_result(scenario, build)
+    result.measured_s = measured / SECOND
+    result.tenants = tenant_results(scenario, report, run)
+    result.guest_instructions = last["/vtime"]["instructions"] - first["/vtime"]["instructions"]
+    regions = zip(LAYER_NAMES, first["/vtime"]["regions"], last["/vtime"]["regions"], strict=False)
+    result.layer_instructions = {layer: after - before for layer, before, after in regions}
+    result.breakdown = list(breakdown(scenario.device.count, meter, run))
+    for drive in range(scenario.device.count):
+        before, after = drive_counters(first, drive), drive_counters(last, drive)
+        result.queues += queue_results(drive, before, after)
+        result.drives.append(drive_result(scenario, before, after, measured))
+    return result

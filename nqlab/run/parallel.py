@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Several VMs side by side, none of which outlives a failure or an interruption."""
+
+import os
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from nqlab.vm.process import Watcher
+
+POLL_S = 0.5
+
+Value = TypeVar("Value")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def run_in_parallel(
+    runs: Sequence[Callable[[Watcher], Value]], jobs: int
+) -> Generator[dict[int, Value], None, None]:
+    """Yield, every so often, the values of the runs that have ended since the last time.
+
+    Closing the generator stops the others, and so does a run that raises.
+    """
+    stop = threading.Event()
+
+    def watcher(_: int) -> None:
+        if stop.is_set():
+            raise CancelledError
+
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        pending = {pool.submit(run, watcher): number for number, run in enumerate(runs)}
+        while pending:
+            done, _ = wait(pending, POLL_S, FIRST_COMPLETED)
+            yield {pending.pop(future): future.result() for future in done}
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)

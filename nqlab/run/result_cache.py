@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Results that are wanted for their figures alone, and are kept in the cache.
+
+The same scenario on the same build gives the same bytes, so only what has changed is booted.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from nqlab.base.errors import GuestError, InputError
+from nqlab.base.paths import cache
+from nqlab.base.publish import publish
+from nqlab.base.scratch import scratch_folder
+from nqlab.build import Build
+from nqlab.result import Result, load_result
+from nqlab.run.identity import run_key
+from nqlab.run.runner import run_scenarios
+from nqlab.scenario import Scenario
+from nqlab.vm.launch import DIRECT
+
+
+def _builds(scenarios: Mapping[str, Scenario]) -> dict[str, Build]:
+    """Finding a build hashes its sources, and most scenarios share one."""
+    needs = {n: (s.machine.kernel, *s.guest.packages) for n, s in scenarios.items()}
+    one_of_each = {needs[name]: scenario for name, scenario in scenarios.items()}
+    found = {need: DIRECT.build(scenario) for need, scenario in one_of_each.items()}
+    return {name: found[need] for name, need in needs.items()}
+
+
+def cached_results(scenarios: Mapping[str, Scenario]) -> dict[str, Result]:
+    builds = _builds(scenarios)
+    files = {
+        name: cache() / "results" / f"{run_key(scenario, builds[name])}.json"
+        for name, scenario in scenarios.items()
+    }
+    results = {}
+    for file in files.values():
+        with suppress(InputError):
+            results[file] = load_result(file)
+    if missing := {file: name for name, file in files.items() if file not in results}:
+        with scratch_folder() as scratch:
+            names = {scratch / file.stem: name for file, name in missing.items()}
+            runs = {out: scenarios[name] for out, name in names.items()}
+            made = {out: builds[name] for out, name in names.items()}
+            try:
+                results |= zip(missing, run_scenarios(runs, report=False, builds=made), strict=True)
+            except GuestError as error:
+                error.logs = None  # they go with the scratch folder
+                raise
+        publish({file: results[file].to_json() for file in missing})
+    return {name: results[file] for name, file in files.items()}

@@ -1,0 +1,218 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run a scenario's tenants, and keep what they measured."""
+
+import json
+import re
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+from nqlab.analysis.verdict import Baseline, judge
+from nqlab.base.errors import CommandError, FioError, GuestError, InputError, PowerCutError
+from nqlab.base.progress import activity, say
+from nqlab.base.scratch import scratch_folder
+from nqlab.base.units import SECOND
+from nqlab.build import Artifact, Build, ensure
+from nqlab.guest import fio
+from nqlab.guest.job import JOB_FOLDER, Job
+from nqlab.guest.plan import JOB_FILE, OUTPUT, PLAN_FILE, active_tenants, tenant_files
+from nqlab.guest.ports import SAMPLES, STDERR, STDOUT, port
+from nqlab.guest.setup import with_guest_setup
+from nqlab.report.files import derived_files
+from nqlab.result import RESULT_FILE, Result
+from nqlab.run import output_dir
+from nqlab.run.collect import (
+    COPIED,
+    LOGS,
+    Collected,
+    collect,
+    copies_out,
+    end_of_output,
+    guest_files,
+    logs,
+)
+from nqlab.run.measure import empty_result
+from nqlab.run.parallel import cores, run_in_parallel
+from nqlab.scenario import Scenario
+from nqlab.vm.boot import boot, prepare
+from nqlab.vm.console import last_lines
+from nqlab.vm.launch import DIRECT, Launch
+from nqlab.vm.machine import Machine
+from nqlab.vm.process import Watcher
+
+FAILED = "failed"
+
+OPTIONAL_FILES = tuple(output_dir.SIGNATURES)
+
+
+def tenants_job(scenario: Scenario, outlast_window: bool = True, launch: Launch = DIRECT) -> Job:
+    if not active_tenants(scenario):
+        raise InputError(
+            f"{scenario.origin}: tenants: there is nothing to run; add a table such as "
+            "[tenants.L], with a count of 1 or more"
+        )
+    if not outlast_window:
+        scenario = scenario.model_copy(update={"until": "done"})
+    job = Job(
+        f"exec conduct {JOB_FOLDER / PLAN_FILE} {port(SAMPLES)}\n",
+        2 * (scenario.warmup + scenario.duration) + scenario.timeout,
+        # That file tells init that the conductor says when the workload starts.
+        tenant_files(scenario) | {"own-start": ""},
+    )
+    return with_guest_setup(
+        job, scenario, [c.guest for c in copies_out(scenario)], bool(launch.kernel)
+    )
+
+
+def run_tenants(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> str:
+    """Boot, and return fio's output."""
+    status = boot(machine, job, watcher)
+    output = (machine.folder / STDOUT).read_text(errors="replace")
+    if status:
+        errors = (machine.folder / STDERR).read_text(errors="replace")
+        if command := re.search(r"^tenant (\S+) exited with.*", errors, re.MULTILINE):
+            raise CommandError(command[0], tenant=command[1])
+        notes = ("\n" + output).partition("\n{")[0]
+        raise FioError(f"fio failed:\n{last_lines(errors + notes).strip()}")
+    return output
+
+
+def prepare_run(scenario: Scenario, out: Path, launch: Launch = DIRECT) -> Build:
+    """Refuse what can be refused without a VM, then build."""
+    tenants_job(scenario)
+    return _check_and_build(scenario, out, launch)
+
+
+def _check_and_build(scenario: Scenario, out: Path, launch: Launch) -> Build:
+    _check(scenario, out, ensure("fio"))
+    return launch.build(scenario)
+
+
+def _check(scenario: Scenario, out: Path, fio_build: Artifact) -> None:
+    fio.check_options(scenario, fio_build.folder / "fio")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(f"cannot write results to {out}: {error.strerror}") from None
+
+
+def _keep_logs(error: GuestError, scenario: Scenario, job: Job, folder: Path, out: Path) -> None:
+    """Also completes `error`, with a failed command's last words and the place of the logs."""
+    files = logs(folder, job)
+    with suppress(GuestError, OSError):
+        files |= guest_files(scenario, folder)
+    if isinstance(error, CommandError) and (said := last_lines(end_of_output(files, error.tenant))):
+        error.cause += f"\n{said}"
+    try:
+        output_dir.replace(out / FAILED, files, files)
+        error.logs = out / FAILED
+    except OSError as unwritten:
+        error.cause += f"\nThe logs could not be kept: {unwritten}"
+
+
+def cause_of(error: Exception) -> str:
+    """A failed run's message without the place of its logs, for a folder that will not last."""
+    return error.cause if isinstance(error, GuestError) else str(error)
+
+
+def _forget_failure(out: Path) -> None:
+    """Only files that a failure left, as `out` may be a folder of the user's."""
+    failed, usual = out / FAILED, [JOB_FILE, *LOGS.values()]
+    if (failed / output_dir.LIST_FILE).exists():
+        output_dir.replace(failed, {}, ())
+    elif all((failed / name).is_file() for name in usual):  # of a version that kept no list
+        output_dir.remove(failed, usual)
+    else:
+        return
+    with suppress(OSError):
+        failed.rmdir()
+
+
+def run_prepared(
+    scenario: Scenario,
+    build: Build,
+    out: Path,
+    watcher: Watcher,
+    launch: Launch = DIRECT,
+    report: bool = True,
+    baseline: Baseline | None = None,
+    job: Job | None = None,
+) -> Result:
+    """`job` is the scenario's `tenants_job`, if the caller has made it already."""
+    job, started = job or tenants_job(scenario, launch=launch), time.monotonic()
+    with scratch_folder() as folder:
+        try:
+            machine = prepare(scenario, build, job, folder, launch=launch)
+            run = collect(scenario, machine, run_tenants(machine, job, watcher))
+        except PowerCutError as cut:
+            say(f"nqlab: {cut}; what the tenants had measured went with it")
+            run = Collected(empty_result(scenario, build, power_cut=True))
+        except GuestError as error:
+            _keep_logs(error, scenario, job, folder, out)
+            raise
+
+        files = logs(folder, job) | run.files
+        files["host.json"] = json.dumps({"wall_s": round(time.monotonic() - started, 3)}) + "\n"
+        files |= derived_files(run.result, run.timeline, judge(run.result, baseline), report)
+        files[RESULT_FILE] = run.result.to_json()
+        output_dir.replace(out, files, [n for n in files if Path(n).parts[0] in (COPIED, OUTPUT)])
+
+    output_dir.remove_optional(out, files)
+    _forget_failure(out)
+    return run.result
+
+
+def run_scenario(
+    scenario: Scenario,
+    out: str | Path,
+    launch: Launch = DIRECT,
+    *,
+    report: bool = True,
+    baseline: Baseline | None = None,
+) -> Result:
+    """Write result.json, the logs and, with `report`, report.html to `out`.
+
+    A failure leaves an earlier result as it was, and puts its logs in `out`/failed.
+    """
+    out, job = Path(out), tenants_job(scenario, launch=launch)
+    build = _check_and_build(scenario, out, launch)
+    with activity(f"Running {scenario.stack}") as progress:
+
+        def watcher(now: int) -> None:
+            progress(f"guest time {now / SECOND:.2f} s")
+
+        return run_prepared(scenario, build, out, watcher, launch, report, baseline, job)
+
+
+def run_scenarios(
+    scenarios: Mapping[Path, Scenario],
+    *,
+    report: bool = True,
+    builds: Mapping[Path, Build] | None = None,
+) -> list[Result]:
+    """Run each into its folder, one to a core. A failure stops the others.
+
+    `builds` has each one's, if the caller has made them already.
+    """
+    runs = []
+    for out, scenario in scenarios.items():
+        job = tenants_job(scenario)
+        if builds:
+            build = builds[out]
+            _check(scenario, out, build.fio)
+        else:
+            build = _check_and_build(scenario, out, DIRECT)
+        runs.append(partial(run_prepared, scenario, build, out, report=report, job=job))
+    results: dict[int, Result] = {}
+    with (
+        closing(run_in_parallel(runs, cores())) as batches,
+        activity(f"Running {len(runs)} VMs") as progress,
+    ):
+        for ended in batches:
+            results |= ended
+            progress(f"{len(results)} done")
+    return [results[number] for number in range(len(runs))]

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the meter and the conductor wrote during a run."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from nqlab.base.errors import GuestError
+
+Sample = dict[str, Any]
+
+
+class Totals(NamedTuple):
+    """A tenant's, since it started; but `longest` is since the previous sample."""
+
+    ios: int
+    bytes: int
+    latency_ns: int
+    longest_ns: int
+
+
+@dataclass(frozen=True)
+class MeterSamples:
+    first: Sample
+    last: Sample
+    gauges: list[Sample]
+    """One for each of the conductor's samples."""
+
+    @classmethod
+    def parse(cls, text: str) -> "MeterSamples":
+        lines = [json.loads(line) for line in text.splitlines()]
+        counters = [line for line in lines if "/vtime" in line]
+        # A run that ends early may still reach the time for which its end was planned.
+        if len(counters) < 2:
+            raise GuestError(f"the meter took {len(counters)} samples, where 2 were due")
+        return cls(counters[0], counters[1], [line for line in lines if "/vtime" not in line])
+
+
+def drive_counters(sample: Sample, drive: int) -> Sample:
+    found: Sample = sample[f"/machine/peripheral/nvme{drive}"]
+    return found
+
+
+@dataclass(frozen=True)
+class TenantSamples:
+    """Times count from the beginning of the warm-up."""
+
+    times: list[int]
+    totals: dict[str, list[Totals]]
+    """For each tenant that ran, at each of those times."""
+    end: int
+    endings: dict[str, Sample]
+
+    @classmethod
+    def parse(cls, text: str, tenants: list[str]) -> "TenantSamples":
+        try:
+            *samples, last = map(json.loads, text.splitlines())
+            return cls(
+                times=[sample["ns"] for sample in samples],
+                totals={
+                    name: [Totals(*sample["tenants"][number]) for sample in samples]
+                    for number, name in enumerate(tenants)
+                },
+                end=last["end"],
+                endings=dict(zip(tenants, last["tenants"], strict=True)),
+            )
+        except (ValueError, LookupError, TypeError):
+            raise GuestError("the guest's samples did not arrive whole") from None

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""From a run's samples to its timeline."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from nqlab.base.units import US
+from nqlab.result.timeline import QueueSeries, TenantSeries, Timeline
+from nqlab.run.measure import fio_groups
+from nqlab.run.samples import MeterSamples, Sample, TenantSamples, Totals, drive_counters
+from nqlab.scenario import Scenario
+
+Span = tuple[int, int]
+
+
+def spans(times: list[int], warmup: int) -> list[Span]:
+    """Pairs of samples, by index, that are about as far apart as the conductor's last ones were."""
+    step = max((b - a for a, b in pairwise(times)), default=0)
+    inner = [
+        index
+        for index, time in enumerate(times[1:-1], start=1)
+        if (time - warmup) % step == 0 and step <= 2 * min(time, times[-1] - time)
+    ]
+    return list(pairwise([0, *inner, len(times) - 1])) if step else []
+
+
+def _tenant(totals: list[Totals], intervals: list[Span], group: Sample | None) -> TenantSeries:
+    series = TenantSeries(ios=[], bytes=[], mean_us=[], max_us=[], histogram=[])
+    for a, b in intervals:
+        ios = totals[b].ios - totals[a].ios
+        latency = totals[b].latency_ns - totals[a].latency_ns
+        longest = max(sample.longest_ns for sample in totals[a + 1 : b + 1])
+        series.ios.append(ios)
+        series.bytes.append(totals[b].bytes - totals[a].bytes)
+        series.mean_us.append(round(latency / ios / US, 3) if ios and latency else None)
+        series.max_us.append(longest / US if ios and longest else None)
+    bins = (group or {}).get("mixed", {}).get("lat_ns", {}).get("bins", {})
+    series.histogram = sorted((int(ns), count) for ns, count in bins.items())
+    return series
+
+
+def _queues(
+    drive: int, meter: MeterSamples, times: list[int], intervals: list[Span]
+) -> Iterator[QueueSeries]:
+    waited = [drive_counters(sample, drive)["waiting-ns"] for sample in meter.gauges]
+    before, after = (
+        drive_counters(sample, drive)["queues"] for sample in (meter.first, meter.last)
+    )
+    for index, (first, last) in enumerate(zip(before, after, strict=True)):
+        if first["stage-ns"] != last["stage-ns"] or waited[0][index] != waited[-1][index]:
+            means = (
+                (waited[b][index] - waited[a][index]) / (times[b] - times[a]) for a, b in intervals
+            )
+            yield QueueSeries(drive=drive, sq=last["sq"], waiting=[round(m, 3) for m in means])
+
+
+def timeline(
+    scenario: Scenario, report: Sample, meter: MeterSamples, run: TenantSamples
+) -> Timeline:
+    intervals, groups = spans(run.times, scenario.warmup), fio_groups(report)
+    return Timeline(
+        edges_ns=[0, *(run.times[b] for _, b in intervals)],
+        warmup_ns=scenario.warmup,
+        tenants={
+            name: _tenant(run.totals[name], intervals, groups.get(name))
+            for name in scenario.tenants
+            if name in run.totals
+        },
+        queues=[
+            queue
+            for drive in range(scenario.device.count)
+            for queue in _queues(drive, meter, run.times, intervals)
+        ],
+    )

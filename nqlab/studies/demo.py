@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Head-of-line blocking and its cure, in one table."""
+
+from pathlib import Path
+
+from nqlab.report import tables
+from nqlab.run.runner import run_scenarios
+from nqlab.scenario import load_scenario
+from nqlab.scenario.load import shipped
+
+HOW_QUEUES_ARE_CHOSEN = {
+    "vanilla": "by CPU (stock Linux)",
+    "split-rw": "by CPU, reads apart",
+    "dare-base": "by priority, in turn",
+    "dare-sched": "by priority and merit",
+    "daredevil": "the same, L unbatched",
+    "dare-pack": "the same, T held back",
+}
+
+INTRODUCTION = """
+Urgent tenants (L) read 4 KiB at a time, while bulk tenants (T) keep one NVMe
+drive busy with 128 KiB writes. Only the guest's storage stack differs.
+"""
+
+EXPLANATION = f"""
+Where L shares a queue with T, it waits behind all that T has queued there.
+With a queue of its own it still waits for a turn of each of T's, unless T's
+backlog stays in the host, as under dare-pack.
+split-rw helps only because T writes. To see it fail, try
+  nqlab run hol --set stack=split-rw --set tenants.T.fio.rw=randread
+{tables.MODELLED} Every run gives these same figures."""
+
+
+def demo(out: Path) -> None:
+    stacks = list(HOW_QUEUES_ARE_CHOSEN)
+    hol = shipped("scenario")["hol"]
+    scenarios = {out / stack: load_scenario(hol, [f"stack={stack}"]) for stack in stacks}
+    results = dict(zip(stacks, run_scenarios(scenarios), strict=True))
+    stock = results["vanilla"].tenants["L"].latency_us.mean
+    table = tables.new_table(
+        ["stack", "queue chosen"], ["queues", "L latency", "speed-up", "T throughput"]
+    )
+    for stack, result in results.items():
+        mean = result.tenants["L"].latency_us.mean
+        table.add_row(
+            stack,
+            HOW_QUEUES_ARE_CHOSEN[stack],
+            str(tables.queues_in_use(result)),
+            tables.latency_text(mean),
+            f"{stock / mean:.1f}×" if stock and mean else "-",
+            tables.throughput_text(result.tenants["T"].bytes_per_s),
+        )
+    tables.show(INTRODUCTION, table, EXPLANATION)

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""--dry-run: the QEMU command, and the files that it needs, but no VM."""
+
+import shlex
+import shutil
+
+from nqlab.base.paths import cache
+from nqlab.guest.job import Job
+from nqlab.scenario import Scenario
+from nqlab.vm.boot import prepare
+from nqlab.vm.launch import Launch
+from nqlab.vm.qemu import command_line
+
+
+def dry_run_command(scenario: Scenario, job: Job, launch: Launch) -> str:
+    """For a shell. It works until the next rehearsal replaces its files."""
+    build, folder = launch.build(scenario), cache() / "dry-run"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    unborn = [n.path for n in scenario.namespaces if n.path and n.is_blank]
+    machine = prepare(scenario, build, job, folder, launch=launch)
+    for image in unborn:
+        image.unlink()
+    words = (
+        ("\\\n  " if w.startswith("-") else "") + shlex.quote(w) for w in command_line(machine)
+    )
+    return " ".join(words)

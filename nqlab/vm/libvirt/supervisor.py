@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The process that starts one domain, serves its sockets, and ends with it.
+
+It runs in the VM's folder, and its argument is a libvirt's URI or empty. Its standard
+input is a pipe from the nqlab that started it. If that closes without a word, nqlab is
+dead: the domain and the folder go too.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import libvirt
+import libvirt_qemu
+
+from nqlab.vm.libvirt import driver
+from nqlab.vm.libvirt.files import (
+    AGENT,
+    DETACH,
+    DOMAIN,
+    ENDING,
+    EXIT_CODE,
+    MONITOR,
+    SESSIONS,
+    STARTED,
+    Ending,
+)
+from nqlab.vm.libvirt.reaper import fork_supervisor
+from nqlab.vm.libvirt.session_mux import SessionMux
+
+STOPPED = "it was stopped"
+GARBLED = "the guest's agent made no sense"
+DIED = "QEMU was killed, or crashed"
+
+
+class Supervisor:
+    def __init__(self, uri: str | None, reaper: int) -> None:
+        self.uri, self.reaper = uri, reaper
+        self.loop = asyncio.get_running_loop()
+        self.over = asyncio.Event()
+        self.ending = Ending()
+        self.orphaned = False
+
+    def _end(self, failure: str | None = None) -> None:
+        """From any thread. The first cause counts."""
+
+        def end() -> None:
+            if not self.over.is_set():
+                self.ending.failure = failure
+                self.over.set()
+
+        self.loop.call_soon_threadsafe(end)
+
+    def _starter_spoke(self) -> None:
+        self.loop.remove_reader(0)
+        if (word := os.read(0, len(DETACH))) != DETACH:
+            self.orphaned = not word
+            self._end(STOPPED)
+
+    def _signalled(self) -> None:
+        self.loop.remove_reader(self.reaper)
+        self._end("the VM's keeper was killed")
+
+    def _shutdown(self, *event: object) -> None:
+        """libvirt's own event does not say why. Its SIGTERM may cause a second."""
+        self.ending.shutdown = self.ending.shutdown or json.loads(str(event[5]))["reason"]
+
+    def _lifecycle(self, _: object, __: object, event: int, detail: int, ___: object) -> None:
+        if event == libvirt.VIR_DOMAIN_EVENT_STOPPED:
+            self._end(
+                {
+                    libvirt.VIR_DOMAIN_EVENT_STOPPED_SHUTDOWN: None,
+                    libvirt.VIR_DOMAIN_EVENT_STOPPED_DESTROYED: "the domain was destroyed",
+                }.get(detail, DIED)
+            )
+
+    def _create(self) -> None:
+        connection = self.connection = driver.connect(self.uri)
+        flags = libvirt.VIR_DOMAIN_START_PAUSED
+        if self.uri:
+            flags |= libvirt.VIR_DOMAIN_START_AUTODESTROY
+            connection.registerCloseCallback(lambda *_: self._end("libvirt went away"), None)
+        self.domain = connection.createXML(Path(DOMAIN).read_text("utf-8"), flags)
+        lifecycle = libvirt.VIR_DOMAIN_EVENT_ID_LIFECYCLE
+        connection.domainEventRegisterAny(self.domain, lifecycle, self._lifecycle, None)
+        libvirt_qemu.qemuMonitorEventRegister(
+            connection, self.domain, "SHUTDOWN", self._shutdown, None
+        )
+
+    def _qmp(self, request: str) -> str:
+        try:
+            return str(libvirt_qemu.qemuMonitorCommand(self.domain, request, 0))
+        except libvirt.libvirtError as error:
+            return json.dumps({"error": {"desc": str(error)}})
+
+    async def _monitor(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(ConnectionError, asyncio.CancelledError):
+            async for line in reader:
+                if json.loads(line)["execute"] == "quit":
+                    self._end(STOPPED)
+                    return
+                reply = await asyncio.to_thread(self._qmp, line.decode())
+                writer.write(reply.encode() + b"\n")
+        writer.close()
+
+    async def _serve(self) -> None:
+        await asyncio.start_unix_server(self._monitor, MONITOR)
+        if Path(f"{AGENT}.in").exists():
+            self.switchboard = await SessionMux.open(AGENT, lambda: self._end(GARBLED))
+            await asyncio.start_unix_server(self.switchboard.serve, SESSIONS)
+        await asyncio.to_thread(self.domain.resume)
+        with suppress(BrokenPipeError):
+            os.write(1, STARTED)
+        await self.over.wait()
+
+    async def keep(self) -> None:
+        self.loop.add_reader(0, self._starter_spoke)
+        self.loop.add_reader(self.reaper, self._signalled)
+        for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
+            self.loop.add_signal_handler(number, self._signalled)
+        try:
+            await asyncio.to_thread(self._create)
+            await self._serve()
+        except (libvirt.libvirtError, OSError) as error:
+            self.ending.failure = f"libvirt cannot start the VM: {error}"
+        finally:
+            with suppress(AttributeError, libvirt.libvirtError):  # it never ran, or has ended
+                self.domain.destroy()
+
+        if self.orphaned:
+            shutil.rmtree(Path.cwd(), ignore_errors=True)
+            return
+        if self.ending.failure == DIED and not self.uri:
+            with suppress(OSError, ValueError):
+                self.ending.exit_code = int(Path(EXIT_CODE).read_text())
+        for disk in Path().glob("nvme*n*"):  # they may be gigabytes, and the logs may be kept
+            disk.unlink()
+        self.ending.output = driver.emulator_output()
+        Path(ENDING).write_text(json.dumps(asdict(self.ending)))
+
+
+async def main(reaper: int) -> None:
+    await Supervisor(sys.argv[1] or None, reaper).keep()
+    os._exit(0)  # libvirt's threads never end
+
+
+if __name__ == "__main__":
+    asyncio.run(main(fork_supervisor(adopt=not sys.argv[1])))
