@@ -28,20 +28,25 @@ from nqlab.scenario import Scenario, load_scenario
 
 
 class NqlabTest(Test):  # type: ignore[misc]
-    """Settings are KEY=VALUE, as for --set. A file is looked for beside the test first."""
+    """An Avocado test with helpers that run scenarios and check their results.
 
-    # In host seconds. The first test may have to build everything.
+    Settings are KEY=VALUE strings, as for --set. A relative path is looked up in the test's
+    directory first.
+    """
+
+    # Avocado's timeout, in host seconds. The first test may have to build everything.
     timeout = 1800
 
     def tearDown(self) -> None:
-        """Unlike unittest, Avocado does not call what `addCleanup` was given."""
+        """Run the `addCleanup` callbacks, which Avocado, unlike unittest, does not do itself."""
         self.doCleanups()
 
     def new_folder(self) -> Path:
-        """An empty one, which Avocado keeps with the test's log."""
+        """Create an empty directory, which Avocado keeps with the test's log."""
         return Path(tempfile.mkdtemp(dir=self.outputdir))
 
     def _beside(self, name: str | Path) -> Path:
+        """Return `name` relative to the test's directory if it exists there, or else unchanged."""
         own = Path(self.basedir or "", name)
         return own if own.exists() else Path(name)
 
@@ -54,7 +59,10 @@ class NqlabTest(Test):  # type: ignore[misc]
             self.fail("\n".join(misses))
 
     def measure(self, *settings: str, scenario: str | Path = "hol", report: bool = False) -> Result:
-        """Run a scenario, whose [expect] must be met. `report` adds report.html to its files."""
+        """Run a scenario and return its result, failing the test if it misses its [expect].
+
+        `report` adds report.html to the run's files.
+        """
         out = self.new_folder()
         self.log.info("Running %s with %s into %s", scenario, settings, out)
         result = run_scenario(self._scenario(scenario, settings), out, report=report)
@@ -68,9 +76,9 @@ class NqlabTest(Test):  # type: ignore[misc]
         scenario: str | Path | None = None,
         copies: Sequence[Copy | str] = (),
     ) -> str:
-        """Run a bash script that must succeed in a new guest, and return its output.
+        """Run a bash script in a new guest and return its stdout, failing the test if it fails.
 
-        A copy is HOST:GUEST, as for --copy.
+        A string in `copies` is HOST:GUEST, as for --copy.
         """
         files = [c if isinstance(c, Copy) else self._copy(c) for c in copies]
         command = ["bash", "-euo", "pipefail", "-c", script]
@@ -83,19 +91,22 @@ class NqlabTest(Test):  # type: ignore[misc]
         return Copy.parse(f"{self._beside(host)}:{guest}" if host and colon else text)
 
     def figure(self, result: Result, key: str) -> float:
-        """The figure of that dotted key. The test fails if the result has none."""
+        """Return the figure with the dotted `key`, failing the test if the result has none."""
         if (value := figure(result, key)) is None:
             raise self.failureException(f"{key} has no value: {why_missing(result, key)}")
         return value
 
     def assert_bounds(self, result: Result, expect: Mapping[str, str | list[str]]) -> None:
-        """`expect` is written as a scenario's [expect] is."""
+        """Assert that `result` meets `expect`, which has the form of a scenario's [expect]."""
         self._assert_met(check_bounds(result, expect))
 
     def assert_no_worse(
         self, result: Result, baseline: Result | str | Path, tolerance: float = DEFAULT_TOLERANCE
     ) -> None:
-        """As --baseline judges, by a result or the folder of one. `tolerance` is in per cent."""
+        """Assert that `result` is no worse than `baseline`, as --baseline does.
+
+        `baseline` is a result or its directory. `tolerance` is in per cent.
+        """
         if isinstance(baseline, Result):
             stored = Baseline("result", baseline, tolerance)
         else:
@@ -104,5 +115,5 @@ class NqlabTest(Test):  # type: ignore[misc]
         self._assert_met(check_baseline(result, stored))
 
     def assert_near(self, value: float, expected: float, tolerance: float) -> None:
-        """`tolerance` is a share of `expected`, such as 0.05."""
+        """Assert that `value` is within `tolerance` (a fraction, such as 0.05) of `expected`."""
         self.assertAlmostEqual(value, expected, delta=abs(expected) * tolerance)

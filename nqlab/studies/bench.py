@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The host's CPU time per guest I/O, under nqlab's QEMU and under upstream's.
+"""A benchmark of host CPU time per guest I/O, under nqlab's QEMU and upstream QEMU.
 
-Upstream's is built from the same tarball with the same options, and has only the patches
-that the guest needs to boot. Each job does a fixed number of I/Os under both. The same job
-with next to no I/Os is subtracted, which takes out booting and fio's set-up.
-Whatever else the host does can only add to a run's time, so runs are interleaved
-and the least time of each is used.
+Upstream QEMU is built from the same tarball with the same options, and has only the patches
+that the guest needs to boot. Each job does a fixed number of I/Os under both. The time of the
+same job with very few I/Os is subtracted, which removes booting and fio's set-up.
+Other load on the host can only add to a run's time, so runs are interleaved and the minimum
+time of each is used.
 """
 
 import resource
@@ -22,20 +22,23 @@ from nqlab.scenario.load import shipped
 from nqlab.vm.boot import prepare
 from nqlab.vm.machine import Clock
 
-# The I/Os of each thread of hol's tenants. The last is about what hol itself does.
+# For each job, the I/Os per thread of each tenant of the hol scenario. The last job does about
+# as many I/Os as hol itself.
 JOBS = {
     "L alone": {"L": 15000},
     "T alone": {"T": 1500},
     "L and T": {"L": 1400, "T": 1400},
 }
 
-# At least a tenant's depth, so that the short run touches all its buffers too.
+# The I/Os per thread in the short run: at least a tenant's queue depth, so that the short run
+# also touches all of the tenant's buffers.
 FEW_IOS = 32
 
 Cost = tuple[float, int]
 
 
 def _cpu_and_ios(ios: dict[str, int], build: Build, clock: Clock) -> Cost:
+    """Run hol with `ios` I/Os per thread, and return the host CPU seconds and total I/Os."""
     settings = ["warmup=0", "duration=10min"]
     for name in "L", "T":
         key = f"tenants.{name}"
@@ -60,6 +63,7 @@ def _microseconds_per_io(rounds: list[tuple[Cost, Cost]]) -> float:
 
 
 def bench(rounds: int) -> None:
+    """Time each job `rounds` times under both QEMUs, and print the cost per I/O."""
     build = ensure_all()
     builds = {Clock.VIRTUAL: build, Clock.HOST: replace(build, qemu=ensure("qemu", "upstream"))}
     table = tables.new_table(["job"], ["nqlab", "upstream", "ratio"])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A profile's published figures beside those that fio measures on its model."""
+"""Comparison of a drive profile's published figures with what fio measures on the model."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -16,19 +16,22 @@ from nqlab.scenario.published import Published
 
 NAMESPACE_SIZE = 64 * GIB
 
-# Enough vCPUs and depth that the drive is the limit, as in a datasheet.
+# Enough vCPUs and queue depth that the drive is the bottleneck, as in a datasheet.
 MACHINE = "stack=vanilla", "machine.cpus=8", "warmup=10ms", "duration=30ms"
 SEQUENTIAL = "{{A={{fio={{rw='{}', bs='128k', iodepth=64}}}}}}"
 RANDOM = "{{A={{count=8, fio={{rw='{}', iodepth=128}}}}}}"
 
-# Long enough for each die to erase a block or two, and for a lone flow's mean to settle.
+# Long enough for each die to erase a block or two, and for a single flow's mean latency to settle.
 LONGER = "warmup=50ms", "duration=200ms"
 
 
 @dataclass(frozen=True)
 class Figure:
+    """A published figure, the workload that measures it, and how to read it from the result."""
+
     name: str
     state: str
+    """The state of the flash at boot, as in device.precondition."""
     settings: tuple[str, ...]
     unit: str
     published: float | None
@@ -48,6 +51,7 @@ def _mean_of(tenant: str) -> Callable[[Result], float | None]:
 
 
 def _datasheet(published: Published) -> Iterator[Figure]:
+    """Yield the four datasheet figures: sequential and random, read and write."""
     for rw, state, rate in (
         ("read", "full", published.sequential_read),
         ("write", "empty", published.sequential_write),
@@ -59,11 +63,12 @@ def _datasheet(published: Published) -> Iterator[Figure]:
         ("write", published.random_write_state, published.random_write_iops),
     ):
         tenants = f"tenants={RANDOM.format('rand' + rw)}"
-        lasting = LONGER if state == "steady" else ()
-        yield Figure(f"4 KiB random {rw}", state, (tenants, *lasting), "IOPS", iops, _iops)
+        timing = LONGER if state == "steady" else ()
+        yield Figure(f"4 KiB random {rw}", state, (tenants, *timing), "IOPS", iops, _iops)
 
 
 def _two_flows(published: Published) -> Iterator[Figure]:
+    """Yield each flow's mean latency for the published cases of two competing flows."""
     for case in published.two_flows:
         flows = ", ".join(
             f"{name}={{cpus=[{cpu}], fio={{iodepth={case.depths[cpu]}}}}}"
@@ -81,7 +86,7 @@ def _two_flows(published: Published) -> Iterator[Figure]:
 def calibrate(
     profile: str, out: Path, settings: Sequence[str] = ()
 ) -> list[tuple[Figure, float | None]]:
-    """Each figure, and what the model gives for it."""
+    """Run the workloads of `profile`, and return each figure with its modelled value."""
     published = load_published(profile)
     figures = list(_two_flows(published))
     if not figures or any(figure.published for figure in _datasheet(published)):
@@ -95,9 +100,9 @@ def calibrate(
     workloads = list(dict.fromkeys((figure.state, figure.settings) for figure in figures))
     scenarios = {
         out / str(number): load_scenario(
-            None, [*base, f"device.precondition={state}", *own, *settings]
+            None, [*base, f"device.precondition={state}", *workload, *settings]
         )
-        for number, (state, own) in enumerate(workloads, start=1)
+        for number, (state, workload) in enumerate(workloads, start=1)
     }
     results = dict(zip(workloads, run_scenarios(scenarios, report=False), strict=True))
     return [(figure, figure.read(results[figure.state, figure.settings])) for figure in figures]

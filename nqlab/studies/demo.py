@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Head-of-line blocking and its cure, in one table."""
+"""The demo: head-of-line blocking and the stacks that avoid it, in one table."""
 
 from pathlib import Path
 
@@ -32,6 +32,7 @@ split-rw helps only because T writes. To see it fail, try
 
 
 def demo(out: Path) -> None:
+    """Run the hol scenario on each stack, with results under `out`, and print the comparison."""
     stacks = list(HOW_QUEUES_ARE_CHOSEN)
     hol = shipped("scenario")["hol"]
     scenarios = {out / stack: load_scenario(hol, [f"stack={stack}"]) for stack in stacks}

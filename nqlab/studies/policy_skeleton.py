@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A policy to start from."""
+"""The template from which a user starts a routing policy."""
 
 from pathlib import Path
 
@@ -12,11 +12,13 @@ SKELETON = POLICIES / "skeleton.c"
 
 
 def require_policy_name(file: Path) -> None:
+    """Raise InputError unless the name of `file` ends in .c."""
     if not names_policy(file.name):
         raise InputError(f"{file}: a policy is a C file, whose name ends in .c")
 
 
 def write_skeleton(file: Path) -> None:
+    """Copy the template to `file`, which must not exist yet."""
     require_policy_name(file)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)

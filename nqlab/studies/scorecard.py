@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A user's policy beside the shipped stacks, on one load, once it has kept data intact."""
+"""Scoring of a user's policy: verify data integrity, then rank it against the shipped stacks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,18 +20,20 @@ from nqlab.scenario.load import shipped
 from nqlab.scenario.stack import Policy
 from nqlab.studies.policy_skeleton import require_policy_name
 
-# Figures this close share a rank.
+# Figures that differ by at most this fraction share a rank.
 TIE = 0.02
 
 
 @dataclass(frozen=True)
 class Score:
+    """The latency, throughput and fairness of one stack on the scored workload."""
+
     latency_us: float
-    """The mean over the real-time tenants' requests; endless if a tenant completed none."""
+    """The mean latency of the real-time tenants' requests; infinite if one completed none."""
     bytes_per_s: float
-    """Of the others, the bulk tenants, together."""
+    """The total throughput of the other (bulk) tenants."""
     fairness: float
-    """Jain's index of the bytes of each bulk thread."""
+    """Jain's fairness index over the throughput of each bulk thread."""
 
     @classmethod
     def of(cls, result: Result) -> "Score":
@@ -40,32 +42,37 @@ class Score:
         for name, tenant in result.tenants.items():
             realtime = result.scenario["tenants"][name]["ionice"] == "realtime"
             (urgent if realtime else bulk).append(tenant)
-        waited = sum(tenant.ios * (tenant.latency_us.mean or 0) for tenant in urgent)
-        served = all(tenant.ios for tenant in urgent)
+        total_us = sum(tenant.ios * (tenant.latency_us.mean or 0) for tenant in urgent)
+        all_served = all(tenant.ios for tenant in urgent)
         shares = [t.bytes_per_s * ios / (t.ios or 1) for t in bulk for ios in t.thread_ios]
         return cls(
-            waited / sum(tenant.ios for tenant in urgent) if served else float("inf"),
+            total_us / sum(tenant.ios for tenant in urgent) if all_served else float("inf"),
             sum(tenant.bytes_per_s for tenant in bulk),
             jain(shares) or 0,
         )
 
     def merits(self) -> tuple[float, float, float]:
-        """More is better in each."""
+        """Return inverse latency, throughput and fairness, so that higher is better in each."""
         return 1 / self.latency_us, self.bytes_per_s, self.fairness
 
 
 @dataclass(frozen=True)
 class Scorecard:
+    """The score of a user's policy, with the scores of the shipped stacks."""
+
     name: str
     own: Score
     shipped: dict[str, Score]
     verified_ios: int
 
     def ranks(self, score: Score) -> list[int]:
-        """On latency, throughput and fairness: one more than the stacks that are clearly better."""
-        everyone = [other.merits() for other in (self.own, *self.shipped.values())]
+        """Return the ranks of `score` on latency, throughput and fairness.
+
+        A rank is one plus the number of stacks that are better by more than TIE.
+        """
+        all_merits = [other.merits() for other in (self.own, *self.shipped.values())]
         return [
-            1 + sum(other[column] > merit * (1 + TIE) for other in everyone)
+            1 + sum(other[column] > merit * (1 + TIE) for other in all_merits)
             for column, merit in enumerate(score.merits())
         ]
 
@@ -104,7 +111,10 @@ def _check_load(scenario: Scenario) -> None:
 
 
 def _verification(policy: Policy, load: Scenario) -> Scenario:
-    """On the load's machine and queues, which the policy may count on."""
+    """Return the scenario that verifies data under `policy`.
+
+    It uses the machine and queue configuration of `load`, since the policy may depend on them.
+    """
     scenario = load_scenario(shipped("scenario")["verify"], [f"seed={load.seed}"], policy=policy)
     queues = {"submission_queues", "completion_queues", "queue_depth", "arbitration"}
     device = scenario.device.model_copy(update={key: getattr(load.device, key) for key in queues})
@@ -116,6 +126,7 @@ def _verification(policy: Policy, load: Scenario) -> Scenario:
 
 
 def _verified_ios(scenario: Scenario, out: Path) -> int:
+    """Run the verification scenario, and return the number of I/Os that it completed."""
     try:
         result = run_scenario(scenario, out, report=False)
     except FioError as error:
@@ -127,6 +138,10 @@ def _verified_ios(scenario: Scenario, out: Path) -> int:
 
 
 def shipped_scores(load: str | Path, settings: Sequence[str] = ()) -> dict[str, Score]:
+    """Score each shipped stack on `load`, reusing cached results.
+
+    A stack with which the scenario is invalid is reported and left out.
+    """
     scenarios: dict[str, Scenario] = {}
     for stack in STACKS:
         try:
@@ -137,9 +152,10 @@ def shipped_scores(load: str | Path, settings: Sequence[str] = ()) -> dict[str, 
 
 
 def score(file: Path, out: Path, load: str | Path, settings: Sequence[str] = ()) -> Scorecard:
-    """The policy's run and report go to `out`, and its verification to `out`/verify.
+    """Verify the policy in `file`, run it on `load` and rank it against the shipped stacks.
 
-    A failure of either is a PolicyError, unless it is the host's.
+    The policy's run and report go to `out`, and its verification to `out`/verify. A failure of
+    either run raises PolicyError, unless the host is at fault.
     """
     require_policy_name(file)
     policy = Policy.read(file)

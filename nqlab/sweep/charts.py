@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""An experiment's figures, as charts."""
+"""Plotly charts for an experiment's [[figures]]."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,9 +11,9 @@ from nqlab.sweep.formatting import fill, place_text
 from nqlab.sweep.grid import Grid, Label, join
 from nqlab.sweep.syntax import ExpressionError
 
-# How a unit is drawn, if not as it is written.
+# The axis label and scale factor of each unit that is not plotted as written.
 SCALES = {"B/s": ("MB/s", 1e-6), "%": ("%", 100), "us": ("µs", 1), "x": ("×", 1)}
-# Stacks often give the same figure, and hollow marks show what lies beneath.
+# Markers are drawn hollow, because stacks often give the same value and their markers overlap.
 SYMBOLS = "circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x"
 
 Place = tuple[Label, ...]
@@ -35,9 +35,10 @@ def _axis(title: str, unit: str, is_log: bool) -> dict[str, Any]:
 def _traces(
     figure: Figure, data: Grid, places: Sequence[Place], name: str, number: int, front: set[Place]
 ) -> Iterator[dict[str, Any]]:
+    """Yield the trace of one series and, in a scatter plot, the line through its front."""
     colour = COLOURS[number % len(COLOURS)]
 
-    def through(places: Sequence[Place]) -> dict[str, Any]:
+    def trace_of(places: Sequence[Place]) -> dict[str, Any]:
         return {
             "name": name,
             "legendgroup": name,
@@ -46,16 +47,16 @@ def _traces(
         }
 
     if figure.kind == "bar":
-        yield through(places) | {"type": "bar", "marker": {"color": colour}}
+        yield trace_of(places) | {"type": "bar", "marker": {"color": colour}}
         return
     marker = {"color": colour, "size": 9, "symbol": f"{SYMBOLS[number % len(SYMBOLS)]}-open"}
-    trace = through(places) | {"type": "scatter", "marker": marker, "line": {"color": colour}}
+    trace = trace_of(places) | {"type": "scatter", "marker": marker, "line": {"color": colour}}
     if figure.kind == "line":
         yield trace | {"mode": "lines+markers" if len(places) < 40 else "lines"}
         return
     yield trace | {"mode": "markers", "hovertext": [place_text(data.axes, p) for p in places]}
     if best := sorted(front.intersection(places), key=data.cells.__getitem__):
-        yield trace | through(best) | {"mode": "lines", "showlegend": False, "hoverinfo": "skip"}
+        yield trace | trace_of(best) | {"mode": "lines", "showlegend": False, "hoverinfo": "skip"}
 
 
 def _layout(figure: Figure, x_title: str, traces: list[dict[str, Any]]) -> dict[str, Any]:
@@ -71,7 +72,7 @@ def _layout(figure: Figure, x_title: str, traces: list[dict[str, Any]]) -> dict[
 
 
 def charts(experiment: Experiment, figure: Figure, evaluate: Evaluator) -> list[Chart]:
-    """One for each panel that has points."""
+    """Return a chart for each panel of `figure`, skipping panels that have no points."""
     y = evaluate(figure.y)
     if figure.x in y.axes:
         x = Grid((figure.x,), {at: at[0] for at in y.groups([figure.x])})
@@ -92,19 +93,19 @@ def charts(experiment: Experiment, figure: Figure, evaluate: Evaluator) -> list[
     axis = experiment.axes.get(figure.x)
     x_title = figure.x_title or (axis and axis.title) or figure.x
     caption, numbers = fill(figure.caption, evaluate), list(data.groups(series))
-    if len(series) == 1 and series[0] in evaluate.axes:  # the same colour in every figure
+    if len(series) == 1 and series[0] in evaluate.axes:  # keep a label's colour across figures
         numbers = [(label,) for label in evaluate.axes[series[0]]]
     drawn = []
     for panel, places in data.groups(figure.panels).items():
-        own = Grid(data.axes, {place: data.cells[place] for place in places})
+        part = Grid(data.axes, {place: data.cells[place] for place in places})
         traces = [
             trace
-            for at, line in sorted(own.groups(series).items(), key=lambda g: numbers.index(g[0]))
+            for at, line in sorted(part.groups(series).items(), key=lambda g: numbers.index(g[0]))
             for trace in _traces(
-                figure, own, line, place_text(series, at), numbers.index(at), front
+                figure, part, line, place_text(series, at), numbers.index(at), front
             )
         ]
-        title = figure.title + f": {place_text(figure.panels, panel)}" * bool(panel)
+        title = f"{figure.title}: {place_text(figure.panels, panel)}" if panel else figure.title
         drawn.append(
             Chart(title, caption, {"data": traces, "layout": _layout(figure, x_title, traces)})
         )

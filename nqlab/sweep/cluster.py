@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Points on Dask workers. All that a run needs or makes travels through the scheduler."""
+"""Running points on Dask workers.
+
+A run's inputs and outputs all pass through the scheduler, so no shared file system is needed.
+"""
 
 import io
 import logging
@@ -27,18 +30,20 @@ from nqlab.scenario import Scenario
 from nqlab.sweep.task import Outcome, run_point
 
 MAX_INPUT_SIZE = 256 * MIB
-"""Of the user's files that one point takes to a worker."""
+"""The maximum total size of the input files that are sent to a worker for one point."""
 WORKER_WAIT_S = 60
 
 
 @dataclass(frozen=True)
 class PackedRun:
+    """A scenario with its input files and build identity, ready to send to a worker."""
+
     identity: dict[str, str]
     scenario: bytes
     paths: list[str]
-    """What the numbers in the pickled scenario stand for."""
+    """The relative input paths. The pickled scenario refers to each by its index here."""
     files: dict[str, tuple[int, bytes] | None]
-    """The mode and content of each. None for a folder."""
+    """The mode and content of each file, by relative path; None for a directory."""
 
 
 def _check_size(scenario: Scenario) -> None:
@@ -52,6 +57,7 @@ def _check_size(scenario: Scenario) -> None:
 
 
 def pack(scenario: Scenario, build: Build) -> PackedRun:
+    """Pickle `scenario` and read the files that it names, to send to a worker."""
     pickler = ScenarioPickler(scenario)
     paths = [f"{number}/{path.resolve().name}" for number, path in enumerate(pickler.paths)]
     files = {
@@ -65,6 +71,7 @@ def pack(scenario: Scenario, build: Build) -> PackedRun:
 
 
 def unpack(parcel: PackedRun, folder: Path) -> Scenario:
+    """Write the input files into `folder`, and return the scenario, which now refers to them."""
     for name, file in parcel.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if file:
@@ -81,16 +88,17 @@ def unpack(parcel: PackedRun, folder: Path) -> Scenario:
     return scenario
 
 
-def _require(ours: dict[str, str], theirs: dict[str, str], worker: str) -> None:
-    if unlike := [part for part in ours if ours[part] != theirs[part]]:
+def _require_same_build(ours: dict[str, str], theirs: dict[str, str], worker: str) -> None:
+    """Raise BuildError if a part of the worker's build identity differs from the client's."""
+    if changed := [part for part in ours if ours[part] != theirs[part]]:
         raise BuildError(
-            f"the worker {worker} has another build: its {' and '.join(unlike)} would give other "
+            f"the worker {worker} has another build: its {' and '.join(changed)} would give other "
             "results. Give every worker this version of nqlab, and this machine's build"
         )
 
 
 def _work(parcel: PackedRun, only_check: bool = False) -> Outcome | None:
-    """This runs on a worker."""
+    """Run one point on a worker, or with `only_check` just compare the builds."""
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
 
@@ -99,11 +107,11 @@ def _work(parcel: PackedRun, only_check: bool = False) -> Outcome | None:
         if task.state == "cancelled" or worker.status.name != "running":
             raise CancelledError
 
-    _require({"harness": harness_digest()}, parcel.identity, worker.address)
+    _require_same_build({"harness": harness_digest()}, parcel.identity, worker.address)
     with scratch_folder() as folder:
         scenario = unpack(parcel, folder / "inputs")
         build = prepare_run(scenario, folder)
-        _require(build_identity(scenario, build), parcel.identity, worker.address)
+        _require_same_build(build_identity(scenario, build), parcel.identity, worker.address)
         return None if only_check else run_point(scenario, build, watcher)
 
 
@@ -116,7 +124,10 @@ def _connect(address: str) -> Any:
 
 
 def _check_workers(client: Any, parcel: PackedRun) -> None:
-    """Each point checks again, since workers may join later."""
+    """Wait for a worker, then check that every connected worker has the client's build.
+
+    Each point repeats the check, since workers may join later.
+    """
     with activity("Checking the workers' builds"):
         try:
             client.wait_for_workers(1, timeout=WORKER_WAIT_S)
@@ -132,7 +143,7 @@ def _check_workers(client: Any, parcel: PackedRun) -> None:
 def on_cluster(
     address: str, runs: Sequence[tuple[Scenario, Build]]
 ) -> Generator[dict[int, Outcome], None, None]:
-    """Yield, every so often, the outcomes of the runs that have ended since the last time."""
+    """Run `runs` on the cluster, periodically yielding the new outcomes by index in `runs`."""
     for scenario, _ in runs:
         _check_size(scenario)
     unsent = deque(enumerate(runs))
@@ -141,9 +152,9 @@ def on_cluster(
         try:
             _check_workers(client, pack(*runs[0]))
             while unsent or pending:
-                # Parcels can be large, so the scheduler holds only a few more than it can start.
-                room = 2 * sum(client.nthreads().values()) or 1
-                while unsent and len(pending) < room:
+                # Packed runs can be large, so submit at most two for each worker thread.
+                max_pending = 2 * sum(client.nthreads().values()) or 1
+                while unsent and len(pending) < max_pending:
                     number, run = unsent.popleft()
                     pending[number] = client.submit(_work, pack(*run), pure=False)
                 with suppress(TimeoutError):
@@ -153,7 +164,7 @@ def on_cluster(
                 yield {}
         except NqlabError:
             raise
-        except Exception as error:  # whatever a worker raised, or the loss of the scheduler
+        except Exception as error:  # a worker raised an exception, or the scheduler was lost
             raise NqlabError(f"the cluster at {address} failed: {error!r}") from None
 
 

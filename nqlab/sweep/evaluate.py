@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What an expression means. Users' text is interpreted here, and never reaches Python's eval."""
+"""The interpreter for expressions. User input never reaches Python's eval."""
 
 import operator
 import statistics
@@ -21,7 +21,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-# Applied cell by cell: how many arguments each takes, and what it does.
+# Functions applied cell by cell, as (number of arguments, implementation).
 CELLWISE: dict[str, tuple[int, Callable[..., Cell]]] = {
     **{sign: (2, function) for sign, function in COMPARISONS.items()},
     "+": (2, lambda a, b: float(a) + float(b)),
@@ -46,7 +46,7 @@ REDUCTIONS: dict[str, Callable[[list[Any]], Cell]] = {
     "any": any,
     "jain": jain,
 }
-# These are given the label and the cell of each place along one axis, in order.
+# Functions that pick a label. Each receives the (label, cell) pairs along one axis, in order.
 ALONG: dict[str, Callable[[list[tuple[Label, Any]]], Cell]] = {
     "argmax": lambda pairs: max(pairs, key=lambda pair: pair[1])[0],
     "argmin": lambda pairs: min(pairs, key=lambda pair: pair[1])[0],
@@ -54,24 +54,27 @@ ALONG: dict[str, Callable[[list[tuple[Label, Any]]], Cell]] = {
 }
 FUNCTIONS = "abs", "if", "near", *REDUCTIONS, *ALONG, "weighted_jain", "pareto", "by"
 
-# Of the functions of several values, those that take numbers only, and those that order them.
+# Functions of several operands: ARITHMETIC takes only numbers, and ORDERINGS compare by order.
 ARITHMETIC = "+", "-", "*", "/", "near", "weighted_jain"
 ORDERINGS = "<", "<=", ">", ">="
-NOT_A_NUMBER = "text stands where a number is due"
+NOT_A_NUMBER = "expected a number, got text"
 
-# Those that give yes or no, and those that fail on any text, even "2".
+# TESTS return a boolean. STRICT functions fail on any string, even a numeric one such as "2".
 TESTS = *COMPARISONS, "and", "or", "not", "near", "all", "any", "pareto"
 STRICT = "abs", "near", "sum", "mean", "jain", "weighted_jain", "pareto"
 
 
 def _refuse_text(name: str, grids: Sequence[Grid]) -> None:
-    """Even beside a figure that is unknown, as all are before the points have run."""
+    """Reject operands that are non-numeric strings, even before results exist.
+
+    The operation itself would not fail then, since it is skipped when any operand is unknown.
+    """
     rows = join(*grids).cells.values()
     if name in ORDERINGS:
         cells = [cell for row in rows if None in row for cell in row]
     else:
         cells = [cell for row in rows for cell in row]
-    if not rows:  # a key with a * has no cells yet
+    if not rows:  # a key with a * has no cells until the points have run
         texts = (g for g in grids if all(isinstance(cell, str) for cell in g.cells.values()))
         cells = [cell for grid in texts for cell in grid.cells.values()]
     for text in (cell for cell in cells if isinstance(cell, str)):
@@ -82,7 +85,7 @@ def _refuse_text(name: str, grids: Sequence[Grid]) -> None:
 
 
 def _refuse_kinds(name: str, grids: Sequence[Grid]) -> None:
-    """What is bound to be text, though it is computed from figures that are still unknown."""
+    """Reject operands whose kind shows that they will be strings once results exist."""
     texts = [grid.kind in Kind.TEXT for grid in grids]
     if (
         (name in ARITHMETIC and any(grid.kind is Kind.WORD for grid in grids))
@@ -92,12 +95,13 @@ def _refuse_kinds(name: str, grids: Sequence[Grid]) -> None:
         raise ExpressionError(NOT_A_NUMBER)
 
 
-def _kind_given(name: str, grids: Sequence[Grid]) -> Kind:
+def _result_kind(name: str, grids: Sequence[Grid]) -> Kind:
+    """Return the kind of value that the function `name` produces from `grids`."""
     if name == "if":
         return grids[1].kind | grids[2].kind
     if name in ("max", "min"):
         return grids[0].kind
-    if name == "median":  # a cell, or the mean of two
+    if name == "median":  # the median is one of the cells, or the mean of two
         return grids[0].kind | Kind.NUMBER
     return Kind.TRUTH if name in TESTS else Kind.NUMBER
 
@@ -107,24 +111,28 @@ def _labels_of(grid: Grid, axis: str) -> Grid:
 
 
 def _pareto(first: Grid, second: Grid, axes: list[str]) -> Grid:
+    """Mark the cells that no other cell along `axes` dominates. Higher is better in both grids."""
     pairs = join(first, second)
     cells = {}
     for places in pairs.groups(axis for axis in pairs.axes if axis not in axes).values():
         rivals = [pairs.cells[place] for place in places if None not in pairs.cells[place]]
         for place in places:
             own = pairs.cells[place]
-            beaten = (r != own and r[0] >= own[0] and r[1] >= own[1] for r in rivals)
-            cells[place] = None if None in own else not any(beaten)
+            dominated = (r != own and r[0] >= own[0] and r[1] >= own[1] for r in rivals)
+            cells[place] = None if None in own else not any(dominated)
     return Grid(pairs.axes, cells)
 
 
 @dataclass
 class Evaluator:
+    """A callable that evaluates an expression to a Grid. Keyword arguments bind extra names."""
+
     read: Callable[[str], Grid]
-    """Gives a dotted key's figure for each point."""
+    """Returns the value of a dotted result key at each point."""
     axes: Mapping[str, Sequence[Label]]
-    """Every label that the experiment has, in any of its forms."""
+    """The labels of each axis, from both the full and the --quick form."""
     values: Mapping[str, str]
+    """The named expressions of the experiment's [values] table."""
     _known: dict[str, Grid | None] = field(default_factory=dict)
 
     def __call__(self, text: str, **names: Grid) -> Grid:
@@ -142,19 +150,20 @@ class Evaluator:
             case Constant(value):
                 return Grid.single(value)
             case Name(text):
-                return names.get(text) or self._named(text)
+                return names.get(text) or self._resolve(text)
             case Selection():
                 grid = self._value(node.of, names)
                 return replace(self._select(grid, node), kind=grid.kind)
             case Call():
                 return self._call(node, names)
 
-    def _named(self, name: str) -> Grid:
+    def _resolve(self, name: str) -> Grid:
+        """Resolve `name` as an axis, else an entry of [values], else a result key."""
         if name in self.axes:
             labels = self.axes[name]
             return Grid((name,), {(label,): label for label in labels}, kind_of(labels))
         if name not in self._known:
-            self._known[name] = None
+            self._known[name] = None  # marks the name as in progress, to detect a cycle
             try:
                 self._known[name] = self(self.values[name]) if name in self.values else None
                 self._known[name] = self._known[name] or self._read(name)
@@ -162,7 +171,7 @@ class Evaluator:
                 del self._known[name]
                 raise
         if (grid := self._known[name]) is None:
-            raise ExpressionError(f"{name} is defined by itself")
+            raise ExpressionError(f"{name} is defined in terms of itself")
         return grid
 
     def _read(self, key: str) -> Grid:
@@ -172,11 +181,11 @@ class Evaluator:
             if "." in key:
                 raise
             known = [*self.values, *self.axes, "guest_instructions"]
-            raise ExpressionError(f"nothing is named {key}; {suggest(key, known)}") from None
+            raise ExpressionError(f"unknown name {key}; {suggest(key, known)}") from None
 
     def _axis(self, node: Node, grid: Grid) -> str:
         if not isinstance(node, Name):
-            raise ExpressionError("an axis's name is due after the value, as in max(x, stack)")
+            raise ExpressionError("expected an axis name after the value, as in max(x, stack)")
         if node.text not in grid.axes:
             advice = suggest(node.text, grid.axes) if grid.axes else "it is a single figure"
             raise ExpressionError(f"the value has no axis {node.text}; {advice}")
@@ -219,30 +228,30 @@ class Evaluator:
         if call.named:
             raise ExpressionError(f"{name}: only by() takes LABEL=VALUE; to compare, write ==")
 
-        taken = CELLWISE[name][0] if name in CELLWISE else 1 + (name in ("weighted_jain", "pareto"))
-        given, rest = call.arguments[:taken], call.arguments[taken:]
-        if len(given) < taken or (rest and name in CELLWISE):
-            raise ExpressionError(f"{name} takes {taken} values")
+        arity = CELLWISE[name][0] if name in CELLWISE else 1 + (name in ("weighted_jain", "pareto"))
+        given, rest = call.arguments[:arity], call.arguments[arity:]
+        if len(given) < arity or (rest and name in CELLWISE):
+            raise ExpressionError(f"{name} takes {arity} values")
         grids = [self._value(node, names) for node in given]
         if name in ARITHMETIC + ORDERINGS:
             _refuse_text(name, grids)
         _refuse_kinds(name, grids)
-        kind = _kind_given(name, grids)
+        kind = _result_kind(name, grids)
         if name in CELLWISE:
             return replace(combine(CELLWISE[name][1], *grids), kind=kind)
 
-        grid = combine(operator.truediv, *grids) if taken == 2 else grids[0]
+        grid = combine(operator.truediv, *grids) if arity == 2 else grids[0]
         axes = [self._axis(node, grid) for node in rest] or list(grid.axes)
         if name == "pareto":
             return replace(_pareto(grids[0], grids[1], axes), kind=kind)
         if name in ALONG:
             if len(axes) != 1:
-                raise ExpressionError(f"{name} goes along one axis, as in {name}(x, stack)")
+                raise ExpressionError(f"{name} needs exactly one axis, as in {name}(x, stack)")
             pairs = combine(lambda *pair: pair, _labels_of(grid, axes[0]), grid)  # type: ignore[arg-type]
             return replace(pairs.reduce(axes, ALONG[name]), kind=self._label_kind(grid, axes[0]))
         return replace(grid.reduce(axes, REDUCTIONS[name.removeprefix("weighted_")]), kind=kind)
 
     def _label_kind(self, grid: Grid, axis: str) -> Kind:
-        if axis not in self.axes:  # a * has no labels until the points have run
+        if axis not in self.axes:  # an axis made by a * has no labels until the points have run
             return Kind.NUMBER | Kind.TEXT
         return kind_of([*self.axes[axis], *_labels_of(grid, axis).cells.values()])

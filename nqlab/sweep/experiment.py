@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The keys of an experiment's file."""
+"""The schema of an experiment file, and its loader. See docs/experiment-files.md."""
 
 import re
 from pathlib import Path
@@ -13,28 +13,30 @@ from nqlab.scenario.table import KeyProblem, Table, suggest
 from nqlab.sweep.grid import Label, as_label
 
 
-def _listed(given: Any) -> Any:
+def _as_list(given: Any) -> Any:
     return given if isinstance(given, list) else [given]
 
 
 def _labels(given: Any) -> list[Label]:
-    if any(isinstance(value, list | dict) for value in _listed(given)):
+    if any(isinstance(value, list | dict) for value in _as_list(given)):
         raise ValueError("must be numbers or text; for lists and tables, use variants")
-    labels = [as_label(value) for value in _listed(given)]
+    labels = [as_label(value) for value in _as_list(given)]
     if not labels or len(set(labels)) < len(labels):
         raise ValueError("must be one or more values, all different")
     return labels
 
 
-Names = Annotated[list[str], BeforeValidator(_listed)]
+Names = Annotated[list[str], BeforeValidator(_as_list)]
 Labels = Annotated[list[Any], BeforeValidator(_labels)]
 Keys = dict[str, Any]
-"""Part of a scenario."""
+"""Scenario keys and their values, nested as in a scenario file."""
 Subset = dict[str, Labels]
-"""The points that have one of these labels on each of these axes."""
+"""A filter that selects the points with one of the listed labels on each listed axis."""
 
 
 class Axis(Table):
+    """One dimension of the matrix: values for scenario keys, or named sets of keys (variants)."""
+
     key: Names = []
     """The scenario's key, or keys, that take the values. By default, the axis's name."""
     values: list[Any] = []
@@ -43,11 +45,11 @@ class Axis(Table):
 
     @model_validator(mode="before")
     @classmethod
-    def _just_values(cls, given: Any) -> Any:
+    def _accept_bare_list(cls, given: Any) -> Any:
         return {"values": given} if isinstance(given, list) else given
 
     @model_validator(mode="after")
-    def _is_of_one_kind(self) -> Self:
+    def _check_values_or_variants(self) -> Self:
         if bool(self.values) == bool(self.variants) or (self.key and self.variants):
             raise ValueError("must have either a key and its values, or variants")
         _labels(self.values or list(self.variants))
@@ -59,14 +61,14 @@ class Axis(Table):
 
 
 class Adjustment(Table):
-    """For what depends on several axes at once, as the duration may."""
+    """Scenario keys for a subset of points, such as a duration that depends on several axes."""
 
     where: Subset
     set: Keys
 
 
 class Quick(Table):
-    """What differs in the --quick form."""
+    """The overrides that --quick applies to the experiment."""
 
     set: Keys = {}
     axes: dict[str, Labels] = {}
@@ -74,10 +76,12 @@ class Quick(Table):
 
 
 class Figure(Table):
+    """A chart, or one chart for each panel: an entry of [[figures]]."""
+
     title: str
     kind: Literal["line", "bar", "scatter"] = "line"
     x: str
-    """An axis, or an expression."""
+    """The name of an axis, or an expression."""
     y: str
     unit: str = ""
     x_unit: str = ""
@@ -85,27 +89,29 @@ class Figure(Table):
     y_title: str = ""
     log: Literal["", "x", "y", "xy"] = ""
     series: Names | None = None
-    """The axes that tell one colour from another. By default, those of y that x lacks."""
+    """The axes that get a colour for each label. By default, the axes of y that x lacks."""
     panels: Names = []
-    """The axes that tell one chart from another."""
+    """The axes that get a separate chart for each label."""
     stacked: bool = False
     front: str = ""
-    """Is true for the points of a scatter that a line joins."""
+    """In a scatter plot, an expression that is true for the points to join with a line."""
     caption: str = ""
 
 
 class Claim(Table):
+    """A statement, the measured value (`ours`) and the rule that decides whether it holds."""
+
     statement: str
     source: str = ""
     published: str = ""
-    """Without it, the claim is the experiment's own."""
+    """The paper's figure. If empty, the claim is the experiment's own."""
     ours: str
     unit: str = ""
     rule: str
     finding: str = ""
-    """Is shown if the rule does not hold."""
+    """An explanation that is shown only if the rule does not hold."""
     note: str = ""
-    """Is shown either way."""
+    """A remark that is shown whether or not the rule holds."""
 
 
 class Column(Table):
@@ -114,19 +120,21 @@ class Column(Table):
     unit: str = ""
     verdict: str = ""
     published: dict[str, str] = {}
-    """By row."""
+    """The paper's entry for each row, by row name."""
 
     @model_validator(mode="after")
-    def _says_something(self) -> Self:
+    def _check_value_or_verdict(self) -> Self:
         if not self.value and not self.verdict:
             raise ValueError("must have a value, a verdict or both")
         return self
 
 
 class RowTable(Table):
+    """A table with a row for each combination of labels on some axes: an entry of [[tables]]."""
+
     title: str
     rows: Names = Field(min_length=1)
-    """The axes that tell one row from another."""
+    """The axes that get a row for each combination of labels."""
     columns: list[Column] = Field(min_length=1)
     caption: str = ""
 
@@ -158,7 +166,7 @@ class Experiment(Table):
         return self._file.stem
 
     def labels(self) -> dict[str, list[Label]]:
-        """Those of each axis, in the full form or the quick one."""
+        """Return the labels of each axis, from both the full and the --quick form."""
         quick = self.quick.axes if self.quick else {}
         return {
             name: list(dict.fromkeys(axis.labels + quick.get(name, [])))
@@ -166,6 +174,7 @@ class Experiment(Table):
         }
 
     def check_subset(self, key: str, subset: Subset) -> None:
+        """Raise KeyProblem at `key` if `subset` names an unknown axis or label."""
         known = self.labels()
         for axis, labels in subset.items():
             if axis not in known:
@@ -177,12 +186,12 @@ class Experiment(Table):
                     raise KeyProblem(key, f"the axis {axis} has no value {label}; {advice}")
 
     @model_validator(mode="after")
-    def _fits(self) -> Self:
+    def _check_names_and_subsets(self) -> Self:
         for table, names in ("axes", self.axes), ("values", self.values):
             for name in names:
+                hint = f'; write NAME = {{ key = "{name}", values = [...] }}' if "." in name else ""
                 if not re.fullmatch(r"(?!\d)\w+", name):
-                    advice = f'; write NAME = {{ key = "{name}", values = [...] }}' * ("." in name)
-                    raise KeyProblem(f"{table}.{name}", f"a name is letters, digits and _{advice}")
+                    raise KeyProblem(f"{table}.{name}", f"a name is letters, digits and _{hint}")
         for name in self.values.keys() & self.axes.keys():
             raise KeyProblem(f"values.{name}", "is also the name of an axis")
         quick = self.quick or Quick()
@@ -195,7 +204,7 @@ class Experiment(Table):
 
 
 def load_experiment(name: str | Path) -> Experiment:
-    """From a file, or a shipped experiment."""
+    """Load and validate an experiment, given its path or the name of a shipped one."""
     file = find("experiment", str(name), Path())
     try:
         experiment = Experiment.model_validate(read_toml(file))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Values as text, alone or within a sentence."""
+"""Formatting of expression values, alone or within a text template."""
 
 import re
 from collections.abc import Iterable
@@ -16,6 +16,7 @@ def _number_text(value: float) -> str:
 
 
 def cell_text(cell: Cell, unit: str = "") -> str:
+    """Format a cell in `unit`. Booleans become "yes" or "no", and an unknown value "-"."""
     if cell is None or isinstance(cell, bool | str):
         return {None: UNKNOWN, True: "yes", False: "no"}.get(cell, str(cell))  # type: ignore[arg-type]
     match unit:
@@ -31,22 +32,23 @@ def cell_text(cell: Cell, unit: str = "") -> str:
 
 
 def place_text(axes: Iterable[str], place: Iterable[Label]) -> str:
-    """A word explains itself, but a number needs its axis."""
+    """Format the labels of a cell: a string as it is, and a number as AXIS=NUMBER."""
     pairs = zip(axes, place, strict=True)
     return ", ".join(label if isinstance(label, str) else f"{a}={label}" for a, label in pairs)
 
 
 def grid_text(grid: Grid, unit: str = "") -> str:
+    """Format every cell as "LABELS: VALUE", or return "-" if all are unknown."""
     if all(cell is None for cell in grid.cells.values()):
         return UNKNOWN
     return "; ".join(
-        f"{place_text(grid.axes, place)}: " * bool(place) + cell_text(cell, unit)
+        (f"{place_text(grid.axes, place)}: " if place else "") + cell_text(cell, unit)
         for place, cell in grid.cells.items()
     )
 
 
 def fill(template: str, evaluate: Evaluator, **names: Grid) -> str:
-    """Put its value in the place of each {EXPRESSION} or {EXPRESSION:UNIT}."""
+    """Replace each {EXPRESSION} or {EXPRESSION:UNIT} with its value, and collapse white space."""
 
     def value(match: re.Match[str]) -> str:
         return grid_text(evaluate(match[1], **names), (match[2] or "").strip())

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What an expression's cells can be, which is known before their figures are.
+"""Static types (kinds) of expressions, which are known before any point has run.
 
-A kind errs on the wide side, so that only what could never work is refused.
+A kind may include types that never occur, so only an expression that cannot work is rejected.
 """
 
 import functools
@@ -15,11 +15,14 @@ from nqlab.result import Result
 
 
 class Kind(Flag):
+    """The set of types that the cells of a grid may have."""
+
     NUMBER = auto()
     TRUTH = auto()
     NUMERAL = auto()
-    """Text that + - * and / read as a number."""
+    """A string, such as "2", that + - * and / convert to a number."""
     WORD = auto()
+    """Any other string."""
 
     TEXT = NUMERAL | WORD
     ANY = NUMBER | TRUTH | TEXT
@@ -35,7 +38,7 @@ JSON_TYPES = {
 
 
 def either(kinds: Iterable[Kind]) -> Kind:
-    """With none to go by, any."""
+    """Return the union of `kinds`, or Kind.ANY if the union is empty."""
     return functools.reduce(operator.or_, kinds, Kind(0)) or Kind.ANY
 
 
@@ -50,6 +53,7 @@ def _kind(cell: object) -> Kind:
 
 
 def kind_of(cells: Iterable[object]) -> Kind:
+    """Return the union of the kinds of `cells`, ignoring unknown ones."""
     return either(_kind(cell) for cell in cells if cell is not None)
 
 
@@ -59,6 +63,7 @@ def _result_schema() -> dict[str, Any]:
 
 
 def _declared(node: dict[str, Any], path: Sequence[str]) -> list[Kind]:
+    """Return the kinds that the JSON Schema `node` declares for the keys that match `path`."""
     if "$ref" in node:
         node = _result_schema()["$defs"][node["$ref"].rpartition("/")[2]]
     if "anyOf" in node:
@@ -66,7 +71,7 @@ def _declared(node: dict[str, Any], path: Sequence[str]) -> list[Kind]:
     if not path:
         return [JSON_TYPES.get(node.get("type", ""), Kind.ANY)]
     if fields := node.get("properties"):
-        if (dotted := ".".join(path[:2])) in fields:  # p99.9
+        if (dotted := ".".join(path[:2])) in fields:  # a key with a dot in it, such as p99.9
             return _declared(fields[dotted], path[2:])
         named = (fields[name] for name in fields if fnmatchcase(name, path[0]))
         return [kind for field in named for kind in _declared(field, path[1:])]
@@ -75,5 +80,5 @@ def _declared(node: dict[str, Any], path: Sequence[str]) -> list[Kind]:
 
 
 def kind_in_result(path: Sequence[str]) -> Kind:
-    """Of a key of result.json, which may have a * in it."""
+    """Return the kind of a key of result.json, from its schema. The key may contain a *."""
     return either(_declared(_result_schema(), path))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a sweep writes beside its points: a CSV, a summary and a page."""
+"""The output files of a sweep: points.csv, summary.json and report.html."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from nqlab.sweep.summary import PointResult, Summary, errors_at_key, summarise
 
 SUMMARY_FILE, CSV_FILE, PAGE_FILE = "summary.json", "points.csv", "report.html"
 
-# What the page shows of each tenant at each point: the key, a heading and the unit.
+# The columns of the points table for each tenant, as (key, heading, unit).
 SHOWN = (
     ("latency_us.mean", "mean", "µs"),
     ("latency_us.p99", "p99", "µs"),
@@ -42,6 +42,7 @@ def _status(point: PointResult) -> str:
 
 
 def _measured(reading: Reading) -> Record:
+    """Return a point's measurements for the CSV, flattened to dotted keys."""
     drives = {str(number): drive for number, drive in enumerate(reading.tree("drives"))}
     trees = {root: reading.tree(root) for root in ("tenants", "guest_instructions", "stages")}
     return {key: cell for key, cell in leaves(trees | {"drives": drives}) if cell != {}}
@@ -54,7 +55,11 @@ def analyse(
     readings: dict[str, Reading] | None,
     errors: Mapping[str, str],
 ) -> SweepResult:
-    """With None for `readings`, this checks every expression."""
+    """Evaluate the experiment's values, claims, tables and figures over the points' results.
+
+    `readings` and `errors` are keyed by point name. Pass None for `readings` to check every
+    expression before any point has run.
+    """
     evaluate = Evaluator(Readings(points, readings), experiment.labels(), experiment.values)
     readings = readings or {}
     summary = summarise(experiment, form, points, readings, errors, evaluate)
@@ -90,6 +95,7 @@ def _claims(summary: Summary) -> Iterator[Table]:
 
 
 def points_table(analysis: SweepResult, narrow: bool = False) -> Table:
+    """Return a table with a row for each point. `narrow` drops columns to fit a terminal."""
     points, records = analysis.summary.points, analysis.records
     keys = (key.split(".") for record in records for key in record)
     tenants = list(dict.fromkeys(key[1] for key in keys if key[0] == "tenants" and key[1:]))
@@ -134,6 +140,7 @@ def _page(experiment: Experiment, analysis: SweepResult) -> str:
 
 
 def output_files(experiment: Experiment, analysis: SweepResult) -> dict[str, str]:
+    """Return the content of each output file, by file name."""
     keys = list(dict.fromkeys(key for record in analysis.records for key in record))
     return {
         CSV_FILE: csv_text(

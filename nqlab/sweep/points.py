@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""From an experiment's axes to a scenario for each point."""
+"""Expansion of an experiment's axes into points, each with its own scenario."""
 
 import copy
 import functools
@@ -21,23 +21,24 @@ from nqlab.sweep.grid import Label, as_label
 
 MAX_POINTS = 2000
 MAX_COMBINATIONS = 100_000
-"""Before `only` and `skip` have thinned them out."""
+"""The maximum size of the matrix before `only` and `skip` filter it."""
 
 Assignment = tuple[tuple[str, ...], Any]
 
 
 @dataclass(frozen=True)
 class Form:
-    """How the command line changes an experiment."""
+    """The command-line options that change an experiment: --quick, --set and --only."""
 
     quick: bool = False
     settings: Sequence[str] = ()
     only: Sequence[str] = ()
 
     def command(self, experiment: Experiment) -> str:
+        """Return the `nqlab sweep` command line that runs `experiment` in this form."""
         is_shipped = shipped("experiment").get(experiment.name) == experiment.file.resolve()
         words = ["nqlab", "sweep", experiment.name if is_shipped else experiment.file.name]
-        words += ["--quick"] * self.quick
+        words += ["--quick"] if self.quick else []
         words += [word for setting in self.settings for word in ("--set", setting)]
         words += [word for choice in self.only for word in ("--only", choice)]
         return shlex.join(words)
@@ -48,6 +49,8 @@ FULL = Form()
 
 @dataclass(frozen=True)
 class Point:
+    """One run of a sweep: a label on each axis, and the scenario that they select."""
+
     labels: dict[str, Label]
     scenario: Scenario
 
@@ -57,7 +60,7 @@ class Point:
 
     @property
     def folder(self) -> str:
-        """The name, if that is safe in any file system."""
+        """Return the point's directory name: its name, sanitised and hashed if unsafe or long."""
         safe = re.sub(r"[^\w.=,+-]", "_", self.name, flags=re.ASCII)[:150]
         return safe if safe == self.name else f"{safe}-{digest_of([self.name])[:8]}"
 
@@ -67,9 +70,12 @@ def _name(labels: dict[str, Label]) -> str:
 
 
 def _leaves(keys: Keys, path: tuple[str, ...] = ()) -> Iterator[Assignment]:
-    """Tables are merged into the scenario's. A list, a value or an empty table replaces."""
+    """Flatten `keys` into (path, value) assignments, so that tables merge into the scenario's.
+
+    A list, a scalar or an empty table is a leaf, and replaces the scenario's value.
+    """
     for key, value in keys.items():
-        # No key at the top has a dot of its own, so there "a.b" can mean a.b.
+        # No top-level scenario key contains a dot, so a quoted "a.b" there is split into a path.
         here = (*path, key) if path else tuple(key.split("."))
         if value and isinstance(value, dict):
             yield from _leaves(value, here)
@@ -85,7 +91,8 @@ def _assignments(experiment: Experiment, name: str, label: Label) -> list[Assign
     return [(tuple(key.split(".")), value) for key in axis.key or [name]]
 
 
-def _chosen(experiment: Experiment, choices: Sequence[str]) -> Subset:
+def _parse_only(experiment: Experiment, choices: Sequence[str]) -> Subset:
+    """Parse the --only arguments into a subset."""
     subset: Subset = {}
     for choice in choices:
         axis, equals, text = (part.strip() for part in choice.partition("="))
@@ -104,6 +111,7 @@ def _within(labels: dict[str, Label], subsets: list[Subset]) -> bool:
 
 
 def combinations(experiment: Experiment, form: Form) -> list[dict[str, Label]]:
+    """Return the labels of each point that remains after `only`, `skip` and --only."""
     if form.quick and not experiment.quick:
         raise InputError(f"{experiment.file}: has no [quick] table, and so no --quick form")
     quick = experiment.quick if form.quick and experiment.quick else Quick()
@@ -114,7 +122,7 @@ def combinations(experiment: Experiment, form: Form) -> list[dict[str, Label]]:
             f"{MAX_POINTS:,} points, chosen from {MAX_COMBINATIONS:,} combinations"
         )
     only = (experiment.only if quick.only is None else quick.only) or [{}]
-    chosen = _chosen(experiment, form.only)
+    chosen = _parse_only(experiment, form.only)
 
     every = (dict(zip(axes, labels, strict=True)) for labels in itertools.product(*axes.values()))
     kept = [
@@ -134,7 +142,7 @@ def combinations(experiment: Experiment, form: Form) -> list[dict[str, Label]]:
 
 
 def _refuse_overrides(experiment: Experiment, settings: Sequence[str]) -> None:
-    """A setting that overrode an axis would leave points that are not what their labels say."""
+    """Reject a --set of a key that an axis varies, since the points' labels would be wrong."""
     varied = {
         ".".join(path): name
         for name, axis in experiment.axes.items()
@@ -151,22 +159,23 @@ def _refuse_overrides(experiment: Experiment, settings: Sequence[str]) -> None:
 
 
 def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document: Keys) -> None:
-    """From the base scenario to one point's."""
+    """Turn `document`, the base scenario, into the scenario of the point with `labels`."""
     steps = [(False, *leaf) for leaf in _leaves(experiment.set)]
     for name, label in labels.items():
-        is_key = not experiment.axes[name].variants
-        steps += [(is_key, *leaf) for leaf in _assignments(experiment, name, label)]
+        is_axis_key = not experiment.axes[name].variants
+        steps += [(is_axis_key, *leaf) for leaf in _assignments(experiment, name, label)]
     for adjustment in experiment.adjust:
         if _within(labels, [adjustment.where]):
             steps += [(False, *leaf) for leaf in _leaves(adjustment.set)]
     if form.quick and experiment.quick:
         steps += [(False, *leaf) for leaf in _leaves(experiment.quick.set)]
 
-    for is_key, path, value in steps:
+    for is_axis_key, path, value in steps:
         try:
-            # A table may add a tenant. An axis's key that did so would be misspelt.
+            # A `set` table or a variant may add a tenant, but an axis key that names an unknown
+            # tenant is a typo.
             tenants = document.get("tenants", {})
-            if is_key and path[0] == "tenants" and path[2:] and path[1] not in tenants:
+            if is_axis_key and path[0] == "tenants" and path[2:] and path[1] not in tenants:
                 raise ValueError(f"there is no tenant {path[1]}; {suggest(path[1], tenants)}")
             assign(document, list(path), copy.deepcopy(value))
         except (ValueError, TypeError) as error:
@@ -174,7 +183,7 @@ def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document
         profile = experiment.file.parent / str(value)
         if path == ("device", "profile"):
             if not profile.is_file() and not experiment.scenario:
-                # Or else the current folder would be searched first.
+                # Resolve a shipped profile here, or the current directory would be searched first.
                 profile = shipped("device").get(str(value), profile)
             if profile.is_file():
                 document["device"]["profile"] = str(profile.absolute())
@@ -182,7 +191,7 @@ def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document
 
 
 def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
-    """Every point, each with a valid scenario."""
+    """Return the experiment's points, each with a validated scenario."""
     matrix, folder = combinations(experiment, form), experiment.file.parent.absolute()
     _refuse_overrides(experiment, form.settings)
     try:

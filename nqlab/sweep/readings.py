@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The figures of a sweep's points, by dotted key. A * in a key becomes an axis."""
+"""Lookup of the results of a sweep's points by dotted key. A * in a key becomes an axis."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ from nqlab.sweep.kinds import Kind, kind_in_result, kind_of
 from nqlab.sweep.points import Point
 from nqlab.sweep.syntax import ExpressionError
 
-# What each tenant has beside its figures in result.json.
+# The per-tenant figures that are computed here, in addition to those in result.json.
 DERIVED = {
     "stages": ("host", *expect.STAGES),
     "timeline": ("iops", "bytes_per_s", "mean_us", "max_us"),
@@ -28,11 +28,11 @@ ROOTS = *Result.model_fields, *DERIVED, "fio"
 TIME_AXIS = "time"
 
 Cells = dict[tuple[Label, ...], Any]
-"""A point's figures, by what each * matched."""
+"""One point's values for a key, indexed by the names that each * matched."""
 
 
 def _stages(result: Result, tenant: str) -> dict[str, float | None]:
-    """The mean over the kinds of command that the tenant made, in microseconds."""
+    """Return a tenant's mean microseconds in each stage, weighted over its kinds of command."""
     kinds = [kind for kind in result.breakdown if tenant in kind.tenants and kind.commands]
 
     def mean(stage: str) -> float | None:
@@ -46,7 +46,7 @@ def _stages(result: Result, tenant: str) -> dict[str, float | None]:
 
 
 class Reading:
-    """One point's folder."""
+    """The results in one point's directory."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.result = folder, load_result(folder)
@@ -78,6 +78,7 @@ class Reading:
         }
 
     def tree(self, root: str) -> Any:
+        """Return the nested data under `root`, the first component of a dotted key."""
         if root == "stages":
             return {tenant: _stages(self.result, tenant) for tenant in self.result.tenants}
         if root == "fio":
@@ -86,7 +87,7 @@ class Reading:
 
 
 def _walk(node: Any, path: list[str]) -> Iterator[tuple[tuple[Label, ...], Any]]:
-    """What each * matched, and the figure."""
+    """Yield (the names that each * matched, the value) for each match of `path` under `node`."""
     if isinstance(node, list):
         node = {str(number): entry for number, entry in enumerate(node)}
     if not path and isinstance(node, dict):
@@ -101,7 +102,7 @@ def _walk(node: Any, path: list[str]) -> Iterator[tuple[tuple[Label, ...], Any]]
                 yield from (
                     ((as_label(name), *at), cell) for at, cell in _walk(node[name], path[1:])
                 )
-    elif len(path) > 1 and (dotted := ".".join(path[:2])) in node:  # p99.9
+    elif len(path) > 1 and (dotted := ".".join(path[:2])) in node:  # a key such as p99.9
         yield from _walk(node[dotted], path[2:])
     elif path[0] in node:
         yield from _walk(node[path[0]], path[1:])
@@ -130,7 +131,7 @@ def _check(key: str, points: Sequence[Point]) -> None:
 
 
 def _star_axes(root: str, path: list[str]) -> list[str]:
-    """A * takes the name of what stands before it."""
+    """Name the axis of each * in `path`, normally after the preceding component of the key."""
     before = ["tenants", root, TIME_AXIS] if root in DERIVED else [root, *path]
     return [name for name, part in zip(before, path, strict=False) if "*" in part]
 
@@ -144,8 +145,10 @@ def _kind(root: str, path: list[str], cells: Cells) -> Kind:
 
 
 class Readings:
+    """A callable that returns the value of a dotted key at every point, as a Grid."""
+
     def __init__(self, points: Sequence[Point], readings: dict[str, Reading] | None) -> None:
-        """`readings` are by the point's name. With None, keys are checked and figures unknown."""
+        """Take `readings` by point name. With None, keys are checked and results are unknown."""
         self.points, self.readings, self.checks = points, readings or {}, readings is None
 
     def __call__(self, key: str) -> Grid:
@@ -157,7 +160,10 @@ class Readings:
             raise ExpressionError(f"{key}: {problem}") from None
 
     def _known_beforehand(self, root: str, path: list[str]) -> dict[str, Cells]:
-        """A scenario's own keys, and that it has no figure of a tenant that it lacks."""
+        """Return the cells that are known before any run, by point name.
+
+        These are the scenario's own keys, and no cells for a tenant that a point lacks.
+        """
         if root == "scenario":
             return {
                 point.name: dict(_walk(point.scenario.model_dump(mode="json"), path))
@@ -173,8 +179,8 @@ class Readings:
         path = [*parts, "*"] if root == "timeline" else list(parts)
         stars = _star_axes(root, path)
         axes = (*self.points[0].labels, *stars)
-        if twice := [axis for axis in stars if axes.count(axis) > 1]:
-            raise ExpressionError(f"makes an axis {twice[0]}, but that name is taken")
+        if duplicates := [axis for axis in stars if axes.count(axis) > 1]:
+            raise ExpressionError(f"the * would add a second axis named {duplicates[0]}")
 
         found = {name: dict(_walk(own.tree(root), path)) for name, own in self.readings.items()}
         if self.checks:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Run the points that a sweep's folder lacks."""
+"""Running the points that have no up-to-date result in a sweep's directory."""
 
 import functools
 import os
@@ -23,6 +23,7 @@ from nqlab.sweep.task import Outcome, run_point
 def _outcomes(
     runs: Sequence[tuple[Scenario, Build]], jobs: int | None, scheduler: str | None
 ) -> Generator[dict[int, Outcome], None, None]:
+    """Start `runs` on a Dask cluster or locally, by default as many as cores and memory allow."""
     if scheduler:
         try:
             from nqlab.sweep.cluster import on_cluster  # noqa: PLC0415 - Dask is optional
@@ -30,19 +31,22 @@ def _outcomes(
             raise InputError("--scheduler needs Dask: install nqlab[dask]") from None
         return on_cluster(scheduler, runs)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    fitting = memory // max(scenario.machine.memory for scenario, _ in runs)
+    fit_in_memory = memory // max(scenario.machine.memory for scenario, _ in runs)
     calls = [functools.partial(run_point, *run) for run in runs]
-    return run_in_parallel(calls, jobs or max(1, min(cores(), fitting)))
+    return run_in_parallel(calls, jobs or max(1, min(cores(), fit_in_memory)))
 
 
 def run_points(
     points: Sequence[Point], store: Store, jobs: int | None = None, scheduler: str | None = None
 ) -> dict[str, str]:
-    """Return the error of each point that failed, by its name."""
+    """Run the points that `store` lacks, and return the errors of failed points by point name.
+
+    Points that have the same run key share one run.
+    """
     runs: dict[str, tuple[Scenario, Build]] = {}
     waiting: dict[str, list[Point]] = defaultdict(list)
     for number, point in enumerate(points, start=1):
-        # Not an activity, since a build may show its own.
+        # Report progress with say(), since prepare_run() may show a build's activity().
         if number % 100 == 0:
             say(f"Checking point {number} of {len(points)}")
         build = prepare_run(point.scenario, store.out)
@@ -50,8 +54,8 @@ def run_points(
         if not store.has(point.folder, key):
             runs[key] = point.scenario, build
             waiting[key].append(point)
-    had = len(points) - sum(map(len, waiting.values()))
-    title = f"{store.experiment}: {len(points)} points, {had} already there, {len(runs)} to run"
+    cached = len(points) - sum(map(len, waiting.values()))
+    title = f"{store.experiment}: {len(points)} points, {cached} already there, {len(runs)} to run"
     if not runs:
         say(title)
         return {}
@@ -71,5 +75,5 @@ def run_points(
                         logs = store.out / FAILED / point.folder
                         say(f"nqlab: {point.name}: {outcome.error}\nThe logs are in {logs}")
             left = done and (time.monotonic() - started) / done * (len(runs) - done)
-            report(f"{done} done" + f", about {left:.0f} s to go" * bool(left))
+            report(f"{done} done, about {left:.0f} s to go" if left else f"{done} done")
     return errors

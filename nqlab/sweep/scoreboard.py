@@ -24,11 +24,12 @@ defined in the experiment's file, in [`configs/experiments/`](../configs/experim
 
 
 def escaped(text: str) -> str:
+    """Return `text` on one line, with Markdown's special characters escaped."""
     return re.sub(r"([\\`*_<>\[\]|&~#$])", r"\\\1", printable(" ".join(text.split())))
 
 
 def _code(text: str) -> str:
-    """For a table's cell."""
+    """Format `text` as inline code that is safe in a Markdown table cell."""
     return "`" + printable(" ".join(text.split())).replace("`", "'").replace("|", "\\|") + "`"
 
 
@@ -38,10 +39,13 @@ def _table(headings: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 def load_summaries(folder: Path) -> list[Summary]:
-    """One for each experiment: its full form, where there is a choice."""
+    """Load one summary per experiment from `folder` and its immediate subdirectories.
+
+    If an experiment has several summaries, that of its full form is preferred.
+    """
     files = sorted([*folder.glob(SUMMARY_FILE), *folder.glob(f"*/{SUMMARY_FILE}")])
     if not files:
-        raise InputError(f"{folder}: neither it nor a folder in it has a sweep's {SUMMARY_FILE}")
+        raise InputError(f"{folder}: found no {SUMMARY_FILE} in it or its immediate subdirectories")
     summaries = sorted((read_model(Summary, file) for file in files), key=lambda s: s.whole)
     chosen = {summary.experiment: summary for summary in summaries}
     return sorted(chosen.values(), key=lambda s: (not s.paper, s.paper, s.experiment))
@@ -87,7 +91,7 @@ def _section(summary: Summary) -> Iterator[str]:
 
 
 def _tables(summaries: Iterable[Summary]) -> Iterator[str]:
-    """Tables of one title are one table, to which each experiment gives its columns."""
+    """Yield the experiments' tables as Markdown, merging the columns of those with one title."""
     merged: dict[str, TableResult] = {}
     for table in (table for summary in summaries for table in summary.tables):
         whole = merged.setdefault(table.title, table.model_copy(deep=True))
@@ -104,6 +108,7 @@ def _tables(summaries: Iterable[Summary]) -> Iterator[str]:
 
 
 def scoreboard(summaries: Sequence[Summary]) -> str:
+    """Return the scoreboard page as Markdown, with the experiments grouped by paper."""
     parts = [INTRODUCTION, _overview(summaries)]
     for paper in dict.fromkeys(summary.paper for summary in summaries):
         own = [summary for summary in summaries if summary.paper == paper]

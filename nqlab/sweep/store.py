@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A sweep's folder, in which a point appears whole or not at all."""
+"""A sweep's output directory, in which each point's files are published atomically."""
 
 import hashlib
 import json
@@ -16,12 +16,15 @@ from nqlab.sweep.task import Files, Outcome
 
 POINTS, FAILED, STAMP = "points", "failed", "point.json"
 
-# Differs from run to run, so the stamp leaves it out and is itself the same.
+# This file differs from run to run, so the stamp omits it in order to be reproducible.
 UNSTAMPED = "host.json"
 
 
 def _intact(folder: Path, key: str) -> Files | None:
-    """The files of the point in `folder`, if it has this key and none is changed or gone."""
+    """Return the files of the point in `folder`, as listed in its stamp.
+
+    Return None if the stamp has another run key, or a file is changed or missing.
+    """
     with suppress(OSError, ValueError, KeyError, TypeError):
         stamp = json.loads((folder / STAMP).read_bytes())
         if stamp["key"] == key:
@@ -35,9 +38,12 @@ def _hashes(files: Files) -> dict[str, str]:
 
 
 class Store:
+    """The stored points of one sweep, each with a stamp that holds its run key and file hashes."""
+
     def __init__(self, out: Path, experiment: str) -> None:
         self.out, self.experiment = out, experiment
-        # The same experiment in another folder is the user's way to run it afresh.
+        # Index the reusable points of this and sibling directories by run key. Skip the same
+        # experiment in another directory, since that is how a user forces a fresh run.
         self.elsewhere: dict[str, Path] = {}
         for stamp in sorted(out.resolve().parent.glob(f"*/{POINTS}/*/{STAMP}")):
             with suppress(OSError, ValueError, KeyError, TypeError):
@@ -50,7 +56,10 @@ class Store:
         return self.out / POINTS / name
 
     def has(self, name: str, key: str) -> bool:
-        """Whether the point is there, once it has been copied from wherever else it is."""
+        """Return whether point `name` has an intact result with run key `key`.
+
+        A matching result under another name, or from a sibling sweep, is copied in first.
+        """
         if _intact(self.folder(name), key):
             return True
         if files := key in self.elsewhere and _intact(self.elsewhere[key], key):
@@ -58,7 +67,7 @@ class Store:
         return bool(files)
 
     def keep(self, name: str, key: str, outcome: Outcome) -> None:
-        """A failure leaves an earlier result of the point as it was."""
+        """Store a point's outcome. A failure goes to failed/, leaving any earlier result intact."""
         failed = self.out / FAILED / name
         if outcome.error:
             self._place(outcome.files | {"error.txt": f"{outcome.error}\n".encode()}, failed)
@@ -82,7 +91,7 @@ class Store:
 
 @contextmanager
 def open_store(out: Path, experiment: str) -> Iterator[Store]:
-    """Hold `out` against other sweeps, and clear away what a killed one left."""
+    """Lock `out` against other sweeps, and remove the partial points that a killed one left."""
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(out / POINTS))

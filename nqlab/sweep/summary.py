@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""summary.json: an experiment's claims, tables and points, and nothing about the host."""
+"""summary.json: an experiment's claims, tables and points. It holds nothing host-specific."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ class ClaimResult(BaseModel):
     expression: str
     ours: str
     values: dict[str, Cell]
-    """Unrounded, by their labels."""
+    """The unrounded cells of `ours`, by their labels."""
     rule: str
     holds: bool | None
     """None if a figure that the rule needs is missing."""
@@ -60,7 +60,7 @@ class PointResult(BaseModel):
     folder: str
     error: str | None
     misses: list[str]
-    """Of the scenario's [expect]."""
+    """The bounds in the scenario's [expect] that the result missed."""
 
 
 class Summary(BaseModel):
@@ -72,7 +72,7 @@ class Summary(BaseModel):
     description: str
     command: str
     whole: bool
-    """Whether this is the full form, as the file has it."""
+    """Whether the experiment ran in its full form: without --quick, --set or --only."""
     builds: list[BuildIdentity]
     claims: list[ClaimResult]
     tables: list[TableResult]
@@ -81,6 +81,7 @@ class Summary(BaseModel):
 
 @contextmanager
 def errors_at_key(experiment: Experiment, key: str) -> Iterator[None]:
+    """Re-raise an ExpressionError as an InputError that names the experiment file and `key`."""
     try:
         yield
     except ExpressionError as problem:
@@ -88,7 +89,7 @@ def errors_at_key(experiment: Experiment, key: str) -> Iterator[None]:
 
 
 def _holds(rule: Grid) -> bool | None:
-    """A rule that has axes left must hold all along them."""
+    """Return whether the rule is true in every cell, or None if it has none or one is unknown."""
     cells = list(rule.cells.values())
     if Kind.TRUTH not in rule.kind or not all(isinstance(cell, bool | None) for cell in cells):
         raise ExpressionError("a rule must be a comparison, such as ours >= 2")
@@ -150,6 +151,7 @@ def summarise(
     errors: Mapping[str, str],
     evaluate: Evaluator,
 ) -> Summary:
+    """Evaluate the experiment's values, claims and tables, and record each point's status."""
     for name in experiment.values:
         with errors_at_key(experiment, f"values.{name}"):
             evaluate(name)

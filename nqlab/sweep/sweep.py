@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A sweep from start to end."""
+"""The top level of a sweep: plan the points, run them and write the outputs."""
 
 from pathlib import Path
 
@@ -13,9 +13,10 @@ from nqlab.sweep.store import open_store
 
 
 def plan(experiment: Experiment, form: Form = FULL) -> list[Point]:
-    """The points, once each scenario and each expression has been found valid."""
+    """Validate every scenario and expression, and return the points to run."""
     points = expand(experiment, form)
-    # A tenant or a key that an expression names may be in only some of the points.
+    # Check against the full form too: an expression may name a tenant or a key that only the
+    # points left out by --quick or --only have.
     others = expand(experiment, Form(settings=form.settings)) if form.quick or form.only else []
     analyse(experiment, form, [*points, *others], None, {})
     return points
@@ -28,7 +29,10 @@ def sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> SweepResult:
-    """Points that fail are in the summary, and raise nothing."""
+    """Run an experiment, and write its results and outputs to `out`.
+
+    A point that fails is recorded in the summary, and does not raise an exception.
+    """
     points = plan(experiment, form)
     with open_store(out, experiment.name) as store:
         errors = run_points(points, store, jobs, scheduler)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The grammar of expressions. Python's own has no room for keys such as latency_us.p99.9."""
+"""The parser for expressions. Python's grammar cannot express keys such as latency_us.p99.9."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ class Name:
 
 @dataclass(frozen=True)
 class Call:
-    """Of a function or an operator."""
+    """A function call, or an operator applied to its operands."""
 
     function: str
     arguments: tuple["Node", ...]
@@ -33,6 +33,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Selection:
+    """A filter on one axis, as in x[stack=vanilla] or x[T>4]."""
+
     of: "Node"
     axis: str
     operator: str
@@ -55,7 +57,7 @@ TOKEN = re.compile(
 CONDITION = re.compile(r"\s*(\w+)\s*(!=|<=|>=|==?|<|>)(.+)", re.DOTALL)
 
 COMPARISONS = "<", "<=", ">", ">=", "==", "!="
-# From the loosest to the tightest.
+# The binary operators, from the lowest precedence to the highest.
 LEVELS = ("or",), ("and",), COMPARISONS, ("+", "-"), ("*", "/")
 
 
@@ -89,13 +91,14 @@ class _Parser:
             raise ExpressionError(f"has more than {MAX_TOKENS} parts; name some under [values]")
 
     def take(self, *kinds: str) -> str:
-        """The next token if it is of one of these kinds, or one of these signs."""
+        """Consume and return the next token if its kind or sign is in `kinds`; else return ""."""
         kind, text = self.tokens[-1]
         return self.tokens.pop()[1] if (text if kind == "sign" else kind) in kinds else ""
 
     def need(self, kind: str, what: str) -> str:
+        """Consume and return a token of `kind`, or raise an error that `what` was expected."""
         if not (text := self.take(kind)):
-            raise ExpressionError(f"{what} is due, not {self.tokens[-1][1]}")
+            raise ExpressionError(f"expected {what}, got {self.tokens[-1][1]}")
         return text
 
     def expression(self, level: int = 0) -> Node:
@@ -106,7 +109,7 @@ class _Parser:
         node, previous = self.expression(level + 1), None
         while sign := self.take(*LEVELS[level]):
             right = self.expression(level + 1)
-            if previous and sign in COMPARISONS:  # as in 1 < x < 2
+            if previous and sign in COMPARISONS:  # a chained comparison, as in 1 < x < 2
                 node = Call("and", (node, Call(sign, (previous, right))))
             else:
                 node = Call(sign, (node, right))

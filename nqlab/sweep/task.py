@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One point's run: what identifies it, what it takes along, and what comes back."""
+"""Running one point, with its output files returned in memory."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,16 +17,18 @@ Files = dict[str, bytes]
 @dataclass(frozen=True)
 class Outcome:
     files: Files
-    """The run's folder, or the logs of its failure."""
+    """The run's output files by relative path, or its logs if it failed."""
     error: str | None = None
 
 
 def read_files(folder: Path) -> Files:
+    """Return the content of every file under `folder`, by relative path."""
     files = (file for file in sorted(folder.rglob("*")) if file.is_file())
     return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
 def run_point(scenario: Scenario, build: Build, watcher: Watcher) -> Outcome:
+    """Run `scenario` in a scratch directory. A guest or input error is returned, not raised."""
     with scratch_folder() as scratch:
         out = scratch / "out"
         out.mkdir()

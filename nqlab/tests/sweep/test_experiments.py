@@ -155,14 +155,14 @@ def test_keys_are_applied_in_order(experiment):
         (MATRIX, Form(quick=True), r"no \[quick\]"),
         (MATRIX, Form(settings=["stack=vanilla"]), "the axis stack sets this"),
         (MATRIX, Form(only=["stack=vanila"]), "did you mean vanilla"),
-        (MATRIX + CLAIM + "rule = 'our > 1'", FULL, "claims.0: nothing is named our"),
+        (MATRIX + CLAIM + "rule = 'our > 1'", FULL, "claims.0: unknown name our"),
         (MATRIX + "[values]\nx = 'tenants.L.latency.mean'", FULL, "values.x: .*latency_us.mean"),
         (MATRIX + "[values]\nx = 'stages.M.queue'", FULL, "there is no tenant M"),
-        (MATRIX + "[values]\nx = 'scenario.duration * 2'", FULL, "values.x: text stands.*'1s'"),
-        (MATRIX + "[values]\nx = 'tenants.L.ios / scenario.duration'", FULL, "text stands"),
-        (MATRIX + "[values]\nx = 'tenants.*.ios / scenario.duration'", FULL, "text stands"),
-        (MATRIX + "[values]\nx = 'mean(scenario.machine.memory)'", FULL, "text stands"),
-        (MATRIX + "[values]\nx = 'tenants.L.ios > stack'", FULL, "text stands"),
+        (MATRIX + "[values]\nx = 'scenario.duration * 2'", FULL, "values.x: .*got text: '1s'"),
+        (MATRIX + "[values]\nx = 'tenants.L.ios / scenario.duration'", FULL, "got text"),
+        (MATRIX + "[values]\nx = 'tenants.*.ios / scenario.duration'", FULL, "got text"),
+        (MATRIX + "[values]\nx = 'mean(scenario.machine.memory)'", FULL, "got text"),
+        (MATRIX + "[values]\nx = 'tenants.L.ios > stack'", FULL, "got text"),
         (MATRIX + "[[figures]]\ntitle = ''\nx = 'T'\ny = '1'", FULL, "y has no such axis"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
@@ -200,7 +200,7 @@ def test_a_rule_that_is_no_comparison_is_refused_beforehand(experiment, rule):
     ],
 )
 def test_arithmetic_on_text_is_refused_beforehand(experiment, rule):
-    with pytest.raises(InputError, match=r"claims\.0: text stands where a number is due"):
+    with pytest.raises(InputError, match=r"claims\.0: expected a number, got text"):
         plan(experiment(with_rule(rule)))
 
 
