@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Questions about results: one figure, the differences between runs, and pass or fail."""
+"""Analysis of results: looking up figures, comparing runs, and judging pass or fail."""

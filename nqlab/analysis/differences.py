@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""How the runs behind some results differ: in their scenarios, and in what they ran on."""
+"""Differences between the scenarios and builds of several results."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,7 @@ ABSENT = "-"
 
 
 def value_text(value: Any) -> str:
+    """Format a scenario value for display. A non-empty table is shown as "present"."""
     if value is None:
         return ABSENT
     if isinstance(value, dict) and value:
@@ -19,12 +20,13 @@ def value_text(value: Any) -> str:
 
 
 def _as_table(value: Any) -> Any:
+    """Convert a list of tables to a table keyed by index. Return other values unchanged."""
     is_tables = isinstance(value, list) and all(isinstance(entry, dict) for entry in value)
     return {str(number): entry for number, entry in enumerate(value)} if is_tables else value
 
 
 def _differences(values: list[Any], key: str) -> Iterator[tuple[str, list[str]]]:
-    # A key that is newer than a stored result is absent there, and empty where it is unused.
+    # Treat absent and empty as equal: an older result lacks a key that a newer one leaves empty.
     if all(value == values[0] for value in values) or all(v in (None, [], {}) for v in values):
         return
     tables = [_as_table(value) for value in values]
@@ -41,27 +43,31 @@ def _differences(values: list[Any], key: str) -> Iterator[tuple[str, list[str]]]
 
 
 def scenario_differences(results: Sequence[Result]) -> dict[str, list[str]]:
-    """Each key that differs, with its value in each result. Bounds change nothing in a run."""
+    """Map each scenario key that differs to its value in each result.
+
+    [expect] is ignored, because bounds do not affect a run.
+    """
     scenarios = [{k: v for k, v in r.scenario.items() if k != "expect"} for r in results]
     return dict(_differences(scenarios, "")) if results else {}
 
 
 def build_differences(results: Sequence[Result]) -> list[str]:
+    """Return the parts of the build that differ: emulator, kernel or image."""
     parts = "emulator", "kernel", "image"
     return [part for part in parts if len({getattr(r.build, part) for r in results}) > 1]
 
 
-def _flat(value: Any, key: str) -> Iterator[tuple[str, str]]:
+def _flatten(value: Any, key: str) -> Iterator[tuple[str, str]]:
     if (table := _as_table(value)) and isinstance(table, dict):
         for name, entry in table.items():
-            yield from _flat(entry, f"{key}.{name}".removeprefix("."))
+            yield from _flatten(entry, f"{key}.{name}".removeprefix("."))
     elif value not in (None, [], {}):
         yield key, value_text(value)
 
 
 def dotted_keys(scenario: dict[str, Any]) -> dict[str, str]:
-    """Each key that has a value, as --set names it."""
-    return dict(_flat(scenario, ""))
+    """Flatten a scenario to the dotted keys that --set takes, skipping empty values."""
+    return dict(_flatten(scenario, ""))
 
 
 def scenario_keys(result: Result) -> dict[str, str]:

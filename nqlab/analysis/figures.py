@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One figure of a result, by its dotted key in result.json: tenants.L.latency_us.p99.9."""
+"""Look-up and formatting of a result's figures, by keys such as tenants.L.latency_us.p99.9."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ _SCALES = {
 
 
 def check_key(key: str, scenario: Scenario | None = None) -> None:
-    """Refuse a key that no result, or no result of `scenario`, can hold."""
+    """Raise InputError for a key that no result, or no result of `scenario`, can contain."""
     try:
         expect.check_key(key, scenario)
     except ValueError as problem:
@@ -35,7 +35,10 @@ def _member(result: Result, group: str, member: str) -> Any:
 
 
 def figure(result: Result, key: str) -> float | None:
-    """None if this result lacks the figure, and InputError if every result would."""
+    """Return the figure that `key` names, or None if this result lacks it.
+
+    Raise InputError if the key is not valid for any result.
+    """
     check_key(key)
     if result.power_cut:
         return None
@@ -50,7 +53,7 @@ def figure(result: Result, key: str) -> float | None:
 
 
 def why_missing(result: Result, key: str) -> str:
-    """For a key whose figure is None."""
+    """Explain why figure() returns None for `key`."""
     group, member, name = split_key(key)
     if result.power_cut:
         return "the power was cut, so nothing was measured"
@@ -78,7 +81,7 @@ def why_missing(result: Result, key: str) -> str:
 
 
 def number_text(value: float) -> str:
-    """Four digits, or all that stand before the point."""
+    """Format a number to four significant digits, or as an integer from 1,000 up."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e18 else f"{value:.4g}"
 
 
@@ -93,7 +96,7 @@ def time_text(microseconds: float | None) -> str:
 
 
 def figure_text(key: str, value: float | None) -> str:
-    """In the unit that suits its size."""
+    """Format the value of the figure `key`, in a unit that suits its magnitude."""
     if value is None:
         return "-"
     measure = unit_of(key)

@@ -19,34 +19,38 @@ from nqlab.scenario.expect import Bound, bounds, leaves
 
 VERDICT_FILE = "verdict.json"
 
-# The exit status of a run that was measured and missed.
+# The exit status of a run that completed but failed a check.
 MISSED = 1
 
 DEFAULT_TOLERANCE = 5.0
 MAX_DIFFERENCES_NAMED = 8
 
-# The maximum is left out: it is one request, which any change to a build may move.
+# The figures compared with a baseline. The maximum latency is left out: it depends on a single
+# request, so any change to the build may move it.
 HIGHER_IS_BETTER = "iops", "bytes_per_s"
 LOWER_IS_BETTER = "errors", *(f"latency_us.{s}" for s in ("mean", "p50", "p99", "p99.9"))
 
 
 class Check(BaseModel):
+    """The outcome of comparing one figure with one bound."""
+
     source: Literal["expect", "baseline"]
     key: str
     wanted: str
     value: float | None
     met: bool
     finding: str
-    """By how much it missed, or why there is no figure. For a baseline, also any other change."""
+    """The size of the miss, or why there is no figure. For a baseline, any change from it."""
 
     def __str__(self) -> str:
         found = "has no value" if self.value is None else f"is {figure_text(self.key, self.value)}"
-        return f"{self.key} {found}, wanted {self.wanted}" + f": {self.finding}" * bool(
-            self.finding
-        )
+        finding = f": {self.finding}" if self.finding else ""
+        return f"{self.key} {found}, wanted {self.wanted}{finding}"
 
 
 class Verdict(BaseModel):
+    """All the checks of a run, as stored in verdict.json."""
+
     format: Literal[1] = 1
     checks: list[Check] = []
     notes: list[str] = []
@@ -57,21 +61,24 @@ class Verdict(BaseModel):
 
     @property
     def summary(self) -> str:
-        total = f"{len(self.checks):,} check{'s' * (len(self.checks) != 1)}"
+        total = "1 check" if len(self.checks) == 1 else f"{len(self.checks):,} checks"
         return f"{len(self.misses):,} of {total} missed" if self.misses else f"{total} met"
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """Held in memory, since the run that it judges may replace its files."""
+    """An earlier result to compare a run with.
+
+    It is held in memory because the new run may overwrite its files.
+    """
 
     name: str
     result: Result
     tolerance: float = DEFAULT_TOLERANCE
-    """In per cent of the baseline's figure."""
+    """How much worse a figure may be, as a percentage of the baseline's."""
 
     def check_usable(self, tenants: Iterable[str]) -> None:
-        """Refuse a baseline by which a run of these tenants would pass unjudged."""
+        """Raise InputError if the tolerance is invalid or no figure of `tenants` is comparable."""
         if not 0 <= self.tolerance < math.inf:
             raise InputError(f"the tolerance must be a percentage, 0 or more; got {self.tolerance}")
         if self.result.power_cut:
@@ -95,6 +102,7 @@ def load_baseline(path: Path, scenario: Scenario, tolerance: float | None = None
 
 
 def _distance(key: str, value: float, reference: float) -> str:
+    """Format the gap from `reference`, also as a percentage unless `reference` is 0."""
     gap = abs(value - reference)
     if not reference:
         return figure_text(key, gap)
@@ -119,7 +127,7 @@ def _check_bound(result: Result, key: str, bound: Bound) -> Check:
 
 
 def check_bounds(result: Result, expect: Mapping[str, object]) -> Iterator[Check]:
-    """`expect` is as in a scenario."""
+    """Check `result` against each bound in `expect`, a scenario's [expect] table."""
     for key, given in leaves(expect):
         check_key(key)
         try:
@@ -146,8 +154,9 @@ def _check_change(result: Result, key: str, before: float, tolerance: float) -> 
 
 
 def check_baseline(result: Result, baseline: Baseline) -> Iterator[Check]:
-    ours = result.scenario.get("tenants", {}) if result.power_cut else result.tenants
-    for tenant in filter(ours.__contains__, baseline.result.tenants):
+    """Check the figures of each tenant that is in both `result` and the baseline."""
+    tenants = result.scenario.get("tenants", {}) if result.power_cut else result.tenants
+    for tenant in filter(tenants.__contains__, baseline.result.tenants):
         for name in *HIGHER_IS_BETTER, *LOWER_IS_BETTER:
             key = f"tenants.{tenant}.{name}"
             if (before := figure(baseline.result, key)) is not None:
@@ -163,13 +172,14 @@ def _baseline_notes(result: Result, baseline: Baseline) -> Iterator[str]:
         yield f"The scenarios differ: {'; '.join(changes)}."
     if parts := build_differences(pair):
         yield f"The builds differ: {', '.join(parts)}."
-    if not result.power_cut and (lone := baseline.result.tenants.keys() ^ result.tenants.keys()):
-        yield f"Not judged, as only one of the two has them: tenants {', '.join(sorted(lone))}."
+    if not result.power_cut and (names := baseline.result.tenants.keys() ^ result.tenants.keys()):
+        yield f"Not judged, as only one of the two has them: tenants {', '.join(sorted(names))}."
     if any(tenant.metrics for tenant in result.tenants.values()):
         yield "Metrics are not compared, as only you know which way is worse; use [expect]."
 
 
 def judge(result: Result, baseline: Baseline | None = None) -> Verdict:
+    """Check `result` against its scenario's [expect] and, if one is given, a baseline."""
     expect = result.scenario.get("expect", {})
     if not isinstance(expect, dict):
         raise InputError(f"not a result that we can read: scenario.expect is {expect!r}")
@@ -181,6 +191,9 @@ def judge(result: Result, baseline: Baseline | None = None) -> Verdict:
 
 
 def load_verdict(folder: Path, result: Result) -> Verdict:
-    """As the run was judged, since its baseline may be gone."""
+    """Load a run's verdict.json, or judge `result` again if there is none.
+
+    The stored verdict is preferred because the baseline that it used may no longer exist.
+    """
     file = folder / VERDICT_FILE
     return read_model(Verdict, file) if file.exists() else judge(result)

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Errors, files, locks, units and progress: the code that knows nothing about drives."""
+"""Utilities that are independent of the drive: errors, files, locks, units and progress."""

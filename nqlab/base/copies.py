@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Files that go into a guest, and files that come out of one."""
+"""Files that are copied into or out of a guest."""
 
 import hashlib
 import shutil
@@ -14,7 +14,7 @@ HOME = PurePosixPath("/root")
 
 
 def guest_path(text: str) -> PurePosixPath:
-    """One that is relative is relative to the guest's home."""
+    """Parse a path in the guest. A relative path is taken from the guest's home directory."""
     if not text or not text.isprintable() or ".." in PurePosixPath(text).parts:
         raise ValueError(f"must be a path in the guest, without '..'; got {text!r}")
     return HOME / text
@@ -22,14 +22,17 @@ def guest_path(text: str) -> PurePosixPath:
 
 @dataclass(frozen=True)
 class Copy:
-    """A file or folder of the host's, and the path that it has in the guest."""
+    """A file or directory on the host, and its path in the guest."""
 
     host: Path
     guest: PurePosixPath
 
     @classmethod
     def inward(cls, text: str) -> "Copy":
-        """From HOST:GUEST. A GUEST that ends in / is the folder to copy into."""
+        """Parse HOST:GUEST, or raise ValueError.
+
+        A GUEST that ends in / is the directory to copy into.
+        """
         host, colon, guest = text.rpartition(":")
         if not (host and colon and guest):
             raise ValueError("write HOST:GUEST, as in job.fio:/tmp/job.fio")
@@ -42,6 +45,7 @@ class Copy:
 
     @classmethod
     def parse(cls, text: str) -> "Copy":
+        """Parse the argument of --copy, or raise InputError."""
         try:
             return cls.inward(text)
         except ValueError as error:
@@ -49,7 +53,7 @@ class Copy:
 
     @classmethod
     def outward(cls, text: str) -> "Copy":
-        """From GUEST[:HOST]. As with cp, a HOST that is a folder is the one to copy into."""
+        """Parse GUEST[:HOST]. As with cp, a HOST that is a directory is copied into."""
         guest, _, host = text.partition(":")
         try:
             source, target = guest_path(guest), Path(host or ".")
@@ -62,12 +66,13 @@ class Copy:
         return cls(target, source)
 
     def entries(self) -> Iterator[tuple[Path, PurePosixPath]]:
+        """Yield the host and guest paths of the source and of everything below it."""
         root = self.host.resolve()
         for path in root, *sorted(root.rglob("*")):
             yield path, self.guest / path.relative_to(root)
 
     def identity(self) -> dict[str, str]:
-        """What a result says of it: no path of the host's, but enough to tell a change."""
+        """Describe the copy for result.json: its guest path and a hash, but no host path."""
         digest = hashlib.sha256()
         for path, target in self.entries():
             digest.update(bytes(target))
@@ -78,7 +83,11 @@ class Copy:
 
 
 def unpack(archive: Path) -> Path:
-    """Into a folder beside it. The guest made it, so only plain files come out, and only there."""
+    """Extract a tar archive into a directory beside it, and return that directory.
+
+    The archive comes from the guest and is not trusted, so only regular files are extracted, and
+    only those whose paths stay inside the directory.
+    """
     into = archive.with_suffix(".unpacked")
     if not archive.stat().st_size:
         return into
@@ -99,6 +108,6 @@ def unpack(archive: Path) -> Path:
 
 
 def unpacked(folder: Path, copy: Copy) -> dict[Path, Path]:
-    """For each file that `copy` is to make, the one in `folder` that the guest sent."""
+    """Map each host path that `copy` should create to the extracted file in `folder`."""
     root = folder / copy.guest.relative_to("/")
     return {copy.host / f.relative_to(root): f for f in (root, *root.rglob("*")) if f.is_file()}

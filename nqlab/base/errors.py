@@ -5,6 +5,8 @@ from pathlib import Path
 
 
 class NqlabError(Exception):
+    """The base of nqlab's errors. `status` is the exit status of the command."""
+
     status = 3
 
 
@@ -24,7 +26,7 @@ class GuestError(NqlabError):
     def __init__(self, *args: object, logs: Path | None = None) -> None:
         super().__init__(*args)
         self.cause = super().__str__()
-        """The message, without the place of the logs."""
+        """The message, without the path of the logs."""
         self.logs = logs
 
     def __str__(self) -> str:
@@ -32,7 +34,7 @@ class GuestError(NqlabError):
 
 
 class HostError(GuestError):
-    """The guest is not to blame: the emulator or libvirt failed or was killed, or a disk filled."""
+    """A failure on the host: the emulator or libvirt failed or was killed, or a disk filled up."""
 
 
 class PolicyError(GuestError):
@@ -52,4 +54,4 @@ class CommandError(GuestError):
 
 
 class PowerCutError(NqlabError):
-    """The scenario's power cut came before the job had ended. That is no failure."""
+    """The scenario's power cut happened before the job ended. This is not a failure."""

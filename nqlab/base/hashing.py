@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def files_under(path: Path) -> list[Path]:
-    """The files at or below `path`, without what editors and pip leave beside them."""
+    """Return the files at or below `path`, skipping editor backups, swap files and bytecode."""
     return sorted(
         file
         for file in (path, *path.rglob("*"))
@@ -17,7 +17,7 @@ def files_under(path: Path) -> list[Path]:
 
 
 def is_executable(file: Path) -> bool:
-    """The one bit of a mode that git and a wheel both keep."""
+    """Test the owner's execute bit, the only mode bit that both git and a wheel preserve."""
     return bool(file.stat().st_mode & stat.S_IXUSR)
 
 

@@ -11,7 +11,7 @@ from nqlab.base.progress import say
 
 @contextmanager
 def locked(folder: Path, announce: bool = True) -> Iterator[int]:
-    """Create `folder` and hold it against other processes.
+    """Create `folder` and hold an exclusive lock on it, waiting if another process has it.
 
     Yields the lock's descriptor. A child that inherits it keeps the lock, so a
     compiler that survives a killed nqlab cannot race with the next build.
@@ -28,6 +28,7 @@ def locked(folder: Path, announce: bool = True) -> Iterator[int]:
 
 
 def wait_unlocked(folder: Path) -> None:
+    """Block until no process holds the lock on `folder`."""
     with suppress(FileNotFoundError), (folder / "lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
 

@@ -15,4 +15,5 @@ CONFIGS = PROJECT / "configs"
 
 
 def cache() -> Path:
+    """Return the cache directory: $NQLAB_CACHE, or else the user's default."""
     return Path(os.environ.get("NQLAB_CACHE") or platformdirs.user_cache_path("nqlab")).resolve()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-# Off a terminal nothing can be redrawn, so a line is printed this often.
+# A status line can be redrawn only on a terminal. Elsewhere, print a new line at this interval.
 LOG_INTERVAL_S = 20
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -17,6 +17,7 @@ Report = Callable[[str], None]
 
 
 def say(message: str) -> None:
+    """Print `message` on standard error."""
     console.print(message)
 
 
@@ -24,7 +25,8 @@ def say(message: str) -> None:
 def activity(title: str, quiet: bool = False) -> Iterator[Report]:
     """Show `title` while the block runs. Yields a function that takes the latest detail.
 
-    `quiet` work is expected to be short, and leaves no line in a log unless it is not.
+    Set `quiet` for work that is usually short: when standard error is not a terminal, nothing
+    is then printed for the first LOG_INTERVAL_S.
     """
     started = logged = time.monotonic()
 

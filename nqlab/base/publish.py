@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Files that appear whole, and together, or not at all."""
+"""Atomic creation of files and directories: write under a temporary name, then rename."""
 
 import os
 import shutil
@@ -9,9 +9,10 @@ from pathlib import Path
 
 
 def publish(files: Mapping[Path, str | Path]) -> None:
-    """Give each path a text, or another file's content.
+    """Write each path from a string, or as a copy of another file.
 
-    All are written before any replaces its namesake, and they are renamed in order.
+    Every file is written under a temporary name before any is renamed into place. The renames
+    follow the order of `files`.
     """
     partials = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in files}
     try:
@@ -32,7 +33,10 @@ def publish(files: Mapping[Path, str | Path]) -> None:
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder that becomes `folder` if the block succeeds. Needs a lock."""
+    """Yield an empty directory, and rename it to `folder` if the block succeeds.
+
+    The caller must hold a lock, because the temporary name is the same for every process.
+    """
     partial = folder.with_name(folder.name + ".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A folder for one VM's files.
+"""A temporary directory for one VM's files.
 
-It is in the cache because /tmp may be memory, and namespace images grow by
-gigabytes. The folder of an nqlab that was killed is removed by the next one.
+It is in the cache because /tmp may be a tmpfs, and namespace images grow by
+gigabytes. If nqlab is killed, the next nqlab process removes the directory.
 """
 
 import shutil
@@ -17,6 +17,7 @@ from nqlab.base.paths import cache
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """Yield a locked temporary directory, after removing those that no process has locked."""
     parent = cache() / "vms"
     with ExitStack() as stack:
         with locked(parent, announce=False):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Text from a stored result or a folder's name, which may hold anything."""
+"""Sanitising of untrusted strings, such as those from a stored result or a directory name."""
 
 import re
 
@@ -8,4 +8,5 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 
 
 def printable(text: str) -> str:
+    """Replace control characters, except tab and newline, and invalid Unicode with U+FFFD."""
     return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Quantities as people type them, held as whole nanoseconds, bytes and bytes per second."""
+"""Times, sizes and bandwidths with units, stored as integer ns, bytes and bytes per second."""
 
 import re
 import unicodedata
@@ -21,13 +21,16 @@ _BINARY = {"TiB": TIB, "GiB": GIB, "MiB": MIB, "KiB": KIB}
 
 @dataclass(frozen=True, eq=False)
 class Unit:
+    """The suffixes of one kind of quantity, each with its factor to the base unit."""
+
     example: str
     written: dict[str, int]
-    """The suffixes that we write, each before those that it is preferred to."""
+    """The suffixes that format() uses, in order of preference."""
     also_read: dict[str, int]
+    """Further suffixes that parse() accepts."""
 
     def parse(self, value: object) -> int:
-        # NFKC makes one sign of the two for micro, and a space of a no-break space.
+        # NFKC turns the micro sign into a Greek mu, and a no-break space into a plain space.
         text = unicodedata.normalize("NFKC", str(value)).strip()
         match = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *(\S*)", text)
         factors = {k.lower(): v for k, v in (self.written | self.also_read).items()}
@@ -41,6 +44,7 @@ class Unit:
         return int(amount)
 
     def format(self, amount: int) -> str:
+        """Format `amount` exactly, with the suffix that gives the smallest integer."""
         exact = [(amount // f, s) for s, f in self.written.items() if amount % f == 0]
         number, suffix = min(exact, key=lambda pair: pair[0])
         return f"{number}{suffix}" if amount else "0"
@@ -65,7 +69,7 @@ BANDWIDTH = Unit(
 
 @dataclass(frozen=True)
 class Quantity:
-    """Annotates an int field that is read and written with a unit."""
+    """A pydantic annotation for an int field that has a unit and a range."""
 
     unit: Unit
     least: int
@@ -92,7 +96,7 @@ class Quantity:
     def __get_pydantic_json_schema__(
         self, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> dict[str, Any]:
-        """JSON Schema's own limits are for bare numbers."""
+        """Add the range as x- keywords, since `minimum` and `maximum` apply only to numbers."""
         limits = {"x-least": self.least, "x-most": self.most}
         if self.multiple_of > 1:
             limits["x-step"] = self.multiple_of

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A scenario as the scripts and files that its guest is given."""
+"""Translation of a scenario into the scripts and files that its guest is given."""

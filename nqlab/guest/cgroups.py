@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A scenario's io keys, as the guest's writes to sysfs and to its cgroups."""
+"""Translation of a scenario's io keys into writes to the guest's sysfs and cgroup files."""
 
 from collections.abc import Iterator, Mapping
 
@@ -15,15 +15,19 @@ Write = tuple[str, object]
 
 
 def _cgroup(scenario: Scenario, tenant: str, thread: int) -> str:
-    """The conductor knows a command's cgroup by the tenant's name."""
+    """Return the name of a thread's cgroup.
+
+    The guest's `conduct` program expects a command's cgroup to be named after its tenant.
+    """
     io = scenario.tenants[tenant].io
     return f"{tenant}.{thread}" if io and io.cgroup == "thread" else tenant
 
 
 def fio_options(scenario: Scenario, tenant: str, thread: int) -> dict[str, str | int]:
+    """Return the fio options that put a thread in its cgroup, if its tenant has io keys."""
     if not scenario.tenants[tenant].io:
         return {}
-    # The threads of a process cannot be in different cgroups for I/O.
+    # Fork with thread=0, because the threads of one process cannot be in different I/O cgroups.
     return {"thread": 0, "cgroup": _cgroup(scenario, tenant, thread), "cgroup_nodelete": 1}
 
 
@@ -36,7 +40,8 @@ def _cost(scenario: Scenario, cost: Cost) -> Iterator[Write]:
     yield "io.cost.model", _for_device({"ctrl": "user", "model": "linear", **model})
     qos = {"enable": 1, "ctrl": "user", "min": cost.min, "max": cost.max}
     if either := cost.rlat or cost.wlat:
-        # The longer target sets the period of control, even if its percentile is off.
+        # io.cost takes its control period from the longer latency target, even if that target's
+        # percentile is 0. So give an unset target the value of the other one.
         qos |= {"rlat": (cost.rlat or either) // US, "rpct": cost.rpct if cost.rlat else 0}
         qos |= {"wlat": (cost.wlat or either) // US, "wpct": cost.wpct if cost.wlat else 0}
     yield "io.cost.qos", _for_device(qos)
@@ -62,12 +67,15 @@ def _writes(scenario: Scenario, cgroups: Mapping[str, TenantIo]) -> Iterator[Wri
     yield from ((f"$disk/queue/iosched/{name}", value) for name, value in io.tunables.items())
     for file, text in _cost(scenario, io.cost) if io.cost else ():
         yield f"{CGROUPS}/{file}", text
-    for cgroup, own in cgroups.items():
-        yield from ((f"{CGROUPS}/{cgroup}/{file}", text) for file, text in _knobs(own))
+    for cgroup, tenant_io in cgroups.items():
+        yield from ((f"{CGROUPS}/{cgroup}/{file}", text) for file, text in _knobs(tenant_io))
 
 
 def cgroup_setup(scenario: Scenario) -> Iterator[str]:
-    """Lines of a shell script. Names and values have been checked, and need no quoting."""
+    """Yield the shell lines that create the cgroups and set the scheduler and I/O controls.
+
+    Names and values have already been validated, so they need no shell escaping.
+    """
     cgroups = {
         _cgroup(scenario, name, thread): tenant.io
         for name, tenant in scenario.tenants.items()

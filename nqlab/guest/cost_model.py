@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """io.cost's model of a drive, worked out from its parameters.
 
-On a real drive one measures these six rates. Here each is that of the slowest
-stage that such a command passes: the fetch engine, the link, the channels, the
-dies, or the room for commands in flight.
+On a real drive the model's six rates are measured. Here each is the rate of the
+command's bottleneck: the fetch engine, the link, the channels, the dies, or the
+limit on commands in flight.
 """
 
 import math
@@ -13,12 +13,12 @@ from nqlab.scenario.device import Device
 
 SMALL = 4 * KIB
 
-# The least that a command takes, so that a drive without delays has a model too.
+# The minimum time per command, so that a drive without delays still has finite rates.
 LEAST_NS = 1
 
 
 def write_amplification(device: Device) -> float:
-    """Of greedy collection under uniform random writes."""
+    """Estimate write amplification for greedy garbage collection and uniform random writes."""
     if device.in_place or device.precondition != "steady":
         return 1
     live = 0.0  # the share of a collected block that has to be moved
@@ -27,46 +27,48 @@ def write_amplification(device: Device) -> float:
     return 1 / (1 - live)
 
 
-def _transfer(size: float, bandwidth: int) -> float:
+def _transfer_ns(size: float, bandwidth: int) -> float:
     return size * SECOND / bandwidth if bandwidth else 0
 
 
 def _flash_work(device: Device, size: int, is_write: bool) -> tuple[float, float]:
-    """The nanoseconds for which a command keeps dies busy, and channels."""
+    """Return the die time and the channel time of one command, in nanoseconds."""
     row = device.page_size * (device.planes_per_die if device.multi_plane else 1)
-    moving = _transfer(size, device.channel_bandwidth)
+    transfer = _transfer_ns(size, device.channel_bandwidth)
     if not is_write:
-        return math.ceil(size / row) * device.page_read_time + moving, moving
-    written = write_amplification(device)
-    erasing = device.block_erase_time / device.pages_per_block * (written > 1)
-    per_row = written * (device.page_program_time + erasing + device.page_read_time * (written > 1))
-    moving *= 1 if device.copy_back else 2 * written - 1
-    return size / row * per_row + moving, moving
+        return math.ceil(size / row) * device.page_read_time + transfer, transfer
+    amplification = write_amplification(device)
+    erasing = device.block_erase_time / device.pages_per_block if amplification > 1 else 0
+    reading = device.page_read_time if amplification > 1 else 0
+    per_row = amplification * (device.page_program_time + erasing + reading)
+    transfer *= 1 if device.copy_back else 2 * amplification - 1
+    return size / row * per_row + transfer, transfer
 
 
-def _per_second(device: Device, size: int, is_write: bool) -> float:
-    fetching = device.fetch_time + device.fetch_time_per_4k * size / SMALL
-    linking = _transfer(size, device.link_bandwidth)
+def _iops(device: Device, size: int, is_write: bool) -> float:
+    fetch_time = device.fetch_time + device.fetch_time_per_4k * size / SMALL
+    link_time = _transfer_ns(size, device.link_bandwidth)
     dies, channels = _flash_work(device, size, is_write)
     firmware = device.write_firmware_time if is_write else device.read_firmware_time
-    room = min(device.command_slots, max(device.buffer_size // size, 1))
+    in_flight = min(device.command_slots, max(device.buffer_size // size, 1))
     return SECOND / max(
-        fetching,
-        linking,
+        fetch_time,
+        link_time,
         channels / device.channels,
         dies / (device.chips * device.dies_per_chip),
-        (firmware + linking) / room,
+        (firmware + link_time) / in_flight,
         LEAST_NS,
     )
 
 
 def cost_model(device: Device) -> dict[str, int]:
-    """By the names that io.cost.model has for them."""
+    """Return the drive's six rates, keyed by their names in io.cost.model."""
     model = {}
     for letter, is_write in ("r", False), ("w", True):
         large = device.max_transfer
-        model[f"{letter}bps"] = round(large * _per_second(device, large, is_write))
-        # The drive does not read ahead, and packs writes into rows wherever they go.
-        iops = math.ceil(_per_second(device, SMALL, is_write))
+        model[f"{letter}bps"] = round(large * _iops(device, large, is_write))
+        # Sequential and random rates are equal: the drive does not read ahead, and it packs
+        # writes into rows of flash pages whatever their addresses.
+        iops = math.ceil(_iops(device, SMALL, is_write))
         model |= {f"{letter}seqiops": iops, f"{letter}randiops": iops}
     return model

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Tenants as a fio job file."""
+"""Generation and checking of the fio job file for a scenario's tenants."""
 
 import hashlib
 import re
@@ -23,11 +23,11 @@ from nqlab.scenario.tenant import FioValue, fio_size
 PERCENTILES = ("50", "99", "99.9")
 PRIORITY_CLASSES = {"realtime": 1, "best-effort": 2, "idle": 3}
 
-# Writes between two rounds of verifying. Left alone, fio would verify only after
-# it had filled its whole range, which a short run never does.
+# The number of writes between two verify passes. By default fio verifies only after
+# it has filled its whole range, which a short run never does.
 VERIFY_BACKLOG = 64
 
-# Of each thread's file on a file system, unless it says otherwise.
+# The default size of each thread's file on a file system.
 FILE_SIZE = "64m"
 
 Options = Mapping[str, FioValue]
@@ -35,13 +35,15 @@ Options = Mapping[str, FioValue]
 
 @dataclass(frozen=True)
 class Thread:
+    """One thread of a tenant. `name` is the tenant's name, and `number` counts from 0."""
+
     name: str
     tenant: Tenant
     number: int
 
     @property
     def disk(self) -> tuple[int, int]:
-        """Its drive and namespace."""
+        """The thread's drive number and namespace ID, assigned round-robin."""
         turn, drive = divmod(self.number, len(self.tenant.drives))
         return self.tenant.drives[drive], self.tenant.namespaces[turn % len(self.tenant.namespaces)]
 
@@ -51,6 +53,7 @@ class Thread:
 
     @property
     def allowed(self) -> list[int]:
+        """The vCPUs that the thread may run on."""
         return [self.cpu] if self.tenant.pin else sorted(set(self.tenant.cpus))
 
     @property
@@ -66,7 +69,7 @@ class Thread:
 
 
 def threads(scenario: Scenario) -> list[Thread]:
-    """fio's, and not the commands'."""
+    """Return the threads of fio tenants, skipping command tenants."""
     return [
         Thread(name, tenant, number)
         for name, tenant in scenario.tenants.items()
@@ -80,6 +83,7 @@ def iolog_name(tenant: str) -> str:
 
 
 def _value(value: FioValue, options: Options) -> str:
+    """Format an option's value, rewriting units into the form that fio expects."""
     text = str(int(value) if isinstance(value, bool) else value).strip()
     text = re.sub(r"(?i)(?<=\d)\s*[µμu]s\b", "us", text)
     text = re.sub(r"(?i)(?<=\d)\s+(?=(ms|s|[kmgt]i?b?)\b)", "", text)
@@ -94,25 +98,29 @@ def _section(title: str, options: Options) -> str:
     return f"[{title}]\n{''.join(lines)}"
 
 
-def _ranges(scenario: Scenario) -> Iterator[Options]:
-    """For each thread, its own slice of a namespace on which data is verified."""
-    everyone = threads(scenario)
-    verified = {thread.disk for thread in everyone if thread.tenant.verifies}
-    sharers = Counter(thread.disk for thread in everyone)
+def _verify_ranges(scenario: Scenario) -> Iterator[Options]:
+    """Yield each thread's offset and size, so that threads do not overwrite verified data.
+
+    The options are empty if no tenant verifies data on the thread's namespace, if that has a file
+    system, or if the thread sets its own offsets or replays an iolog.
+    """
+    all_threads = threads(scenario)
+    verified = {thread.disk for thread in all_threads if thread.tenant.verifies}
+    users = Counter(thread.disk for thread in all_threads)
     namespaces = list(scenario.each_namespace())
     taken: Counter[tuple[int, int]] = Counter()
-    for thread in everyone:
+    for thread in all_threads:
         placed = {"offset", "offset_increment"} & set(thread.tenant.fio) or thread.tenant.iolog
         if thread.disk not in verified or placed or namespaces[thread.disk[1] - 1].filesystem:
             yield {}
             continue
-        size = namespaces[thread.disk[1] - 1].size // sharers[thread.disk] // (4 * KIB) * (4 * KIB)
+        size = namespaces[thread.disk[1] - 1].size // users[thread.disk] // (4 * KIB) * (4 * KIB)
         yield {"offset": taken[thread.disk] * size, "size": size}
         taken[thread.disk] += 1
 
 
 def _target(scenario: Scenario, thread: Thread, folder: PurePosixPath) -> Options:
-    """What the thread reads and writes."""
+    """Return the options that name the thread's device, directory or iolog."""
     tenant, device = thread.tenant, device_path(*thread.disk)
     if tenant.iolog:
         log = str(folder / iolog_name(thread.name))
@@ -144,8 +152,11 @@ def _thread_options(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
     return options | {"norandommap": 1}
 
 
-def _apart(thread: Thread) -> Options:
-    """fio moves each of a job's numjobs by offset_increment, but here each thread is a job."""
+def _own_offset(thread: Thread) -> Options:
+    """Return the thread's offset with offset_increment applied.
+
+    fio applies offset_increment across a job's numjobs, but here each thread is a separate job.
+    """
     options = thread.tenant.fio
     if not thread.number or "offset_increment" not in options:
         return {}
@@ -162,7 +173,11 @@ def _apart(thread: Thread) -> Options:
 
 
 def job_file(scenario: Scenario, folder: PurePosixPath = JOB_FOLDER, runtime: int = 0) -> str:
-    """`folder` is where the guest has the iologs."""
+    """Return the fio job file, with a section for each thread of the fio tenants.
+
+    `folder` is the guest directory that holds the iologs. `runtime` is in nanoseconds, and
+    defaults to the warm-up plus the duration.
+    """
     runtime = runtime or scenario.warmup + scenario.duration
     common: Options = {
         "thread": 1,
@@ -177,16 +192,20 @@ def job_file(scenario: Scenario, folder: PurePosixPath = JOB_FOLDER, runtime: in
         "disk_util": 0,
     }
     sections = [_section("global", common)]
-    for thread, own_range in zip(threads(scenario), _ranges(scenario), strict=True):
-        ours = {**_thread_options(scenario, thread), **_target(scenario, thread, folder)}
-        options = {**ours, **own_range, **thread.tenant.fio, **_apart(thread)}
+    for thread, own_range in zip(threads(scenario), _verify_ranges(scenario), strict=True):
+        defaults = {**_thread_options(scenario, thread), **_target(scenario, thread, folder)}
+        options = {**defaults, **own_range, **thread.tenant.fio, **_own_offset(thread)}
         options |= cgroups.fio_options(scenario, thread.name, thread.number)
         sections.append(_section(f"{thread.name}.{thread.number}", options))
     return "\n".join(sections)
 
 
 def _check_engine(key: str, engine: str, fio: Path) -> None:
-    """Parsing does not load it. One that is a file of the guest's cannot be checked here."""
+    """Raise InputError if the guest's fio lacks an I/O engine.
+
+    `fio --parse-only` does not load the engine, so this needs a check of its own. An external
+    engine is a file in the guest, and cannot be checked here.
+    """
     is_libaio = engine == "libaio" or engine.startswith(("aio", "linuxaio"))
     if is_libaio or engine.startswith("external:") or "/" in engine:
         return
@@ -196,8 +215,8 @@ def _check_engine(key: str, engine: str, fio: Path) -> None:
 
 
 def check_options(scenario: Scenario, fio: Path) -> None:
-    """Let the guest's own fio parse each tenant's options here, before a VM starts."""
-    # These name things of the guest's, which fio would look for on the host.
+    """Check each tenant's options before a VM starts, by running the guest's fio on the host."""
+    # Skip the options that name the guest's CPUs and files: fio would look for them on the host.
     in_guest = ("cpus_allowed", "cpumask", "directory", "filename", "opendir", "read_iolog")
     checked: list[Options] = [{}]
     for name, tenant in scenario.tenants.items():

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a guest is to do, and the archive that carries it in."""
+"""The job that a guest runs, and the tar archive that delivers it."""
 
 import io
 import os
@@ -14,21 +14,24 @@ from nqlab.base.units import MIB, SIZE
 
 JOB_FOLDER = PurePosixPath("/run/nqlab")
 
-# An NVDIMM is a whole number of these.
+# The archive is attached as an NVDIMM, whose size must be a multiple of this.
 HUGE_PAGE = 2 * MIB
 
 
 @dataclass(frozen=True)
 class Job:
+    """A script for the guest to run, with the files that it needs."""
+
     script: str
-    """For /bin/sh."""
+    """The script, which /bin/sh runs."""
     time_limit: int = 0
     """In guest nanoseconds; 0 for none."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """Texts by their name in JOB_FOLDER. Init runs `setup` before the job and `finish` after."""
+    """File contents by name in JOB_FOLDER. Init runs `setup` before the job, `finish` after it."""
     copies: Sequence[Copy] = ()
 
     def check_size(self, memory: int) -> None:
+        """Raise InputError if the files to copy in exceed half of the guest's `memory`."""
         size = sum(path.lstat().st_size for copy in self.copies for path, _ in copy.entries())
         if size > memory // 2:
             raise InputError(
@@ -37,7 +40,11 @@ class Job:
             )
 
     def write_archive(self, file: Path) -> None:
-        """Owners and dates are left out: they would show in the guest's instruction count."""
+        """Write the script and files as a tar archive, padded to a multiple of HUGE_PAGE.
+
+        Owners and timestamps are left out, because they would change the guest's instruction
+        count.
+        """
         with tarfile.open(file, "w", format=tarfile.GNU_FORMAT) as archive:
             for name, text in {"job": self.script, **self.files}.items():
                 content = os.fsencode(text)

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Tenants as a plan for the guest's conductor, whose format is in images/conduct/plan.c."""
+"""The plan for `conduct`, the guest program that starts, stops and samples the tenants.
+
+The format is described in images/conduct/plan.c.
+"""
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -12,7 +15,7 @@ from nqlab.scenario import Scenario, Tenant
 
 PLAN_FILE, JOB_FILE = "plan", "job.fio"
 
-# Commands write here, each tenant to NAME.log.
+# The directory for the output of command tenants, with a NAME.log for each.
 OUTPUT = "output"
 
 INTERVALS = 200
@@ -23,14 +26,17 @@ FOREVER = 1000 * HOUR
 
 
 def active_tenants(scenario: Scenario) -> list[str]:
-    """The tenants that run, as the conductor numbers them: fio's come first."""
+    """Return the tenants that have threads, as `conduct` numbers them: fio tenants first."""
     names = [name for name, tenant in scenario.tenants.items() if tenant.count]
     return sorted(names, key=lambda name: scenario.tenants[name].command is not None)
 
 
 def interval(scenario: Scenario) -> int:
-    """Between samples, at first. A run that may end early starts with a short one."""
-    known = scenario.warmup + scenario.duration * (scenario.until == "duration")
+    """Return the initial sampling interval in nanoseconds.
+
+    If the run may end early, only the warm-up's length is known, so the interval starts short.
+    """
+    known = scenario.warmup + (scenario.duration if scenario.until == "duration" else 0)
     return max(-(-known // INTERVALS), SHORTEST_INTERVAL)
 
 
@@ -48,7 +54,7 @@ def _events(number: int, tenant: Tenant) -> Iterator[str]:
 
 
 def _command_script(scenario: Scenario, thread: fio.Thread, folder: PurePosixPath) -> str:
-    """Wraps the user's script, which has a file to itself."""
+    """Return the wrapper that sets up one thread of a command tenant and runs its script."""
     launcher = f"taskset -c {thread.cpus} " if len(thread.allowed) < scenario.machine.cpus else ""
     lines = [
         f"exec >>{folder / OUTPUT / thread.name}.log 2>&1",
@@ -63,9 +69,9 @@ def _command_script(scenario: Scenario, thread: fio.Thread, folder: PurePosixPat
 def tenant_files(
     scenario: Scenario, folder: PurePosixPath = JOB_FOLDER, live: bool = False
 ) -> dict[str, str]:
-    """By their names in `folder`, all that `conduct PLAN_FILE` needs.
+    """Return the contents of the files that `conduct PLAN_FILE` needs, by name in `folder`.
 
-    `live` tenants run until they are stopped, and are sampled only on request.
+    If `live` is set, tenants run until they are stopped, and are sampled only on request.
     """
     numbers = {name: number for number, name in enumerate(active_tenants(scenario))}
     window = (0, FOREVER, 0) if live else (scenario.warmup, scenario.duration, interval(scenario))

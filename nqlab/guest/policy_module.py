@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""From a policy's C file to a kernel module, with the kit that a kernel's build carries."""
+"""Compilation of a policy's C file into a kernel module.
+
+The headers, compiler flags and list of exported symbols come from the kernel build's kit/.
+"""
 
 import functools
 import os
@@ -15,7 +18,7 @@ from nqlab.build.host import advice, guest_tool, guest_tool_package
 from nqlab.guest.job import JOB_FOLDER
 from nqlab.scenario.stack import Policy
 
-# In a VM's folder.
+# The source directory and the module, in a VM's directory.
 SOURCE, MODULE = "policy", "policy.ko"
 GUEST_MODULE = JOB_FOLDER / MODULE
 
@@ -33,11 +36,12 @@ NO_LIBRARY = (
 
 
 def load_command(mips: list[int]) -> str:
+    """Return the guest command that loads the module, with PATIENCE_INSTRUCTIONS in ms."""
     return f"load-policy {GUEST_MODULE} {-(-PATIENCE_INSTRUCTIONS // (min(mips) * 1000))}"
 
 
 def tool(*command: str | Path, folder: Path) -> subprocess.CompletedProcess[str]:
-    """Run one of TOOLS, in its form for the guest's architecture.
+    """Run one of TOOLS in `folder`, using the variant that targets the guest's architecture.
 
     The user's CPATH and the like would change the module, so only PATH is passed on.
     """
@@ -54,12 +58,12 @@ def tool(*command: str | Path, folder: Path) -> subprocess.CompletedProcess[str]
 
 
 def _check_symbols(policy: Policy, kit: Path, folder: Path) -> None:
-    wanted = set(tool("nm", "-uj", MODULE, folder=folder).stdout.split())
-    if "init_module" in wanted:
+    undefined = set(tool("nm", "-uj", MODULE, folder=folder).stdout.split())
+    if "init_module" in undefined:
         raise InputError(f"{policy}: must end with BLEX_POLICY(the name of its blex_policy);")
-    if lacking := sorted(wanted - set((kit / "exports").read_text().split())):
+    if missing := sorted(undefined - set((kit / "exports").read_text().split())):
         raise InputError(
-            f"{policy}: uses {', '.join(lacking)}, which it does not define, and which the "
+            f"{policy}: uses {', '.join(missing)}, which it does not define, and which the "
             "kernel does not offer to modules"
         )
 
@@ -76,7 +80,7 @@ def _compile(policy: Policy, kit: Path, folder: Path) -> None:
         raise BuildError(f"cannot compile {policy}: {advice(missing)}")
     source = _write_source(policy, folder)
     try:
-        done = tool(
+        gcc = tool(
             *("gcc", "-iprefix", f"{kit}/", f"@{kit / 'flags'}", "-fmax-errors=5"),
             *(f"-ffile-prefix-map={kit}=/linux", f"-ffile-prefix-map={source}=."),
             *("-pipe", "-c", f"./{policy.name}", "-o", folder / MODULE),
@@ -84,25 +88,29 @@ def _compile(policy: Policy, kit: Path, folder: Path) -> None:
         )
     except subprocess.TimeoutExpired:
         raise InputError(f"{policy}: took more than {COMPILE_LIMIT_S} s to compile") from None
-    said = done.stderr.replace(f"./{policy.name}:", f"{policy}:").splitlines()[:MAX_MESSAGE_LINES]
-    if done.returncode:
-        library = any(sign in done.stderr for sign in ("No such file", "implicit decl", "SSE"))
-        raise InputError("\n".join([f"{policy} does not compile:", *said, *[NO_LIBRARY] * library]))
-    if said:
-        say("\n".join(said))
+    lines = gcc.stderr.replace(f"./{policy.name}:", f"{policy}:").splitlines()[:MAX_MESSAGE_LINES]
+    if gcc.returncode:
+        needs_libc = any(sign in gcc.stderr for sign in ("No such file", "implicit decl", "SSE"))
+        hint = [NO_LIBRARY] if needs_libc else []
+        raise InputError("\n".join([f"{policy} does not compile:", *lines, *hint]))
+    if lines:
+        say("\n".join(lines))
     _check_symbols(policy, kit, folder)
 
 
 @functools.lru_cache(maxsize=16)
 def _module(policy: Policy, kit: Path) -> bytes:
-    """One serves all of a process's VMs, so that gcc's warnings are shown once."""
+    """Compile a policy. The cache serves all of a process's VMs, so gcc warns only once."""
     with scratch_folder() as folder:
         _compile(policy, kit, folder)
         return (folder / MODULE).read_bytes()
 
 
 def compile_policy(policy: Policy, build: Build, folder: Path) -> Path:
-    """Into `folder`. The module's bytes do not depend on where that is."""
+    """Write the policy's source and compiled module to `folder`, and return the module's path.
+
+    The module's bytes do not depend on the path of `folder`.
+    """
     _write_source(policy, folder)
     (folder / MODULE).write_bytes(_module(policy, build.kernel.folder / "kit"))
     return folder / MODULE

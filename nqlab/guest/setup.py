@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a guest does before its job and after it, whatever the job is."""
+"""The set-up and clean-up scripts that a guest runs around every job."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,8 @@ from nqlab.scenario import Namespace, Scenario
 from nqlab.scenario.cgroup import STOCK_STACKS
 from nqlab.scenario.stack import Policy
 
-# Neither discards, which would undo the drive's precondition, nor leaves work for later.
+# These options avoid discards, which would undo the drive's preconditioning, and background
+# initialisation, which would run during the job.
 MKFS = {
     "ext4": "mkfs.ext4 -q -F -E nodiscard,lazy_itable_init=1,lazy_journal_init=1",
     "xfs": "mkfs.xfs -q -f -K",
@@ -38,7 +39,7 @@ def _filesystems(scenario: Scenario) -> Iterator[tuple[Namespace, str, str, str]
                 yield namespace, kind, device_path(drive, nsid), mount_point(drive, nsid)
 
 
-def _before(scenario: Scenario, own_kernel: bool) -> Iterator[str]:
+def _setup_lines(scenario: Scenario, own_kernel: bool) -> Iterator[str]:
     if own_kernel and scenario.stack not in STOCK_STACKS:
         advice = f"this kernel has no blex, and so no {scenario.stack}; add --set stack=vanilla"
         yield f"[ -d /sys/kernel/debug/blex ] || {{ echo '{advice}'; exit 1; }}"
@@ -55,7 +56,7 @@ def _before(scenario: Scenario, own_kernel: bool) -> Iterator[str]:
         yield f"sh -e {JOB_FOLDER / 'user-setup'}"
 
 
-def _after(scenario: Scenario, copy_out: Sequence[PurePosixPath]) -> Iterator[str]:
+def _finish_lines(scenario: Scenario, copy_out: Sequence[PurePosixPath]) -> Iterator[str]:
     if copy_out:
         names = shlex.join(str(path.relative_to("/")) for path in copy_out)
         yield f"tar -chf {port(FILES)} --hard-dereference -C / -- {names} || status=$?"
@@ -67,12 +68,16 @@ def _after(scenario: Scenario, copy_out: Sequence[PurePosixPath]) -> Iterator[st
 def with_guest_setup(
     job: Job, scenario: Scenario, copy_out: Sequence[PurePosixPath] = (), own_kernel: bool = False
 ) -> Job:
-    """`job`, with the scenario's file systems, files and set-up around it."""
+    """Return `job` with the scenario's files and its `setup` and `finish` scripts added.
+
+    `copy_out` lists the guest paths to send back. Set `own_kernel` if the user supplied the
+    kernel.
+    """
     files = dict(job.files)
-    if before := list(_before(scenario, own_kernel)):
+    if before := list(_setup_lines(scenario, own_kernel)):
         files["setup"] = "\n".join(["set -e; exec >&2", *before, ""])
         files["user-setup"] = scenario.guest.setup
-    if after := list(_after(scenario, copy_out)):
+    if after := list(_finish_lines(scenario, copy_out)):
         files["finish"] = "\n".join(["status=0", *after, "exit $status\n"])
     job = replace(job, files=files, copies=[*scenario.guest.copy_in, *job.copies])
     job.check_size(scenario.machine.memory)

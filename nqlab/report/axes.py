@@ -17,7 +17,7 @@ def milliseconds(nanoseconds: float) -> float:
 
 
 def latency_axis(title: str, microseconds: Iterable[float | None]) -> Figure:
-    """Logarithmic, with a unit on each tick."""
+    """Return a logarithmic axis that spans the latencies, with a unit on each tick."""
     values = [value for value in microseconds if value and value > 0] or [1]
     low, high = math.log10(min(values)) - 0.15, math.log10(max(values)) + 0.15
     steps = (1,) if high - low > 3.5 else (1, 2, 5) if high - low > 1 else (1, 1.5, 2, 3, 5, 7)
@@ -32,7 +32,7 @@ def latency_axis(title: str, microseconds: Iterable[float | None]) -> Figure:
 
 
 def over_time(timeline: Timeline) -> Figure:
-    """The layout of a chart of series, with the warm-up shaded."""
+    """Return the layout of a time-series chart, with the warm-up shaded."""
     end = milliseconds(max(timeline.edges_ns, default=0))
     warmup = {
         **{"type": "rect", "layer": "below", "fillcolor": "#f1f3f4", "line": {"width": 0}},
@@ -46,6 +46,6 @@ def over_time(timeline: Timeline) -> Figure:
 
 
 def caption(text: str, x: float, y: float, **more: object) -> Figure:
-    """Above and to the right of a point, given as a share of the chart."""
+    """Return a label above and to the right of (x, y), given as fractions of the chart."""
     place = {"xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
     return {"text": text, "x": round(x, 4), "y": round(y, 4), "showarrow": False} | place | more

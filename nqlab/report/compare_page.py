@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The page of nqlab compare: runs side by side."""
+"""compare.html, which `nqlab compare` writes: several runs side by side."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -18,15 +18,15 @@ from nqlab.result.timeline import Timeline
 
 COMPARE_FILE = "compare.html"
 
-# Each has a colour of its own.
+# Each run needs a colour of its own.
 MAX_RUNS = MAX_LINES
 MAX_TENANTS_CHARTED = 4
 
 Runs = Mapping[str, tuple[Result, Timeline | None]]
 
 
-def _shortened(runs: Runs) -> Runs:
-    """Without the folders that all the labels begin with."""
+def _strip_common_prefix(runs: Runs) -> Runs:
+    """Remove the leading directories that all the runs' labels share."""
     paths = [PurePath(label).parts for label in runs]
     parents = zip(*(parts[:-1] for parts in paths), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, parents)))
@@ -58,7 +58,7 @@ def _charts(runs: Runs, tenants: list[str]) -> Iterator[Part]:
     timed = [(label, run) for label, run in runs.items() if run[1]]
     for first in range(0, len(timed), 2):
         if chart := occupancy_chart(dict(timed[first : first + 2])):
-            yield replace(chart, title=chart.title + ", continued" * bool(first))
+            yield replace(chart, title=f"{chart.title}, continued") if first else chart
     yield from stage_comparisons({label: result for label, (result, _) in runs.items()})
     for name in tenants[:MAX_TENANTS_CHARTED]:
         lines = [
@@ -70,8 +70,8 @@ def _charts(runs: Runs, tenants: list[str]) -> Iterator[Part]:
 
 
 def compare_page(runs: Runs) -> str:
-    """Of one to MAX_RUNS runs, by their folders."""
-    runs = _shortened(runs)
+    """Return the HTML that compares one to MAX_RUNS runs, keyed by their directories."""
+    runs = _strip_common_prefix(runs)
     results = {label: result for label, (result, _) in runs.items()}
     tenants = list(dict.fromkeys(name for result in results.values() for name in result.tenants))
     notes = [tables.differences_text(results)]

@@ -17,17 +17,20 @@ from nqlab.scenario.expect import FIGURES, STAGES, leaves
 Cell = str | float | None
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would take these for the start of a formula, and run it."""
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + printable(text)
+def _escape(text: str) -> str:
+    """Prefix an apostrophe to a string that a spreadsheet would evaluate as a formula."""
+    return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
 
 
 def csv_text(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
-    """None is an empty cell. Text is never a formula, so give numbers as numbers."""
+    """Format rows as CSV, with an empty cell for None.
+
+    Strings that look like formulas are escaped, "-1" included, so pass numbers as numbers.
+    """
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_inert, headings))
-    writer.writerows([_inert(c) if isinstance(c, str) else c for c in row] for row in rows)
+    writer.writerow(map(_escape, headings))
+    writer.writerows([_escape(c) if isinstance(c, str) else c for c in row] for row in rows)
     return stream.getvalue()
 
 
@@ -36,7 +39,7 @@ def _cell(value: Cell | list[Cell]) -> Cell:
 
 
 def _records_csv(headings: Sequence[str], records: Iterable[Mapping[str, object]]) -> str:
-    """A column for each of `headings`, and for any other key that a record has."""
+    """Format records as CSV, with a column for each of `headings` and for any other key."""
     flat = [{key: _cell(value) for key, value in leaves(r) if value != {}} for r in records]
     keys = list(dict.fromkeys([*headings, *(key for record in flat for key in record)]))
     return csv_text(keys, ([record.get(key) for key in keys] for record in flat))
@@ -66,7 +69,7 @@ def breakdown_csv(result: Result) -> str:
 
 
 def timeline_csv(timeline: Timeline | None) -> str:
-    """A row for each interval and a column for each series, as a spreadsheet's charts like it."""
+    """Format a timeline as CSV, with a row per interval and a column per series."""
     columns: dict[str, Sequence[Cell]] = {"start_s": [], "end_s": []}
     if timeline:
         spans = list(pairwise(edge / SECOND for edge in timeline.edges_ns))
@@ -76,6 +79,6 @@ def timeline_csv(timeline: Timeline | None) -> str:
                 columns[f"tenants.{name}.{field}"] = getattr(series, field)
         for queue in timeline.queues:
             columns[f"drive{queue.drive}.sq{queue.sq}.waiting"] = queue.waiting
-    # There may be a million numbers, which csv takes a second to write.
+    # Use to_json for speed: there may be a million numbers, which take the csv module a second.
     rows = (to_json(row)[1:-1].replace(b"null", b"") for row in zip_longest(*columns.values()))
     return csv_text(list(columns), []) + "".join(f"{row.decode()}\n" for row in rows)

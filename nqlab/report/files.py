@@ -14,9 +14,11 @@ REPORT_FILE = "report.html"
 def derived_files(
     result: Result, timeline: Timeline | None, verdict: Verdict, report: bool = True
 ) -> dict[str, str]:
-    """Their text, by name. Each is there even if empty, so that none from an earlier run stays.
+    """Return the contents of a run's derived files, by file name.
 
-    The exception is the page, which is 5 MB: without `report`, the caller removes an old one.
+    A file is included even if it has no data, so that it overwrites one from an earlier run. The
+    exception is report.html, which is 5 MB: if `report` is false it is left out, and the caller
+    must remove an old one.
     """
     files = {
         "tenants.csv": csv_files.tenants_csv(result),

@@ -10,7 +10,10 @@ JUNIT_FILE = "junit.xml"
 
 
 def junit_xml(verdict: Verdict, suite_name: str) -> str:
-    """The run itself is the first case, as CI services take a file with none for a failure."""
+    """Format a verdict as a JUnit test suite, with a test case for each check.
+
+    The run itself is the first case, because CI services treat a file without cases as a failure.
+    """
     counts = {"tests": str(len(verdict.checks) + 1), "failures": str(len(verdict.misses))}
     root = Element("testsuites", counts, errors="0")
     suite = SubElement(root, "testsuite", counts, name=suite_name, errors="0", skipped="0")

@@ -21,7 +21,7 @@ LEAST_HEIGHT = 260
 MARGIN = {"l": 60, "r": 20, "t": 16, "b": 50}
 COLUMN_GAP = 0.08
 
-# ColorBrewer's YlOrRd, from a grey that an empty SQ keeps.
+# Grey for an empty SQ, followed by ColorBrewer's YlOrRd scale.
 SHADES = "#f4f5f6", "#fed976", "#fd8d3c", "#e31a1c", "#67001f"
 ALARM = "#a50e0e"
 
@@ -34,6 +34,8 @@ EXPLANATION = (
 
 @dataclass(frozen=True)
 class Band:
+    """The heat map's rows for the SQs that carried one kind of traffic."""
+
     traffic: Traffic
     queues: list[QueueSeries]
     wait_us: float | None
@@ -44,7 +46,7 @@ class Band:
 
     @property
     def title(self) -> str:
-        count = f"{len(self.queues):,} SQ{'s' * (len(self.queues) > 1)}"
+        count = f"{len(self.queues):,} {'SQs' if len(self.queues) > 1 else 'SQ'}"
         wait = "" if self.wait_us is None else f": mean wait {time_text(self.wait_us)}"
         return f"{count} with {self.traffic.value}{wait}"
 
@@ -63,7 +65,7 @@ def _bands(result: Result, timeline: Timeline) -> list[Band]:
 
 @cache
 def _shade(commands: float) -> float:
-    """Logarithmic, so that one waiting command shows beside a thousand."""
+    """Map a count to a logarithmic shade, so that one command is visible beside a thousand."""
     return round(math.log10(1 + max(commands, 0)), 2)
 
 
@@ -73,7 +75,7 @@ def _heat_map(band: Band, timeline: Timeline, drives: int) -> Figure:
         "type": "heatmap",
         "coloraxis": "coloraxis",
         "x": [milliseconds(edge) for edge in timeline.edges_ns],
-        "y": [f"drive {q.drive} " * (drives > 1) + f"SQ {q.sq}" for q in band.queues],
+        "y": [f"drive {q.drive} SQ {q.sq}" if drives > 1 else f"SQ {q.sq}" for q in band.queues],
         "z": [list(map(_shade, row)) for row in waiting],
         "customdata": waiting,
         "ygap": int(band.height >= 6 * len(band.queues)),
@@ -87,7 +89,7 @@ def _colour_axis(data: list[Figure]) -> Figure:
     return {
         "colorscale": [[n / (len(SHADES) - 1), shade] for n, shade in enumerate(SHADES)],
         "cmin": 0,
-        # A run in which nothing waits is not to look as dark as one that is blocked.
+        # Extend the scale to at least 100 commands, so that nearly empty SQs do not look blocked.
         "cmax": max(darkest, _shade(100)),
         "colorbar": {
             **{"title": {"text": "commands waiting", "side": "right"}, "thickness": 14},
@@ -98,7 +100,10 @@ def _colour_axis(data: list[Figure]) -> Figure:
 
 
 def occupancy_chart(runs: Mapping[str, tuple[Result, Timeline | None]]) -> Chart | None:
-    """The runs stand side by side on one scale, each under its label unless that is empty."""
+    """Chart the runs' SQ occupancy side by side, on one colour scale.
+
+    Each run is headed by its label, unless that is empty. Return None if no run has SQ samples.
+    """
     columns = [
         (label, result, timeline, _bands(result, timeline))
         for label, (result, timeline) in runs.items()
@@ -106,7 +111,7 @@ def occupancy_chart(runs: Mapping[str, tuple[Result, Timeline | None]]) -> Chart
     ]
     if not columns:
         return None
-    heading = CAPTION * any(runs)
+    heading = CAPTION if any(runs) else 0
     height = heading + max(sum(CAPTION + band.height for band in bands) for *_, bands in columns)
     height = max(height, LEAST_HEIGHT)
     width = (1 + COLUMN_GAP) / len(columns)

@@ -40,7 +40,7 @@ THEME = {
 
 MAX_OPEN_ROWS = 64
 
-# The keys whose values are Plotly's markup, so users' text must not be put there.
+# These keys hold Plotly markup and are not escaped, so they must never contain a user's strings.
 _MARKUP = "hovertemplate", "texttemplate"
 
 
@@ -49,7 +49,7 @@ class Chart:
     title: str
     explanation: str
     figure: Figure
-    """`data` and `layout`. Its strings are shown as they are, except in a `hovertemplate`."""
+    """Plotly's `data` and `layout`. Strings are shown literally, except under _MARKUP's keys."""
 
 
 @dataclass(frozen=True)
@@ -59,33 +59,36 @@ class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     names: int = 1
-    """How many columns, from the left, hold words. The others hold figures."""
+    """The number of leading columns that hold text. The others hold numbers."""
     marked: frozenset[int] = field(default_factory=frozenset)
-    """The rows that are bad news."""
+    """The indices of the rows to highlight as failures."""
     folded: bool = False
 
     @property
     def is_long(self) -> bool:
-        """Whether it is better folded, as it would bury what follows. Bad news never is."""
+        """Whether to collapse the table for its length. One with marked rows stays open."""
         return len(self.rows) > MAX_OPEN_ROWS and not self.marked
 
 
 Part = Chart | Table
 
 
-def _literal(node: Any) -> Any:
-    """Plotly reads tags and entities in every label."""
+def _escape_labels(node: Any) -> Any:
+    """Escape a figure's strings, because Plotly interprets HTML tags and entities in labels."""
     if isinstance(node, str):
         return html.escape(printable(node), quote=False)
     if isinstance(node, dict):
-        return {key: value if key in _MARKUP else _literal(value) for key, value in node.items()}
+        return {
+            key: value if key in _MARKUP else _escape_labels(value) for key, value in node.items()
+        }
     if isinstance(node, list | tuple) and not {*map(type, node)} <= {int, float, type(None)}:
-        return [_literal(entry) for entry in node]
+        return [_escape_labels(entry) for entry in node]
     return node
 
 
 def _script_json(figure: Figure) -> str:
-    themed = _literal(figure | {"layout": {"template": THEME} | figure.get("layout", {})})
+    """Serialise a figure, with the theme applied, as JSON that is safe in a <script>."""
+    themed = _escape_labels(figure | {"layout": {"template": THEME} | figure.get("layout", {})})
     return to_json(themed, inf_nan_mode="null").decode().replace("<", "\\u003c")
 
 
@@ -96,7 +99,10 @@ def _plotly_js() -> str:
 
 
 def page(title: str, parts: Sequence[Part], introduction: Sequence[str] = ()) -> str:
-    """Every page says that its figures are modelled. The same arguments give the same bytes."""
+    """Render charts and tables as a self-contained HTML page.
+
+    Every page states that its figures are modelled. The same arguments give the same bytes.
+    """
     environment = Environment(
         loader=PackageLoader("nqlab.report"),
         autoescape=True,

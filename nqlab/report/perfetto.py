@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The drives' traces in the JSON that Perfetto opens.
 
-An SQ is a process, and a command a slice with its stages below it.
+Each SQ is shown as a process, and each command as a slice with its stages nested in it.
 """
 
 import json
@@ -13,26 +13,20 @@ from nqlab.scenario.device import MAX_QUEUES
 
 TRACE_FILE = "trace.json"
 
-# Each takes about a kilobyte.
+# Limits on the commands traced. Each command takes about a kilobyte of JSON.
 DEFAULT_COMMANDS, MAX_COMMANDS = 10_000, 200_000
 
 Event = dict[str, object]
 
 
-def _command(number: int, process: int, line: str) -> Iterator[Event]:
+def _command_events(number: int, process: int, line: str) -> Iterator[Event]:
     posted, _, cid, operation, *numbers = line.split()
     nsid, offset, size, *stages = map(int, numbers)
     time = int(posted) - sum(stages)
 
     def event(phase: str, name: str) -> Event:
-        return {
-            "ph": phase,
-            "name": name,
-            "ts": time / US,
-            "pid": process,
-            "id": number,
-            "cat": "io",
-        }
+        ts = time / US
+        return {"ph": phase, "name": name, "ts": ts, "pid": process, "id": number, "cat": "io"}
 
     name = f"{operation} {SIZE.format(size)}" if size else operation
     yield event("b", name) | {"args": {"cid": int(cid), "nsid": nsid, "offset": offset}}
@@ -54,10 +48,10 @@ def _events(traces: Sequence[str]) -> Iterator[Event]:
             named.add(process)
             name = {"name": f"nvme{drive} SQ {sq}"}
             yield {"ph": "M", "name": "process_name", "pid": process, "args": name}
-        yield from _command(number, process, line)
+        yield from _command_events(number, process, line)
 
 
 def trace_json(traces: Sequence[str]) -> str:
-    """From each drive's lines. Times count from the beginning of the warm-up."""
+    """Convert the drives' text traces to JSON. Times count from the start of the warm-up."""
     events = ",\n".join(json.dumps(event, separators=(",", ":")) for event in _events(traces))
     return f'{{"displayTimeUnit":"ns","traceEvents":[\n{events}\n]}}\n'

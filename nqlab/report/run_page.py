@@ -43,7 +43,7 @@ def _verdict(verdict: Verdict) -> Table:
 
 
 def _workload(keys: Mapping[str, str], name: str) -> str:
-    """Such as "4 × randread 4k, depth 1, realtime"."""
+    """Describe a tenant's workload, as in "4 × randread 4k, depth 1, realtime"."""
     count, ionice, command, rw, bs, depth = (
         keys.get(f"tenants.{name}.{key}", "")
         for key in ("count", "ionice", "command", "fio.rw", "fio.bs", "fio.iodepth")
@@ -51,7 +51,7 @@ def _workload(keys: Mapping[str, str], name: str) -> str:
     bs = keys.get(f"tenants.{name}.fio.bssplit") or keys.get(f"tenants.{name}.fio.bsrange") or bs
     pattern = "an iolog" if f"tenants.{name}.iolog" in keys else f"{rw} {bs}".strip()
     work = [shorten(command, 40)] if command else [pattern, depth and f"depth {depth}"]
-    return f"{count} × " * bool(count) + ", ".join(filter(None, [*work, ionice]))
+    return (f"{count} × " if count else "") + ", ".join(filter(None, [*work, ionice]))
 
 
 def _tenants(result: Result) -> Iterator[Table]:
@@ -103,12 +103,12 @@ def _introduction(result: Result, timeline: Timeline | None) -> Iterator[str]:
         yield "The scenario's power cut ended this run, and what had been measured went with it."
         return
     traffic = [kind for kind in traffic_by_queue(result).values() if kind is not Traffic.NONE]
-    in_doubt = Traffic.UNKNOWN in traffic
+    at_least = "at least " if Traffic.UNKNOWN in traffic else ""
     sentences = []
     if shared := traffic.count(Traffic.MIXED):
         sentences.append(
-            f"Small and bulky commands shared {'at least ' * in_doubt}{shared:,} of the "
-            f"{len(traffic):,} submission queue{'s' * (len(traffic) > 1)} (SQs) in use."
+            f"Small and bulky commands shared {at_least}{shared:,} of the "
+            f"{len(traffic):,} submission queue{'s' if len(traffic) > 1 else ''} (SQs) in use."
         )
     elif set(traffic) == {Traffic.SMALL, Traffic.BULKY}:
         sentences.append("Small and bulky commands were in separate submission queues (SQs).")
@@ -121,7 +121,7 @@ def _introduction(result: Result, timeline: Timeline | None) -> Iterator[str]:
 def run_page(result: Result, timeline: Timeline | None, verdict: Verdict) -> str:
     device = result.scenario.get("device")
     profile = device.get("profile") if isinstance(device, dict) else None
-    title = f"{result.scenario.get('stack', 'A run')}" + f" on {profile}" * bool(profile)
+    title = f"{result.scenario.get('stack', 'A run')}" + (f" on {profile}" if profile else "")
     parts = [part for part in _parts(result, timeline, verdict) if part]
     filled = [part for part in parts if not isinstance(part, Table) or part.rows]
     return page(title, filled, list(_introduction(result, timeline)))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Charts of what tenants saw: their latencies' distribution, and their figures over time.
+"""Charts of tenants' latency distributions, and of their latency and throughput over time.
 
 A line is a tenant in a report, and a tenant of one run in a comparison.
 """
@@ -16,10 +16,11 @@ from nqlab.report.page import COLOURS, Chart, Figure
 from nqlab.result import TenantResult
 from nqlab.result.timeline import TenantSeries, Timeline
 
-# As many as there are colours.
+# Each line needs a colour of its own.
 MAX_LINES = len(COLOURS)
 
-# A rate that is taken over fewer requests than this shows only when each happened to end.
+# A rate over fewer requests than this is noise: it reflects when each happened to complete.
+# Intervals are merged to reach this count, but never into fewer than LEAST_RATES points.
 REQUESTS_PER_RATE = 16
 LEAST_RATES = 16
 
@@ -28,13 +29,15 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True)
 class Line:
+    """The data for one line of a chart: one tenant of one run."""
+
     label: str
     tenant: TenantResult
     timeline: Timeline | None
     name: str
-    """The tenant's, in the timeline."""
+    """The tenant's name in the timeline."""
     colour: int | None = None
-    """Its number, for a line that is to look the same in other tenants' charts."""
+    """An index into COLOURS, to give a run the same colour in every tenant's charts."""
 
     @property
     def series(self) -> TenantSeries | None:
@@ -46,7 +49,7 @@ class Line:
 
 
 def _extremes(lines: Sequence[Line]) -> list[Line]:
-    """The quickest and the slowest, between which all others lie."""
+    """Select at most MAX_LINES lines: those with the lowest and the highest mean latency."""
     ranked = sorted(range(len(lines)), key=lambda n: lines[n].tenant.latency_us.mean or 0)
     return [lines[n] for n in sorted({*ranked[: MAX_LINES // 2], *ranked[-MAX_LINES // 2 :]})]
 
@@ -71,7 +74,7 @@ def _distribution(lines: Sequence[tuple[Line, str]]) -> Chart | None:
         beyond = [float(f"{100 * (done[-1] - count) / done[-1]:.4g}") for count in done[:-1]]
         hover = "%{y}% took at most %{x:,} µs"
         data.append(_trace(line, colour, latencies[:1] + latencies, within, hover, shape="hv"))
-        # The line ends by falling to the share of one request, as zero is off the scale.
+        # End the tail at the share of one request, because a logarithmic axis has no zero.
         x, y = latencies + latencies[-1:], [*beyond, float(f"{100 / done[-1]:.4g}")]
         tail = _trace(line, colour, x, y, "%{y}% took %{x:,} µs or more", shape="vh")
         data.append(tail | {"xaxis": "x2", "yaxis": "y2", "showlegend": False})
@@ -143,12 +146,12 @@ def _latency(lines: Sequence[tuple[Line, str]], layout: Figure) -> Chart | None:
     return Chart("Latency over time", explanation, figure) if data else None
 
 
-def _pooled(series: TenantSeries, spans: Sequence[Span]) -> list[slice]:
-    """The intervals over which each rate is taken: one at a time, unless requests are rare."""
+def _group_intervals(series: TenantSeries, spans: Sequence[Span]) -> list[slice]:
+    """Group the intervals for computing rates: one per group, unless requests are rare."""
     counts = [count for count in series.ios if count > 0] or [REQUESTS_PER_RATE]
-    wanted = math.ceil(REQUESTS_PER_RATE * len(counts) / sum(counts))
-    pools = max(len(spans) // wanted, min(len(spans), LEAST_RATES))
-    return [slice(n * len(spans) // pools, (n + 1) * len(spans) // pools) for n in range(pools)]
+    per_group = math.ceil(REQUESTS_PER_RATE * len(counts) / sum(counts))
+    groups = max(len(spans) // per_group, min(len(spans), LEAST_RATES))
+    return [slice(n * len(spans) // groups, (n + 1) * len(spans) // groups) for n in range(groups)]
 
 
 def _rates(
@@ -158,11 +161,11 @@ def _rates(
     for line, colour in lines:
         if line.series:
             intervals, counts = line.spans, getattr(line.series, field)
-            pools = _pooled(line.series, intervals)
-            spans = [(intervals[pool][0][0], intervals[pool][-1][1]) for pool in pools]
+            groups = _group_intervals(line.series, intervals)
+            spans = [(intervals[part][0][0], intervals[part][-1][1]) for part in groups]
             rates = [
-                round(sum(counts[pool]) * SECOND / (end - start) / per, 3) if end > start else None
-                for pool, (start, end) in zip(pools, spans, strict=True)
+                round(sum(counts[part]) * SECOND / (end - start) / per, 3) if end > start else None
+                for part, (start, end) in zip(groups, spans, strict=True)
             ]
             data.append(_over_time(line, colour, rates, f"%{{y:,}} {unit}", spans))
     return data
@@ -194,14 +197,12 @@ def _charts(lines: Sequence[tuple[Line, str]]) -> Iterator[Chart | None]:
 
 
 def tenant_charts(lines: Sequence[Line]) -> list[Chart]:
-    """Those for which there is something to draw."""
+    """Return the latency and throughput charts of `lines`, omitting charts without data."""
     busy = [line for line in lines if line.tenant.ios or (line.series and any(line.series.ios))]
     shown = _extremes(busy)
-    note = (
-        f" Of {len(busy):,} tenants, these are the {len(shown)} with the lowest and the highest "
-        "mean latencies."
-    ) * (len(shown) < len(busy))
+    selection = f"these are the {len(shown)} with the lowest and the highest mean latencies"
+    note = f" Of {len(busy):,} tenants, {selection}." if len(shown) < len(busy) else ""
     colours = [COLOURS[n if line.colour is None else line.colour] for n, line in enumerate(shown)]
-    # Those with few requests are drawn last, or the others would hide them.
+    # Draw the lines with the fewest requests last, so that the others do not hide them.
     charts = _charts(sorted(zip(shown, colours, strict=True), key=lambda pair: -pair[0].tenant.ios))
     return [Chart(c.title, c.explanation + note, c.figure) for c in charts if c]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Where a request's time went."""
+"""Charts, tables and sentences that break a request's latency down by stage."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -12,7 +12,7 @@ MAX_KINDS = 12
 MAX_KINDS_COMPARED = 4
 MAX_TENANTS_NAMED = 3
 
-# The name that a reader sees, its colour, and what the request was doing.
+# For each stage: its label, its colour, and a phrase for what the request was doing.
 STAGES = {
     "host": ("host", "#555555", "in the guest's kernel"),
     "queue": ("waiting in the SQ", "#d55e00", "waiting in the SQ"),
@@ -40,24 +40,26 @@ def _total(kind: Breakdown) -> float:
     return sum(_times(kind).values())
 
 
-def _shape(kind: Breakdown) -> str:
+def _kind_name(kind: Breakdown) -> str:
     if kind.operation == "other":
         return f"{SIZE.format(kind.size)} others" if kind.size > 1 else "other commands"
     return f"{SIZE.format(kind.size)} {kind.operation}s"
 
 
 def _label(kind: Breakdown) -> str:
-    names = kind.tenants[:MAX_TENANTS_NAMED] + ["…"] * (len(kind.tenants) > MAX_TENANTS_NAMED)
-    return _shape(kind) + f" ({', '.join(names)})" * bool(names)
+    ellipsis = ["…"] if len(kind.tenants) > MAX_TENANTS_NAMED else []
+    names = kind.tenants[:MAX_TENANTS_NAMED] + ellipsis
+    return f"{_kind_name(kind)} ({', '.join(names)})" if names else _kind_name(kind)
 
 
 def _commonest(kinds: Sequence[Breakdown], most: int) -> list[Breakdown]:
+    """Return the `most` commonest kinds that took any time, by size, with "other" last."""
     common = sorted(filter(_total, kinds), key=lambda kind: -kind.commands)[:most]
     return sorted(common, key=lambda kind: (kind.operation == "other", kind.size, kind.operation))
 
 
 def _bars(rows: Mapping[str, Breakdown], per: Sequence[float], axis: Figure) -> Figure:
-    """A bar for each row, whose times are divided by its entry in `per`."""
+    """Draw a stacked bar for each row, dividing its times by the row's entry in `per`."""
     times = [_times(kind) for kind in rows.values()]
     data = [
         {
@@ -88,32 +90,34 @@ def _bars(rows: Mapping[str, Breakdown], per: Sequence[float], axis: Figure) -> 
 
 
 def headline(result: Result) -> str:
-    """What follows a run's label: the latency of the smaller of its two commonest kinds."""
+    """Return a suffix for a run's label: the latency of the smaller of its two commonest kinds."""
     kinds = _commonest(result.breakdown, 2)
-    return f": {_shape(kinds[0])} take {time_text(_total(kinds[0]))}" if kinds else ""
+    return f": {_kind_name(kinds[0])} take {time_text(_total(kinds[0]))}" if kinds else ""
 
 
 def finding(result: Result) -> list[str]:
-    """A sentence on the smaller of the two commonest kinds of command, and one on the larger."""
+    """Describe where the two commonest kinds of command spent most time, the smaller first."""
     sentences = []
     for kind in _commonest(result.breakdown, 2):
         stage, time = max(_times(kind).items(), key=lambda pair: pair[1])
         sentences.append(
             f"{_label(kind)} took {time_text(_total(kind))} on average"
-            f"{' in the drive' * (kind.host_us is None)}, and spent "
+            f"{' in the drive' if kind.host_us is None else ''}, and spent "
             f"{time / _total(kind):.1%} of that {STAGES[stage][2]}."
         )
     return sentences
 
 
 def stage_parts(result: Result) -> Iterator[Chart | Table]:
+    """Yield a chart and a table of the time that each kind of command spent in each stage."""
     if not (kinds := _commonest(result.breakdown, MAX_KINDS)):
         return
+    truncated = len(result.breakdown) > MAX_KINDS
     axis = {"title": {"text": "share of the mean latency"}, "ticksuffix": "%"}
     yield Chart(
         "Where a request's time went",
         f"{JOURNEY} Each bar divides the mean latency of one kind of request among those steps."
-        + f" These are the {MAX_KINDS} commonest kinds." * (len(result.breakdown) > MAX_KINDS),
+        + (f" These are the {MAX_KINDS} commonest kinds." if truncated else ""),
         _bars({_label(kind): kind for kind in kinds}, [_total(kind) / 100 for kind in kinds], axis),
     )
     yield Table(
@@ -129,19 +133,20 @@ def stage_parts(result: Result) -> Iterator[Chart | Table]:
 
 
 def stage_comparisons(results: Mapping[str, Result]) -> Iterator[Chart]:
-    """A chart for each of the commonest kinds of command, with a bar for each run."""
-    every = sorted((k for r in results.values() for k in r.breakdown), key=lambda k: k.commands)
-    distinct = list({_shape(kind): kind for kind in every}.values())
-    for number, model in enumerate(_commonest(distinct, MAX_KINDS_COMPARED)):
+    """Yield a chart for each of the commonest kinds of command, with a bar for each run."""
+    kinds = sorted((k for r in results.values() for k in r.breakdown), key=lambda k: k.commands)
+    distinct = list({_kind_name(kind): kind for kind in kinds}.values())
+    explanation = "Each bar divides a run's mean latency into its steps."
+    for number, example in enumerate(_commonest(distinct, MAX_KINDS_COMPARED)):
         rows = {
             label: kind
             for label, result in results.items()
             for kind in result.breakdown
-            if _shape(kind) == _shape(model)
+            if _kind_name(kind) == _kind_name(example)
         }
         unit, per = ("ms", 1000) if max(map(_total, rows.values())) >= 1000 else ("µs", 1)
         yield Chart(
-            f"Where the time of {_label(model)} went",
-            f"{JOURNEY} " * (number == 0) + "Each bar divides a run's mean latency into its steps.",
+            f"Where the time of {_label(example)} went",
+            f"{JOURNEY} {explanation}" if number == 0 else explanation,
             _bars(rows, [per] * len(rows), {"title": {"text": f"mean latency ({unit})"}}),
         )

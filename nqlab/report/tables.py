@@ -40,6 +40,7 @@ def drive_text(drive: DriveResult) -> str:
 
 
 def tenant_cells(tenant: TenantResult) -> list[str]:
+    """Format a tenant's figures in the order of TENANT_HEADINGS."""
     latencies = map(latency_text, tenant.latency_us.model_dump().values())
     return [f"{tenant.iops:,.0f}", throughput_text(tenant.bytes_per_s), *latencies]
 
@@ -49,6 +50,7 @@ def queues_in_use(result: Result) -> int:
 
 
 def new_table(names: list[str], figures: list[str]) -> Table:
+    """Create a table with left-aligned `names` columns, then right-aligned `figures` columns."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for heading in names:
         table.add_column(heading, overflow="fold")
@@ -58,6 +60,7 @@ def new_table(names: list[str], figures: list[str]) -> Table:
 
 
 def show(*parts: Table | str) -> None:
+    """Print tables and strings on standard output."""
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200
@@ -66,14 +69,14 @@ def show(*parts: Table | str) -> None:
 
 
 def show_results(results: Mapping[str, Result]) -> None:
-    """A row for each tenant of each result."""
+    """Print a table with a row for each tenant of each result, then a line for each drive."""
     names = ["run", "tenant"] if len(results) > 1 else ["tenant"]
     table = new_table(names, TENANT_HEADINGS)
     for label, result in results.items():
         for name, tenant in result.tenants.items():
             table.add_row(*map(printable, [label, name][-len(names) :]), *tenant_cells(tenant))
     notes = [
-        f"{f'{label}: ' * (len(results) > 1)}drive {number}: {drive_text(drive)}"
+        f"{f'{label}: ' if len(results) > 1 else ''}drive {number}: {drive_text(drive)}"
         for label, result in results.items()
         for number, drive in enumerate(result.drives)
     ]
@@ -82,7 +85,7 @@ def show_results(results: Mapping[str, Result]) -> None:
 
 
 def show_verdict(verdict: Verdict) -> None:
-    """Each bound of [expect], and of a baseline's many those that were missed."""
+    """Print every [expect] check, but only the baseline checks that failed."""
     if verdict.checks:
         shown = [check for check in verdict.checks if check.source == "expect" or not check.met]
         lines = [f"{'met   ' if check.met else 'MISSED'} {check}" for check in shown]
@@ -97,7 +100,7 @@ def _ratio_text(value: float | None, reference: float | None) -> str:
 
 
 def ratio_rows(results: Mapping[str, Result]) -> list[list[str]]:
-    """A run, a tenant, and its figures as multiples of the same tenant's in the first run."""
+    """Return rows of run, tenant, and the tenant's figures relative to the first run's."""
 
     def figures(tenant: TenantResult) -> list[float | None]:
         return [tenant.bytes_per_s, tenant.latency_us.mean, tenant.latency_us.p99]
@@ -112,15 +115,15 @@ def ratio_rows(results: Mapping[str, Result]) -> list[list[str]]:
 
 
 def differences_text(results: Mapping[str, Result]) -> str:
-    """Whether the scenarios differ, and the builds."""
+    """Say whether the results' scenarios differ, and whether their builds do."""
     keys = len(scenario_differences(list(results.values())))
     parts = build_differences(list(results.values()))
-    scenarios = f"differ in {keys:,} key{'s' * (keys > 1)}" if keys else "are the same"
+    scenarios = f"differ in {keys:,} key{'s' if keys > 1 else ''}" if keys else "are the same"
     builds = f"differ: {', '.join(parts)}" if parts else "are the same"
     return f"The scenarios {scenarios}. The builds {builds}."
 
 
-def _filled(names: list[str], figures: list[str], rows: list[list[str]]) -> Table:
+def _table_of(names: list[str], figures: list[str], rows: list[list[str]]) -> Table:
     table = new_table(list(map(printable, names)), figures)
     for row in rows:
         table.add_row(*map(printable, row))
@@ -131,8 +134,8 @@ def show_comparison(results: Mapping[str, Result]) -> None:
     show_results(results)
     if rows := ratio_rows(results):
         title = f"As multiples of {next(iter(results))}:"
-        show("", title, _filled(["run", "tenant"], RATIO_HEADINGS, rows))
+        show("", title, _table_of(["run", "tenant"], RATIO_HEADINGS, rows))
     if len(results) > 1:
         show("", differences_text(results))
     if keys := scenario_differences(list(results.values())):
-        show(_filled(["key", *results], [], [[key, *values] for key, values in keys.items()]))
+        show(_table_of(["key", *results], [], [[key, *values] for key, values in keys.items()]))

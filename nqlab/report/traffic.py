@@ -6,7 +6,7 @@ from enum import Enum
 from nqlab.base.units import KIB
 from nqlab.result import QueueResult, Result
 
-# As the device counts them.
+# The largest read or write that the device counts as small.
 SMALL = 16 * KIB
 
 
@@ -26,5 +26,5 @@ def _traffic(queue: QueueResult) -> Traffic:
 
 
 def traffic_by_queue(result: Result) -> dict[tuple[int, int], Traffic]:
-    """By drive and SQ."""
+    """Classify the traffic of each SQ, keyed by (drive, SQ)."""
     return {(queue.drive, queue.sq): _traffic(queue) for queue in result.queues}

@@ -10,7 +10,7 @@ from nqlab.base.errors import InputError
 
 RESULT_FILE = "result.json"
 
-# In the order that a command meets them.
+# The device's stages, in the order that a command passes through them.
 STAGES = "queue", "fetch", "buffer", "firmware", "flash", "link", "completion"
 
 # The layers of the guest's I/O path whose instructions are counted, in the emulator's order.
@@ -36,12 +36,12 @@ class TenantResult(BaseModel):
     bytes_per_s: float
     latency_us: Latency
     active_s: float | None = None
-    """The part of the measured time in which it ran, and over which its rates are taken."""
+    """The part of the measured time in which the tenant ran. Its rates are averages over this."""
     thread_ios: list[int] = []
     fairness: float | None = None
-    """Jain's index of `thread_ios`: 1 if all are equal, 1/n if one has them all."""
+    """Jain's index of `thread_ios`: 1 if the threads are equal, 1/n if one did all the I/O."""
     metrics: dict[str, float] = {}
-    """What a command reported about itself."""
+    """The metrics that a command tenant reported."""
 
 
 class Breakdown(BaseModel):
@@ -55,9 +55,12 @@ class Breakdown(BaseModel):
     """In bytes, rounded up to a power of two."""
     commands: int
     tenants: list[str]
-    """Those that made such requests."""
+    """The tenants that made requests of this kind."""
     host_us: float | None
-    """Their mean latency less the device's. None if requests and commands are not one to one."""
+    """The tenants' mean latency minus the device's.
+
+    None if requests and commands are not one to one.
+    """
     stage_us: dict[str, float]
     """The mean time in each of the device's STAGES."""
 
@@ -70,11 +73,11 @@ class QueueResult(BaseModel):
     writes: int
     others: int
     small: int | None = None
-    """Of the reads and writes, those of up to 16 KiB."""
+    """The number of reads and writes of up to 16 KiB."""
     bytes: int
     doorbells: int
     stage_ns: dict[str, int]
-    """Summed over the commands."""
+    """The time in each of the device's STAGES, summed over the commands."""
 
     @property
     def commands(self) -> int:
@@ -86,7 +89,7 @@ class DriveResult(BaseModel):
     flash_bytes: int
     blocks: int
     scaled_down: bool
-    """Whether the drive is only as large as its namespaces, as it is in the steady state."""
+    """Whether the drive was shrunk to the size of its namespaces, as for the steady state."""
     write_amplification: float | None
     die_utilisation: float
     busiest_die_utilisation: float
@@ -104,10 +107,10 @@ class Result(BaseModel):
     format: Literal[1] = 1
     modelled: Literal[True] = True
     scenario: dict[str, Any]
-    """Kept as it was written, so that a result outlives changes to the scenario's rules."""
+    """The scenario as unvalidated data, so that a result still loads if the schema changes."""
     build: BuildIdentity
     power_cut: bool = False
-    """If so, nothing was measured."""
+    """Whether a power cut ended the run, in which case nothing was measured."""
     measured_s: float | None = None
     """Less than the scenario's duration if the tenants were done sooner."""
     tenants: dict[str, TenantResult] = {}
@@ -116,13 +119,14 @@ class Result(BaseModel):
     breakdown: list[Breakdown] = []
     guest_instructions: int = 0
     layer_instructions: dict[str, int] = {}
-    """The same by layer, with machine.count_layers."""
+    """The guest's instructions by layer. Empty unless machine.count_layers is set."""
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2, by_alias=True) + "\n"
 
 
 def read_model(model: type[Model], file: Path) -> Model:
+    """Load a JSON file as `model`. Raise InputError if it is unreadable or invalid."""
     try:
         return model.model_validate_json(file.read_bytes())
     except OSError as error:
@@ -134,6 +138,6 @@ def read_model(model: type[Model], file: Path) -> Model:
 
 
 def load_result(path: str | Path) -> Result:
-    """From a run's folder, or from its result.json."""
+    """Load a result, given a run's directory or the path of its result.json."""
     path = Path(path)
     return read_model(Result, path / RESULT_FILE if path.is_dir() else path)

@@ -12,14 +12,14 @@ TIMELINE_FILE = "timeline.json"
 
 
 class TenantSeries(BaseModel):
-    """A value for each interval. A command has no latencies."""
+    """A tenant's figures for each interval. A command tenant has no latencies."""
 
     ios: list[int]
     bytes: list[int]
     mean_us: list[float | None]
     max_us: list[float | None]
     histogram: list[tuple[int, int]]
-    """Over the measured time: a latency in nanoseconds, and how many requests had it. Ascending."""
+    """Pairs of latency in nanoseconds and request count for the measured time, by latency."""
 
 
 class QueueSeries(BaseModel):
@@ -40,7 +40,10 @@ class Timeline(BaseModel):
 
 
 def load_timeline(path: str | Path) -> Timeline | None:
-    """From a run's folder, or from beside its result.json. A result can do without one."""
+    """Load the timeline.json in a run's directory, or beside its result.json.
+
+    Return None if there is no such file, since the timeline is optional.
+    """
     path = Path(path)
     file = (path.parent if path.is_file() else path) / TIMELINE_FILE
     return read_model(Timeline, file) if file.exists() else None
