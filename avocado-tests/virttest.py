@@ -16,7 +16,7 @@ from labtest import NQLAB, LabTest, as_options, wait_for
 from nqlab.base.paths import cache
 from nqlab.build import ensure_all
 
-# Longer than a socket's path may be, and with what QEMU's options and XML would interpret.
+# Longer than a socket's path may be, with characters that are special in QEMU's options and XML.
 AWKWARD = "café, <b> & " + "long" * 30
 
 BRIEF = "warmup=10ms", "duration=50ms"
@@ -25,7 +25,7 @@ LIBVIRT = "--backend=libvirt"
 
 
 class VirtTest(LabTest):
-    """Each test has a cache of its own, so it sees no other's VMs, and shares the builds."""
+    """Gives each test its own cache, which shares the builds but hides other tests' VMs."""
 
     def setUp(self):
         ensure_all()
@@ -62,7 +62,7 @@ class VirtTest(LabTest):
         return {vm["name"]: vm for vm in json.loads(self.vm("list", "--json"))}
 
     def processes(self):
-        """Those that work in this test's cache, oldest first: reaper, keeper and QEMU."""
+        """Return the processes in this test's cache, oldest first: reaper, supervisor and QEMU."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
@@ -71,7 +71,7 @@ class VirtTest(LabTest):
         return sorted(found, key=lambda process: process.create_time())
 
     def emulator(self):
-        """Wait until the guest has printed something."""
+        """Wait until the guest has printed something, and return QEMU's process."""
         wait_for(lambda: any(log.stat().st_size for log in self.cache.glob("*/vm-*/console.log")))
         (qemu,) = (p for p in self.processes() if "-append" in p.cmdline())
         return qemu
@@ -86,15 +86,18 @@ class VirtTest(LabTest):
         return result
 
     def interrupt(self, act, *options):
-        """`act` is given nqlab, the reaper, the keeper and QEMU. Returns nqlab's last words."""
+        """Start a run, call `act` on its processes, and return nqlab's exit status and stderr.
+
+        `act` is given nqlab, the reaper, the supervisor and QEMU.
+        """
         out = self.new_folder()
         (out / "result.json").write_text("earlier")
         harness = self.background(*RUN, LIBVIRT, "--set=duration=1h", "--out", out, *options)
         qemu = self.emulator()
-        (keeper,) = (p for p in self.processes() if p != qemu and p.ppid() != harness.pid)
-        act(harness, keeper.parent(), keeper, qemu)
+        (supervisor,) = (p for p in self.processes() if p != qemu and p.ppid() != harness.pid)
+        act(harness, supervisor.parent(), supervisor, qemu)
         errors = harness.communicate()[1]
-        if harness.returncode == -signal.SIGKILL or options:  # others are clearing up
+        if harness.returncode == -signal.SIGKILL or options:  # the cleanup outlasts nqlab
             wait_for(lambda: not self.processes())
         self.assert_nothing_left()
         self.assertNotIn("Traceback", errors)

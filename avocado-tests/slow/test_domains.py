@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Domains of a libvirt daemon, and the rarer ways in which ours end."""
+"""Domains under a libvirt daemon, and the rarer ways in which an embedded domain ends."""
 
 import json
 import os
@@ -18,8 +18,8 @@ class Daemon(VirtTest):
         env = self.env | {
             f"XDG_{k}": str(home) for k in ("CACHE_HOME", "CONFIG_HOME", "RUNTIME_DIR")
         }
-        # As root it would be the system's daemon.
-        as_user = ["unshare", "--map-user=65534", "--map-group=65534"] * (os.geteuid() == 0)
+        # Started as root, libvirtd would be the system daemon.
+        as_user = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
         daemon = self.spawn(*as_user, "/usr/sbin/libvirtd", env=env | {"HOME": str(home)})
         socket = home / "libvirt" / "libvirt-sock"
         wait_for(lambda: socket.exists() or daemon.poll() is not None)
@@ -67,8 +67,8 @@ class Embedded(VirtTest):
         self.assert_exits(done, 3, "Waiting for root device", "NMI")
         self.assert_nothing_left()
 
-    def test_killed_reaper_or_keeper(self):
+    def test_killed_reaper_or_supervisor(self):
         for victim in 1, 2:
             status, errors = self.interrupt(lambda *processes, n=victim: processes[n].kill())
             self.assertEqual(status, 3)
-            self.assertIn("the VM's keeper was killed", errors)
+            self.assertIn("the VM's supervisor was killed", errors)

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Long-lived guests, and what can be done to them while they run."""
+"""Start long-lived guests, run commands in them, inject tenants and faults, and watch them."""

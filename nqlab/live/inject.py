@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Disturb a running guest: start and stop tenants, change their ionice, fire faults."""
+"""Change a running guest: start and stop tenants, set their ionice class, and inject faults."""
 
 import io
 import json
@@ -34,7 +34,7 @@ FOLDERS = JOB_FOLDER / "live"
 
 
 def run_tenants_script(vm: Vm, *words: str, stdin: bytes = b"") -> str:
-    """Run tenants.sh in the guest."""
+    """Run tenants.sh in the guest with the arguments `words`, and return its output."""
     done = vm.run(shlex.join(["exec", "sh", str(JOB_FOLDER / SCRIPT.name), *words]), stdin)
     if done.status:
         error = InputError if done.status == InputError.status else GuestError
@@ -43,13 +43,14 @@ def run_tenants_script(vm: Vm, *words: str, stdin: bytes = b"") -> str:
 
 
 def _as_settings(key: str, value: Any) -> Iterator[str]:
+    """Yield the --set arguments that give `key` the value `value`, which may be a nested table."""
     yield f"{key}={json.dumps({} if isinstance(value, dict) else value)}"
     for inner in value if isinstance(value, dict) else ():
         yield from _as_settings(f"{key}.{inner}", value[inner])
 
 
 def _scenario(vm: Vm, settings: Sequence[str]) -> Scenario:
-    """The VM's scenario as its file is now, with more settings."""
+    """Reload the VM's scenario from its file, and apply `settings` after the VM's own."""
     record = vm.record
     with chdir(record.folder if record.folder.exists() else "/"):
         file = scenario_file(record.scenario if record.named else None)
@@ -57,20 +58,23 @@ def _scenario(vm: Vm, settings: Sequence[str]) -> Scenario:
 
 
 def _with_tenants(vm: Vm, names: Sequence[str], settings: Sequence[str]) -> Scenario:
-    """Those of `names` that the VM's scenario lacks come from the default one."""
+    """Return the VM's scenario with `settings`, and check that the tenants `names` can start.
+
+    A tenant that the scenario lacks is taken from the default scenario.
+    """
     for setting in settings:
         if not setting.strip().startswith("tenants."):
             raise InputError(
                 f"--set {setting}: in a running VM only tenants can be set, "
                 "as in --set tenants.T.count=8"
             )
-    own, spare = _scenario(vm, ()).tenants, read_toml(shipped("scenario")[DEFAULT_SCENARIO])
-    borrowed = {n: t for n, t in spare["tenants"].items() if n in names and n not in own}
+    own, default = _scenario(vm, ()).tenants, read_toml(shipped("scenario")[DEFAULT_SCENARIO])
+    borrowed = {n: t for n, t in default["tenants"].items() if n in names and n not in own}
     added = [line for n, t in borrowed.items() for line in _as_settings(f"tenants.{n}", t)]
     scenario = _scenario(vm, [*added, *settings])
     for name in names:
         if name not in scenario.tenants:
-            known = scenario.tenants | spare["tenants"]
+            known = scenario.tenants | default["tenants"]
             raise InputError(
                 f"{scenario.origin}: there is no tenant {name}; {suggest(name, known)}"
             )
@@ -82,8 +86,8 @@ def _with_tenants(vm: Vm, names: Sequence[str], settings: Sequence[str]) -> Scen
     return scenario
 
 
-def _alone(scenario: Scenario, name: str) -> Scenario:
-    """With that tenant only, and so that its conductor ends when it does."""
+def _single_tenant(scenario: Scenario, name: str) -> Scenario:
+    """Return `scenario` with only the tenant `name`, set to end when that tenant does."""
     tenant = scenario.tenants[name]
     if not (scenario.awaits(name) or tenant.command or tenant.iolog):
         tenant = tenant.model_copy(update={"fio": {"time_based": 1} | tenant.fio})
@@ -103,19 +107,19 @@ def _archive(files: Mapping[str, str]) -> bytes:
 def start_tenants(
     vm: Vm, names: Sequence[str] = (DEFAULT_TENANT,), settings: Sequence[str] = ()
 ) -> None:
-    """Return once they run. Each one's times count from its own start."""
+    """Start tenants, and wait until they run. Each tenant's times count from its own start."""
     scenario = _with_tenants(vm, names, settings)
     fio.check_options(scenario, ensure("fio").folder / "fio")
     for name in names:
         tenant = scenario.tenants[name]
-        files = tenant_files(_alone(scenario, name), FOLDERS / name, live=True)
+        files = tenant_files(_single_tenant(scenario, name), FOLDERS / name, live=True)
         files["ionice"] = ("timed" if tenant.ionice_changes else tenant.ionice) + "\n"
         with activity(f"Starting tenant {name}", quiet=True):
             run_tenants_script(vm, "start", name, stdin=_archive(files))
 
 
 def injected(vm: Vm) -> list[str]:
-    """The tenants that were started and not stopped."""
+    """Return the names of the tenants that were started and not stopped."""
     return [line.split()[0] for line in run_tenants_script(vm, "sample").splitlines()]
 
 
@@ -123,12 +127,12 @@ def _check_injected(vm: Vm, names: Sequence[str]) -> None:
     present = injected(vm)
     for name in names:
         if name not in present:
-            advice = suggest(name, present) if present else "none is"
+            advice = suggest(name, present) if present else "no tenant is running"
             raise InputError(f"tenant {name} is not running; {advice}")
 
 
 def stop_tenants(vm: Vm, names: Sequence[str] = (DEFAULT_TENANT,)) -> None:
-    """Return once their last request has completed."""
+    """Stop tenants, and wait until their last requests have completed."""
     _check_injected(vm, names)
     for name in names:
         with activity(f"Stopping tenant {name}", quiet=True):
@@ -144,7 +148,7 @@ def set_ionice(vm: Vm, names: Sequence[str], ionice: str) -> None:
 
 
 def fire_fault(vm: Vm, kind: str, settings: Sequence[str] = ()) -> None:
-    """`settings` are the keys of a [[faults]] table, whose `at` counts from now."""
+    """Inject a fault. `settings` are the keys of a [[faults]] table; `at` counts from now."""
     if kind not in KINDS:
         raise InputError(f"--fault {kind}: {suggest(kind, KINDS)}")
     table = [f'faults=[{{kind="{kind}"}}]', *(f"faults.0.{s.strip()}" for s in settings)]
@@ -159,5 +163,5 @@ def fire_fault(vm: Vm, kind: str, settings: Sequence[str] = ()) -> None:
     try:
         vm.qmp("qom-set", path=drive_path(fault.drive), property="faults", value=[fields])
     except GuestError:
-        if kind != "power-cut":  # which may come before the answer
+        if kind != "power-cut":  # a power cut may end QEMU before it replies
             raise

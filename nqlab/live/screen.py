@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""nqlab vm top, as tables."""
+"""Draw the tables of `nqlab vm top`."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,10 +12,10 @@ from nqlab.live.top import QueueNow, Top
 from nqlab.live.vm import Vm
 from nqlab.report.tables import latency_text, new_table, throughput_text
 
-# The commands that a full bar stands for are rounded up to a power of two.
+# A full bar stands for the most commands waiting in any queue, rounded up to a power of two.
 BAR_WIDTH, SMALLEST_SCALE = 16, 16
 
-# Of the screen, those that are no tenant's and no queue's.
+# The number of screen lines that are not rows for tenants or queues.
 OTHER_LINES = 10
 
 
@@ -44,15 +44,15 @@ def _queues(queues: Sequence[QueueNow]) -> Table:
     return table
 
 
-def _fitting(queues: list[QueueNow], room: int) -> list[QueueNow]:
-    """The deepest and the shallowest, since the contrast between them is the point."""
+def _queues_to_show(queues: list[QueueNow], room: int) -> list[QueueNow]:
+    """Return up to `room` queues: the deepest and the shallowest, to show the contrast."""
     by_depth = sorted(queues, key=lambda queue: queue.waiting + queue.in_flight)
     shown = by_depth[: room // 2] + by_depth[::-1][: room - room // 2]
     return [queue for queue in queues if queue in shown]
 
 
 def parts(vm: Vm, top: Top, lines: int | None = None) -> list[Table | str]:
-    """`lines` is the height of the screen, if they must fit it."""
+    """Return the text and tables of one screen. With `lines`, hide queues to fit that height."""
     shown: list[Table | str] = [
         f"{vm.name}: {vm.record.stack}, {top.interval_ns / MS:,.0f} ms up to guest time "
         f"{top.guest_ns / SECOND:.2f} s. Modelled; not reproducible.",
@@ -62,7 +62,7 @@ def parts(vm: Vm, top: Top, lines: int | None = None) -> list[Table | str]:
         "",
     ]
     room = max(lines - OTHER_LINES - len(top.tenants), 2) if lines else len(top.queues)
-    queues = _fitting(top.queues, room)
+    queues = _queues_to_show(top.queues, room)
     shown.append(_queues(queues) if queues else "Every queue is empty.")
     if hidden := len(top.queues) - len(queues):
         shown.append(f"and {hidden} more, which --once shows")
@@ -70,7 +70,7 @@ def parts(vm: Vm, top: Top, lines: int | None = None) -> list[Table | str]:
 
 
 def follow(vm: Vm, tops: Iterable[Top]) -> None:
-    """Redraw until interrupted."""
+    """Redraw the screen for each of `tops`, until interrupted."""
     console = Console(markup=False, highlight=False, emoji=False)
     with Live("Ctrl-C leaves.", console=console, auto_refresh=False) as live:
         live.refresh()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One command in a running guest."""
+"""Run one command in a running guest, through the guest's agent."""
 
 import io
 import os
@@ -13,16 +13,19 @@ from nqlab.base.errors import GuestError, InputError
 from nqlab.vm.libvirt.frames import HEADER, MAX_DATA, STATUS, WINDOW, Kind, frame
 
 Source = Callable[[], bytes]
-"""Gives the next input, of at most MAX_DATA bytes, and nothing at the end."""
+"""A function that returns the next input, of at most MAX_DATA bytes, or b"" at the end."""
 
 
 class Session:
-    """A VM that ends under it is an EOFError. Closing its connection ends the command."""
+    """One command in the guest. Closing the connection ends the command.
+
+    `relay` raises EOFError if the VM ends first.
+    """
 
     def __init__(
         self, connection: socket.socket, script: str, window: os.terminal_size | None = None
     ) -> None:
-        """With a `window`, the script gets a terminal of that size."""
+        """Start `script`. With `window`, give it a terminal of that size."""
         self.connection = connection
         request = (_window(window) if window else b"") + os.fsencode(script)
         if len(request) > MAX_DATA:
@@ -30,7 +33,7 @@ class Session:
         self._send(Kind.TERMINAL if window else Kind.RUN, request)
 
     def _send(self, kind: Kind, data: bytes = b"") -> None:
-        with suppress(ConnectionError):  # reading will tell
+        with suppress(ConnectionError):  # the next read will raise EOFError
             self.connection.sendall(frame(kind, data))
 
     def _receive(self, length: int) -> bytes:
@@ -51,7 +54,11 @@ class Session:
     def relay(
         self, stdout: BinaryIO, stderr: BinaryIO, source: Source = bytes, ready: int | None = None
     ) -> int:
-        """Return the exit status. `source` is called once the descriptor `ready` is readable."""
+        """Forward the command's input and output until it exits, and return its exit status.
+
+        Input comes from `source`. If the descriptor `ready` is given, call `source` only when
+        that is readable.
+        """
         may_send = True
         while True:
             if may_send and (
@@ -71,7 +78,7 @@ class Session:
             elif kind == Kind.EXIT and length == STATUS.size:
                 return int(STATUS.unpack(data)[0])
             else:
-                raise GuestError("the guest's agent makes no sense")
+                raise GuestError("the guest's agent sent an invalid frame")
 
 
 def _window(size: os.terminal_size) -> bytes:
@@ -79,5 +86,6 @@ def _window(size: os.terminal_size) -> bytes:
 
 
 def chunk_source(data: bytes) -> Source:
+    """Return a Source that reads from `data`."""
     stream = io.BytesIO(data)
     return lambda: stream.read(MAX_DATA)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Start a long-lived guest. Until its agent answers, a failure leaves nothing."""
+"""Start a long-lived guest. A failure before its agent answers leaves no VM or files behind."""
 
 import json
 import os
@@ -32,7 +32,7 @@ from nqlab.vm.libvirt.files import AGENT, DOMAIN, SESSIONS
 from nqlab.vm.machine import Clock, Machine
 from nqlab.vm.process import POLL_S, watch
 
-# On a controller of its own, after all that a run has, so that no other device moves.
+# The agent's port has its own controller, added last, so other devices keep their PCI addresses.
 AGENT_PORT = "/dev/vport1p1"
 AGENT_DEVICES = (
     {"driver": "virtio-serial-pci", "id": AGENT, "ioeventfd": False, "max_ports": 2, "vectors": 2},
@@ -52,7 +52,10 @@ def _xml(vm: Vm, machine: Machine) -> str:
 
 
 def xml_of(vm: Vm, scenario: str | None, settings: Sequence[str], connect: str | None) -> str:
-    """The domain that runs, or else the one that `start` would make."""
+    """Return the XML of the running domain, or of the one that `start` would create.
+
+    The latter applies if the VM is not running, or a scenario, a setting or a URI is given.
+    """
     if vm.state != "ended" and not (scenario or settings or connect):
         return (vm.folder / DOMAIN).read_text("utf-8")
     loaded = load_scenario(scenario_file(scenario), settings)
@@ -63,8 +66,8 @@ def xml_of(vm: Vm, scenario: str | None, settings: Sequence[str], connect: str |
 
 
 @contextmanager
-def _claimed(vm: Vm) -> Iterator[int]:
-    """Yield the lock of a new folder, which goes again if the block fails."""
+def _create_directory(vm: Vm) -> Iterator[int]:
+    """Create and lock the VM's directory, and yield the lock. Remove it if the block fails."""
     with ExitStack() as stack:
         with registry():
             if is_locked(vm.folder):
@@ -82,14 +85,14 @@ def _claimed(vm: Vm) -> Iterator[int]:
             raise
 
 
-def _answers(vm: Vm, time_limit: int) -> bool:
-    """Wait for the agent. False if the VM ends first."""
+def _wait_for_agent(vm: Vm, time_limit: int) -> bool:
+    """Wait until the agent has run a command. Return False if the VM ends first."""
     monitor = DomainMonitor(vm.folder, time_limit)
     with (
         activity(f"Starting {vm.name}") as report,
         suppress(EOFError),
         connect_socket(vm.folder, SESSIONS) as connection,
-        Path(os.devnull).open("wb") as nowhere,
+        Path(os.devnull).open("wb") as devnull,
     ):
         session = Session(connection, "true")
         watch(
@@ -97,7 +100,7 @@ def _answers(vm: Vm, time_limit: int) -> bool:
             lambda: bool(select.select([connection], [], [], POLL_S)[0]),
             lambda now: report(f"guest time {now / SECOND:.2f} s"),
         )
-        session.relay(nowhere, nowhere)
+        session.relay(devnull, devnull)
         return True
     return False
 
@@ -110,7 +113,7 @@ def start(
     connect: str | None = None,
     kernel: Path | None = None,
 ) -> Scenario:
-    """Return once the guest takes commands. It runs no tenant yet."""
+    """Start the VM, without tenants, and return its scenario once the guest accepts commands."""
     require_libvirt(connect)
     loaded = load_scenario(scenario_file(scenario), settings)
     launch = Launch(Backend.LIBVIRT, connect, kernel)
@@ -125,12 +128,12 @@ def start(
         connect=connect,
     )
     job, build = _job(loaded, copies, launch), launch.build(loaded)
-    with _claimed(vm) as lock:
+    with _create_directory(vm) as lock:
         machine = prepare(loaded, build, job, vm.folder, Clock.PACED, launch=launch)
         for end in "in", "out":
             os.mkfifo(vm.folder / f"{AGENT}.{end}")
         with supervised_domain(vm.folder, _xml(vm, machine), connect, [lock], detach=True) as wait:
-            if not _answers(vm, loaded.timeout):
+            if not _wait_for_agent(vm, loaded.timeout):
                 wait(None)
                 check_ending(vm.folder)
                 status = exit_status(vm.folder)

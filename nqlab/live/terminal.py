@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Our standard streams, joined to a command or a shell in a running guest."""
+"""Connect nqlab's standard streams to a command or a shell in a running guest."""
 
 import os
 import shlex
@@ -36,7 +36,7 @@ def _read_keys() -> bytes:
 
 
 def run_command(vm: Vm, command: Sequence[str], with_input: bool = False) -> int:
-    """Pass the command's output on as it comes, and return its exit status."""
+    """Run `command` in the guest with its output streamed, and return its exit status."""
     with vm.session(f"exec {shlex.join(command)}") as session:
         if with_input:
             return session.relay(sys.stdout.buffer, sys.stderr.buffer, _read, STDIN)
@@ -54,7 +54,10 @@ def _raw_terminal() -> Iterator[None]:
 
 
 def console(vm: Vm) -> int:
-    """Give the terminal a shell. Input that is no terminal is run as a script."""
+    """Open an interactive shell in the guest, and return its exit status.
+
+    If standard input is not a terminal, run it as a script instead.
+    """
     if not os.isatty(STDIN):
         return run_command(vm, ["bash"], with_input=True)
     say(f"A shell in {vm.name}. Type exit or Ctrl-] to leave; the VM goes on.")

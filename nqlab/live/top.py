@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a running guest's tenants and queues are doing, from two readings of their counters."""
+"""Compute the activity of a running guest's tenants and queues from two counter readings."""
 
 import time
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ REFRESH_S = 1
 
 
 class TenantNow(BaseModel):
+    """A tenant's state, and its activity during one interval."""
+
     state: Literal["starting", "running", "ended", "failed"]
     ionice: str
     error: str | None = None
@@ -29,11 +31,14 @@ class TenantNow(BaseModel):
 
 
 class QueueNow(BaseModel):
+    """A submission queue's activity during one interval."""
+
     drive: int
     sq: int
     waiting: int
-    """At the interval's end: commands in the SQ, and those that the drive has fetched."""
+    """Commands in the SQ at the end of the interval."""
     in_flight: int
+    """Commands that the drive had fetched and not completed at the end of the interval."""
     iops: float
     bytes_per_s: float
     wait_us: float | None
@@ -41,6 +46,8 @@ class QueueNow(BaseModel):
 
 
 class Top(BaseModel):
+    """The figures of `nqlab vm top` for one interval."""
+
     modelled: Literal[True] = True
     guest_ns: int
     interval_ns: int
@@ -50,7 +57,11 @@ class Top(BaseModel):
 
 
 class Sample(BaseModel):
-    """A conductor's line: requests, bytes and latency so far, and the longest since the last."""
+    """One line of a conductor's samples.
+
+    The tuple has the requests, bytes and total latency so far, and the longest latency since the
+    previous sample.
+    """
 
     ns: int = 0
     tenants: tuple[tuple[int, int, int, int]] = ((0, 0, 0, 0),)
@@ -58,14 +69,17 @@ class Sample(BaseModel):
 
 @dataclass(frozen=True)
 class Reading:
+    """The counters of all tenants and queues at the guest time `ns`."""
+
     ns: int
     tenants: dict[str, TenantNow]
     samples: dict[tuple[str, str], Sample]
-    """By tenant and conductor, since a tenant may have been started anew."""
+    """Keyed by tenant name and conductor PID, since a tenant may have been restarted."""
     queues: dict[tuple[int, int], dict[str, Any]]
 
 
 def parse_tenants(text: str) -> tuple[dict[str, TenantNow], dict[tuple[str, str], Sample]]:
+    """Parse the output of `tenants.sh sample` into a Reading's `tenants` and `samples`."""
     tenants, samples = {}, {}
     for line in text.splitlines():
         try:
@@ -77,11 +91,12 @@ def parse_tenants(text: str) -> tuple[dict[str, TenantNow], dict[tuple[str, str]
             if state == "running":
                 samples[name, pid] = Sample.model_validate_json("".join(detail))
         except ValueError:
-            raise GuestError(f"the guest's sample makes no sense: {line[:200]!r}") from None
+            raise GuestError(f"cannot parse the guest's sample: {line[:200]!r}") from None
     return tenants, samples
 
 
 def read(vm: Vm) -> Reading:
+    """Read the current counters of the VM's tenants and queues."""
     tenants, samples = parse_tenants(run_tenants_script(vm, "sample"))
     drives = [
         vm.qmp("qom-get", path=drive_path(drive), property="counters")
@@ -128,6 +143,7 @@ def _queues(before: Reading, after: Reading) -> Iterator[QueueNow]:
 
 
 def between(before: Reading, after: Reading) -> Top:
+    """Return the activity between two readings."""
     tenants = dict(after.tenants)
     for (name, pid), last in after.samples.items():
         tenants[name] = _tenant(tenants[name], before.samples.get((name, pid), Sample()), last)
@@ -140,7 +156,7 @@ def between(before: Reading, after: Reading) -> Top:
 
 
 def watch(vm: Vm, interval: int | None = None) -> Iterator[Top]:
-    """One for each `interval` of guest time, or else for each second of the host's."""
+    """Yield a Top for each `interval` of guest time, or by default for each host second."""
     before = read(vm)
     while True:
         if interval:

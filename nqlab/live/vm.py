@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A guest that runs until it is stopped, and is known by its name.
+"""A named guest that runs until it is stopped.
 
-It has a folder in the cache, which its keeper holds locked. If it ends by itself the
-folder stays, without its disks, so that the next command can say why.
+Each VM has a directory in the cache, which its supervisor keeps locked. If the VM ends by itself,
+the directory stays, without the disk images, so that the next command can report the cause.
 """
 
 import io
@@ -32,7 +32,7 @@ DEFAULT_NAME, DEFAULT_SCENARIO = "default", "hol"
 
 
 def scenario_file(name: str | None) -> str | Path:
-    """What to load: the user's choice, or else the shipped default."""
+    """Return the scenario to load: `name`, or else the shipped default."""
     return name or shipped("scenario")[DEFAULT_SCENARIO]
 
 
@@ -40,39 +40,42 @@ PREFIX, RECORD = "vm-", "vm.json"
 
 
 class Record(BaseModel):
-    """Written once the guest answers."""
+    """How a VM was started. It is written to RECORD once the guest's agent answers."""
 
     scenario: str
     named: bool = True
     """Whether the user chose the scenario."""
     settings: list[str]
     folder: Path
-    """In which those two were given."""
+    """The working directory in which `scenario` and `settings` were given."""
     stack: str
     drives: int
     modifies: bool
-    """Whether it writes to an image of the user's."""
+    """Whether the VM writes to an image that the user supplied."""
     connect: str | None
 
 
 def drive_path(drive: int) -> str:
-    """In QEMU's tree of objects."""
+    """Return a drive's QOM path."""
     return f"/machine/peripheral/nvme{drive}"
 
 
 def all_vms() -> Path:
+    """Return the directory that holds the directories of all long-lived VMs."""
     return cache() / "live"
 
 
 @contextmanager
 def registry() -> Iterator[None]:
-    """Hold this to make or remove a VM's folder."""
+    """Take the lock that must be held to create or remove a VM's directory."""
     with locked(all_vms(), announce=False):
         yield
 
 
 @dataclass(frozen=True)
 class Vm:
+    """A handle on a long-lived VM, which need not exist."""
+
     name: str = DEFAULT_NAME
 
     def __post_init__(self) -> None:
@@ -83,7 +86,7 @@ class Vm:
 
     @classmethod
     def all(cls) -> list[Self]:
-        """Also removes what a start that was killed has left."""
+        """Return all VMs, after removing any directory left by a start that was killed."""
         with registry():
             vms = [cls(f.name.removeprefix(PREFIX)) for f in sorted(all_vms().glob(f"{PREFIX}*"))]
             for vm in vms:
@@ -101,7 +104,7 @@ class Vm:
 
     @property
     def option(self) -> str:
-        """What a command needs to mean this VM."""
+        """Return the --name option that selects this VM, or "" for the default VM."""
         return "" if self.name == DEFAULT_NAME else f" --name {self.name}"
 
     @property
@@ -115,6 +118,7 @@ class Vm:
         return Record.model_validate_json((self.folder / RECORD).read_bytes())
 
     def summary(self) -> dict[str, str | None]:
+        """Return the VM's row for `nqlab vm list`."""
         state = self.state
         summary = dict.fromkeys(("name", "state", "cause", "scenario", "stack", "connect"))
         with suppress(FileNotFoundError):
@@ -127,7 +131,7 @@ class Vm:
             others = ", ".join(vm.name for vm in vms)
             raise InputError(
                 f"there is no VM called {self.name}; start it with: nqlab vm start{self.option}"
-                + f"\nOr give --name, and one of: {others}" * bool(others)
+                + (f"\nOr give --name, and one of: {others}" if others else "")
             )
 
     def check_running(self) -> None:
@@ -138,6 +142,7 @@ class Vm:
             raise self.ended()
 
     def cause_of_end(self) -> str:
+        """Wait for the supervisor to exit, and return why the VM ended."""
         wait_unlocked(self.folder)
         try:
             check_ending(self.folder)
@@ -150,33 +155,39 @@ class Vm:
             return str(error)
 
     def ended(self) -> GuestError:
+        """Return the error to raise for a VM that has ended."""
         return GuestError(f"VM {self.name} has ended: {self.cause_of_end()}")
 
     @contextmanager
-    def _noticing_end(self) -> Iterator[None]:
+    def _translate_eof(self) -> Iterator[None]:
+        """Turn an EOFError in the block into an error that says why the VM ended."""
         try:
             yield
         except EOFError:
             raise self.ended() from None
 
     def qmp(self, command: str, **arguments: object) -> Any:
-        with self._noticing_end():
+        with self._translate_eof():
             return qmp(self.folder, command, arguments)
 
     @contextmanager
     def session(self, script: str, window: os.terminal_size | None = None) -> Iterator[Session]:
-        with self._noticing_end(), connect_socket(self.folder, SESSIONS) as connection:
+        """Start a /bin/sh script in the guest, and yield its Session."""
+        with self._translate_eof(), connect_socket(self.folder, SESSIONS) as connection:
             yield Session(connection, script, window)
 
     def run(self, script: str, stdin: bytes = b"") -> Completed:
-        """Run a script for /bin/sh in the guest."""
+        """Run a /bin/sh script in the guest, and return its exit status and output."""
         streams = io.BytesIO(), io.BytesIO()
         with self.session(script) as session:
             status = session.relay(*streams, chunk_source(stdin))
         return Completed(status, *(s.getvalue().decode(errors="replace") for s in streams))
 
     def stop(self, force: bool = False) -> None:
-        """End it, if it has not ended, and remove its files. `force` loses unwritten data."""
+        """Stop the VM if it is running, and remove its files.
+
+        `force` skips syncing the user's images, so unwritten data is lost.
+        """
         self.check_exists()
         if self.state == "starting":
             raise InputError(f"VM {self.name} is still starting; interrupt that command")

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Where requests spent their time: the device's counts by shape, matched with the tenants'."""
+"""Break latency down by stage, matching the device's commands with the tenants' requests.
+
+Both are grouped by shape: an operation and a size.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -8,17 +11,18 @@ from nqlab.base.units import US
 from nqlab.result import STAGES, Breakdown
 from nqlab.run.samples import MeterSamples, TenantSamples, drive_counters
 
-# By fio's number for a direction. To the device a trim has no size.
+# Indexed by fio's data direction. The device counts a trim as "other", with size 0.
 OPERATIONS = "read", "write", "other"
 
-# Requests and commands are taken for the same things if their numbers agree this well.
-# They differ at the window's edges, by up to a request for each thread.
+# Requests are assumed to map one to one to commands if the counts agree within this fraction.
+# The counts differ at the edges of the measured window, by up to one request for each thread.
 AGREEMENT = 0.05
 
 Shape = tuple[str, int]
 
 
 def _commands(drives: int, meter: MeterSamples) -> dict[Shape, Counter[str]]:
+    """Return each shape's command count and time per stage, summed over all drives."""
     sums: dict[Shape, Counter[str]] = defaultdict(Counter)
     for drive in range(drives):
         for sample, count in (meter.last, Counter.update), (meter.first, Counter.subtract):
@@ -29,18 +33,19 @@ def _commands(drives: int, meter: MeterSamples) -> dict[Shape, Counter[str]]:
 
 
 def _requests(run: TenantSamples) -> dict[Shape, dict[str, tuple[int, int]]]:
-    """For each shape, the tenants that made it, with their requests and total latency."""
-    made: dict[Shape, dict[str, tuple[int, int]]] = defaultdict(dict)
+    """Return, by shape and then by tenant, the number of requests and their total latency."""
+    by_shape: dict[Shape, dict[str, tuple[int, int]]] = defaultdict(dict)
     for name, ending in run.endings.items():
         for direction, size, ios, latency in ending["shapes"]:
             operation = OPERATIONS[direction]
-            tenants = made[operation, 0 if operation == "other" else size]
+            tenants = by_shape[operation, 0 if operation == "other" else size]
             before = tenants.get(name, (0, 0))
             tenants[name] = before[0] + ios, before[1] + latency
-    return made
+    return by_shape
 
 
 def breakdown(drives: int, meter: MeterSamples, run: TenantSamples) -> Iterator[Breakdown]:
+    """Yield the mean time in each stage for each shape of command that the drives completed."""
     requests = _requests(run)
     for shape, sums in sorted(_commands(drives, meter).items()):
         if not (commands := sums["commands"]):

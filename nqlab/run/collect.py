@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""From the folder of a VM that ran tenants to what the run keeps."""
+"""Collect a run's result, timeline and files from the directory of its VM."""
 
 import json
 from dataclasses import dataclass, field
@@ -23,14 +23,14 @@ from nqlab.vm.machine import CONSOLE, METER, Machine, trace_file
 
 FIO_JSON = "fio.json"
 
-# From the VM's folder to the run's.
+# Maps each log's name in the VM's directory to its name in the output directory.
 LOGS = {CONSOLE: CONSOLE, EMULATOR_LOG: EMULATOR_LOG, STDERR: "fio.log"}
 
-# The folder of what guest.copy_out names.
+# The subdirectory for the files that guest.copy_out names.
 COPIED = "files"
 
 Files = dict[str, str | Path]
-"""By their names in the run's folder: a text, or a file in the VM's folder."""
+"""Maps a name in the output directory to its contents: a string, or a file of the VM."""
 
 
 @dataclass
@@ -41,11 +41,13 @@ class Collected:
 
 
 def logs(folder: Path, job: Job) -> Files:
+    """Return fio's job file and those of the VM's logs that exist."""
     present = {name: folder / own for own, name in LOGS.items() if (folder / own).exists()}
     return {JOB_FILE: job.files.get(JOB_FILE, ""), **present}
 
 
 def copies_out(scenario: Scenario) -> list[Copy]:
+    """Return what to copy out of the guest: guest.copy_out, and the output of command tenants."""
     copies = [Copy(Path(COPIED, path.name), path) for path in scenario.guest.copy_out]
     if any(scenario.tenants[name].command for name in active_tenants(scenario)):
         copies.append(Copy(Path(OUTPUT), JOB_FOLDER / OUTPUT))
@@ -53,11 +55,13 @@ def copies_out(scenario: Scenario) -> list[Copy]:
 
 
 def guest_files(scenario: Scenario, folder: Path) -> Files:
+    """Unpack and return the files that the guest copied out."""
     sent = unpack(folder / FILES)
     return {str(to): f for copy in copies_out(scenario) for to, f in unpacked(sent, copy).items()}
 
 
 def end_of_output(files: Files, tenant: str) -> str:
+    """Return the last 64 KiB of a command tenant's output, or "" if there is none."""
     if not isinstance(file := files.get(f"{OUTPUT}/{tenant}.log"), Path):
         return ""
     with file.open("rb") as output:
@@ -66,6 +70,7 @@ def end_of_output(files: Files, tenant: str) -> str:
 
 
 def collect(scenario: Scenario, machine: Machine, fio_output: str) -> Collected:
+    """Compute the result and the timeline of a finished run, and gather its files."""
     folder = machine.folder
     run = TenantSamples.parse(
         (folder / SAMPLES).read_text(errors="replace"), active_tenants(scenario)

@@ -23,12 +23,14 @@ from nqlab.vm.launch import DIRECT, Launch
 from nqlab.vm.machine import Clock, Machine
 from nqlab.vm.process import Watcher
 
-# The status of a command that a power cut ends: a shell's, for SIGKILL.
+# The exit status of a command that a power cut ends. It is what a shell reports for SIGKILL.
 KILLED = 137
 
 
 @dataclass(frozen=True)
 class Completed:
+    """The exit status and output of a command that ran in the guest."""
+
     status: int
     stdout: str
     stderr: str
@@ -37,6 +39,7 @@ class Completed:
 def _boot(
     machine: Machine, job: Job, copies_out: Sequence[Copy], watcher: Watcher = lambda _: None
 ) -> int:
+    """Run the job, copy files out of the guest, and return the exit status."""
     try:
         status = boot(machine, job, watcher)
     except PowerCutError as cut:
@@ -47,7 +50,7 @@ def _boot(
     return status
 
 
-def _furnished(job: Job, scenario: Scenario, copies_out: Sequence[Copy], launch: Launch) -> Job:
+def _with_setup(job: Job, scenario: Scenario, copies_out: Sequence[Copy], launch: Launch) -> Job:
     return with_guest_setup(job, scenario, [copy.guest for copy in copies_out], bool(launch.kernel))
 
 
@@ -58,8 +61,9 @@ def command_job(
     copies_out: Sequence[Copy] = (),
     launch: Launch = DIRECT,
 ) -> Job:
+    """Return the job that sets the guest up and runs `command`."""
     job = Job(f"exec {shlex.join(command)}\n", scenario.timeout, copies=copies)
-    return _furnished(job, scenario, copies_out, launch)
+    return _with_setup(job, scenario, copies_out, launch)
 
 
 def _run(
@@ -74,15 +78,15 @@ def _run(
         machine = prepare(scenario, build, job, folder, launch=launch)
         with (folder / STDOUT).open("rb") as out, (folder / STDERR).open("rb") as errors:
 
-            def pass_on(_: int = 0) -> None:
+            def forward_output(_: int = 0) -> None:
                 for source, sink in zip((out, errors), sinks, strict=True):
                     shutil.copyfileobj(source, sink)
                     sink.flush()
 
             try:
-                return _boot(machine, job, copies_out, pass_on)
+                return _boot(machine, job, copies_out, forward_output)
             finally:
-                pass_on()
+                forward_output()
 
 
 def execute(
@@ -94,12 +98,13 @@ def execute(
     copies_out: Sequence[Copy] = (),
     launch: Launch = DIRECT,
 ) -> int:
-    """Pass the command's output on as it comes, and return its exit status."""
+    """Boot a guest, run `command` with its output streamed, and return its exit status."""
     job = command_job(scenario, command, copies, copies_out, launch)
     return _run(scenario, job, (stdout, stderr), copies_out, launch)
 
 
 def capture(scenario: Scenario, command: Sequence[str], copies: Sequence[Copy] = ()) -> Completed:
+    """Boot a guest, run `command`, and return its exit status and output."""
     stdout, stderr = io.BytesIO(), io.BytesIO()
     status = execute(scenario, command, stdout, stderr, copies)
     return Completed(status, *(s.getvalue().decode(errors="replace") for s in (stdout, stderr)))
@@ -111,11 +116,14 @@ def shell(
     copies_out: Sequence[Copy] = (),
     launch: Launch = DIRECT,
 ) -> int:
-    """Give the terminal a shell in the guest. Input that is no terminal is run as a script."""
+    """Boot a guest into an interactive shell, and return the shell's exit status.
+
+    If standard input is not a terminal, run it as a script instead.
+    """
     if not sys.stdin.isatty():
         script = {"input": sys.stdin.read()}
         job = Job(f"exec bash {JOB_FOLDER / 'input'}\n", scenario.timeout, script, copies)
-        job = _furnished(job, scenario, copies_out, launch)
+        job = _with_setup(job, scenario, copies_out, launch)
         return _run(scenario, job, (sys.stdout.buffer, sys.stderr.buffer), copies_out, launch)
 
     columns, rows = shutil.get_terminal_size()
@@ -124,7 +132,7 @@ def shell(
         "TERM=xterm exec setsid --ctty --wait bash\n",
         copies=copies,
     )
-    job = _furnished(job, scenario, copies_out, launch)
+    job = _with_setup(job, scenario, copies_out, launch)
     build = launch.build(scenario)
     say(
         f"Booting {scenario.stack}; the namespaces are /dev/nvme0n*. Type exit to leave.\n"

@@ -14,12 +14,12 @@ from nqlab.run.measure import empty_result
 from nqlab.scenario import Scenario
 
 PACKAGE = Path(__file__).resolve().parent.parent
-# The parts of the package that have no say in a result.
+# The subpackages that cannot affect a result.
 UNHASHED_PACKAGES = "build", "cli", "report", "sweep", "tests"
 
 
 class ScenarioPickler(pickle.Pickler):
-    """Finds the user's files that a scenario names, and pickles each path as a number."""
+    """Collects in `paths` the existing paths that a scenario names, and pickles their indices."""
 
     def __init__(self, scenario: Scenario) -> None:
         self.paths: list[Path] = []
@@ -36,6 +36,7 @@ class ScenarioPickler(pickle.Pickler):
 
 @functools.cache
 def harness_digest() -> str:
+    """Return a hash of the Python sources of nqlab that can affect a result."""
     names = sorted(file.relative_to(PACKAGE) for file in PACKAGE.rglob("*.py"))
     return digest_of(
         sha256_of(PACKAGE / name) for name in names if name.parts[0] not in UNHASHED_PACKAGES
@@ -43,20 +44,21 @@ def harness_digest() -> str:
 
 
 @functools.cache
-def _content(file: Path, _version: tuple[int, int]) -> str:
+def _file_id(file: Path, _version: tuple[int, int]) -> str:
+    """Return a file's executable bit and hash. `_version` is only part of the cache's key."""
     return f"{os.access(file, os.X_OK)} {sha256_of(file)}"
 
 
 def build_identity(scenario: Scenario, build: Build) -> dict[str, str]:
-    """A hash of each thing, other than the scenario, that a result depends on."""
+    """Return the hashes of the emulator, the kernel, the image and nqlab's own sources."""
     parts = empty_result(scenario, build).build.model_dump(exclude={"sources"})
     return {part: str(value) for part, value in parts.items()} | {"harness": harness_digest()}
 
 
 def run_key(scenario: Scenario, build: Build) -> str:
-    """Runs with the same key give the same bytes."""
+    """Return a hash of all of a run's inputs. Runs with the same key give identical results."""
     inputs = [
-        f"{file.relative_to(path)} {_content(file, (file.stat().st_ctime_ns, file.stat().st_size))}"
+        f"{file.relative_to(path)} {_file_id(file, (file.stat().st_ctime_ns, file.stat().st_size))}"
         for path in ScenarioPickler(scenario).paths
         for file in files_under(path)
     ]

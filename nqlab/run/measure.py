@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""From fio's output and a run's samples to a result."""
+"""Compute a result from fio's output and a run's samples."""
 
 import json
 import math
@@ -27,12 +27,12 @@ from nqlab.scenario import Scenario
 
 COUNTS = "reads", "writes", "others", "small", "bytes", "doorbells"
 
-# Of a drive's numbers, those that do not count anything.
+# The fields of a drive's sample that are fixed sizes, not counters.
 SIZES = "capacity", "flash-size", "blocks"
 
 
 def fio_report(output: str) -> dict[str, Any]:
-    """The JSON in fio's output, which may follow some notes."""
+    """Parse the JSON report in fio's output, skipping any notes before it."""
     try:
         report: dict[str, Any] = json.loads(output[("\n" + output).index("\n{") :])
     except ValueError:
@@ -41,7 +41,10 @@ def fio_report(output: str) -> dict[str, Any]:
 
 
 def latency(stats: dict[str, Any]) -> Latency:
-    """From fio's lat_ns. A percentile needs one sample's worth of the tail beyond it."""
+    """Convert fio's lat_ns statistics to microseconds.
+
+    A percentile is None if too few samples were taken for one to lie beyond it.
+    """
     samples = stats["N"]
     values = {key: stats[key] if samples else None for key in ("mean", "max")}
     for percentile in PERCENTILES:
@@ -54,18 +57,18 @@ def latency(stats: dict[str, Any]) -> Latency:
 
 
 def jain(shares: Sequence[float]) -> float | None:
-    """1 if all are equal, and 1/n if one of n has everything."""
+    """Return Jain's fairness index: 1 if all shares are equal, 1/n if one of n has everything."""
     squares = sum(share * share for share in shares)
     return sum(shares) ** 2 / (len(shares) * squares) if squares else None
 
 
 def fio_groups(report: dict[str, Any]) -> dict[str, Sample]:
-    """By tenant."""
+    """Return the job groups of fio's report, by tenant name."""
     return {job["jobname"].rpartition(".")[0]: job for job in report.get("jobs", ())}
 
 
 def command_metrics(output: str) -> dict[str, float]:
-    """The numbers in a last line that is a JSON object."""
+    """Return the finite numbers in the last line of `output`, if that line is a JSON object."""
     with suppress(ValueError, AttributeError, RecursionError, OverflowError):
         pairs = json.loads(output.rstrip().rpartition("\n")[2]).items()
         return {k: float(v) for k, v in pairs if isinstance(v, int | float) and math.isfinite(v)}
@@ -73,6 +76,7 @@ def command_metrics(output: str) -> dict[str, float]:
 
 
 def _active_ns(scenario: Scenario, name: str, run: TenantSamples) -> int:
+    """Return how long a tenant was active within the measured window."""
     tenant, ending = scenario.tenants[name], run.endings[name]
     begin = scenario.warmup
     if tenant.after or {"startdelay", "ramp_time"} & set(tenant.fio):
@@ -83,6 +87,7 @@ def _active_ns(scenario: Scenario, name: str, run: TenantSamples) -> int:
 
 
 def _command_totals(scenario: Scenario, name: str, run: TenantSamples) -> Sample:
+    """Return a command tenant's requests and bytes since the warm-up, under fio's keys."""
     totals = run.totals[name]
     first, last = totals[run.times.index(scenario.warmup)], totals[-1]
     return {"total_ios": last.ios - first.ios, "io_bytes": last.bytes - first.bytes}
@@ -116,7 +121,7 @@ def tenant_results(
 
 
 def queue_results(drive: int, before: Sample, after: Sample) -> Iterator[QueueResult]:
-    """For each SQ that the guest has created."""
+    """Yield the change in the counters of each SQ that the guest has created."""
     for first, last in zip(before["queues"], after["queues"], strict=True):
         if last["cq"]:
             stages = sorted(last["stage-ns"].items())
@@ -132,6 +137,10 @@ def queue_results(drive: int, before: Sample, after: Sample) -> Iterator[QueueRe
 def drive_result(
     scenario: Scenario, before: Sample, after: Sample, measured: int = 0
 ) -> DriveResult:
+    """Return a drive's figures between two samples that are `measured` ns apart.
+
+    `measured` defaults to the scenario's duration.
+    """
     measured = measured or scenario.duration
     counts = {
         key.replace("-", "_"): value - before[key]
@@ -154,6 +163,7 @@ def drive_result(
 
 
 def empty_result(scenario: Scenario, build: Build, power_cut: bool = False) -> Result:
+    """Return a result that has the scenario and the build's identity, but no measurements."""
     return Result(
         scenario=scenario.model_dump(mode="json"),
         build=BuildIdentity(

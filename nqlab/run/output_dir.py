@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Remove what an earlier run left in a folder, which may hold the user's own files too.
+"""Replace an earlier run's files in an output directory, without touching the user's own files.
 
-A guest's files can have any name, so a run lists them with their hashes. Files with fixed names
-are known by how they begin, since `nqlab report` writes one as well.
+Files from the guest can have any name, so a run lists them with their hashes. Files with fixed
+names are recognised by a signature near their start, since `nqlab report` writes one of them too.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ from nqlab.run.collect import Files
 
 LIST_FILE = ".written"
 
-# Not every run has these, and an earlier run's would pass for this one's.
+# Not every run writes these files, so a stale one could be mistaken for the latest run's.
 SIGNATURES = {
     REPORT_FILE: " · nqlab</title>\n<style>",
     TIMELINE_FILE: '{"format":1,"edges_ns":',
@@ -35,15 +35,18 @@ def _hash(content: str | Path) -> str:
     return hashlib.sha256(content.encode()).hexdigest()
 
 
-def _listed(folder: Path) -> dict[str, str]:
+def _read_list(folder: Path) -> dict[str, str]:
     with suppress(OSError, ValueError):
         if isinstance(hashes := json.loads((folder / LIST_FILE).read_bytes()), dict):
             return hashes
     return {}
 
 
-def _is_as_written(folder: Path, name: str, sha256: str) -> bool:
-    """Not if it has been edited, or the way to it leads through a link or out of the folder."""
+def _is_unchanged(folder: Path, name: str, sha256: str) -> bool:
+    """Return whether the file `name` still has the hash `sha256`.
+
+    Return False if its path has a symbolic link or leads out of `folder`.
+    """
     with suppress(OSError, ValueError, RuntimeError):
         file = folder.resolve() / name
         inside = not Path(name).is_absolute() and file.resolve() == file
@@ -52,7 +55,7 @@ def _is_as_written(folder: Path, name: str, sha256: str) -> bool:
 
 
 def remove(folder: Path, names: Collection[str]) -> None:
-    """Those files, and the folders below `folder` that this leaves empty."""
+    """Remove the named files, and any subdirectories of `folder` that this leaves empty."""
     for name in names:
         with suppress(OSError):
             (folder / name).unlink()
@@ -61,17 +64,20 @@ def remove(folder: Path, names: Collection[str]) -> None:
 
 
 def replace(folder: Path, files: Files, to_list: Collection[str]) -> None:
-    """Publish `files` in place of those that were listed the last time, and list `to_list`."""
-    earlier = _listed(folder)
-    stale = [n for n in earlier if n not in files and _is_as_written(folder, n, earlier[n])]
+    """Write `files` to `folder`, and remove the other unchanged files of the previous list.
+
+    The names in `to_list` become the new list, in LIST_FILE.
+    """
+    earlier = _read_list(folder)
+    stale = [n for n in earlier if n not in files and _is_unchanged(folder, n, earlier[n])]
     if to_list:
         hashes = {name: _hash(files[name]) for name in sorted(to_list)}
         files = {LIST_FILE: json.dumps(hashes, indent=2) + "\n", **files}
     elif earlier:
         stale.append(LIST_FILE)
 
-    # The others wait, so that a failure to publish leaves them. These have a file where a folder
-    # is due, or the reverse.
+    # Remove stale files after publishing, so that a failure leaves them. Only those that block a
+    # new path go first: a file where a directory is needed, or the reverse.
     folders = {str(parent) for name in files for parent in Path(name).parents}
     in_the_way = {n for n in stale if n in folders or any(str(p) in files for p in Path(n).parents)}
     remove(folder, in_the_way)
@@ -80,7 +86,7 @@ def replace(folder: Path, files: Files, to_list: Collection[str]) -> None:
 
 
 def remove_optional(folder: Path, wanted: Collection[str]) -> None:
-    """Those of our page, timeline and trace that are not `wanted`."""
+    """Remove the report, timeline and trace that nqlab wrote earlier, except those in `wanted`."""
     for name in SIGNATURES.keys() - wanted:
         file = folder / name
         if file.is_file() and not file.is_symlink():

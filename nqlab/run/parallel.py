@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Several VMs side by side, none of which outlives a failure or an interruption."""
+"""Run several VMs in parallel, and stop them all on a failure or an interruption."""
 
 import os
 import threading
@@ -21,9 +21,9 @@ def cores() -> int:
 def run_in_parallel(
     runs: Sequence[Callable[[Watcher], Value]], jobs: int
 ) -> Generator[dict[int, Value], None, None]:
-    """Yield, every so often, the values of the runs that have ended since the last time.
+    """Call `runs`, `jobs` at a time, and periodically yield the new return values by index.
 
-    Closing the generator stops the others, and so does a run that raises.
+    Closing the generator stops the remaining runs, and so does a run that raises.
     """
     stop = threading.Event()
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Results that are wanted for their figures alone, and are kept in the cache.
+"""A cache of results, for callers that need a run's figures but not its files.
 
-The same scenario on the same build gives the same bytes, so only what has changed is booted.
+The same scenario on the same build gives an identical result, so only what has changed is run.
 """
 
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ from nqlab.vm.launch import DIRECT
 
 
 def _builds(scenarios: Mapping[str, Scenario]) -> dict[str, Build]:
-    """Finding a build hashes its sources, and most scenarios share one."""
+    """Return each scenario's build. Look each distinct one up once, as that hashes its sources."""
     needs = {n: (s.machine.kernel, *s.guest.packages) for n, s in scenarios.items()}
     one_of_each = {needs[name]: scenario for name, scenario in scenarios.items()}
     found = {need: DIRECT.build(scenario) for need, scenario in one_of_each.items()}
@@ -28,6 +28,7 @@ def _builds(scenarios: Mapping[str, Scenario]) -> dict[str, Build]:
 
 
 def cached_results(scenarios: Mapping[str, Scenario]) -> dict[str, Result]:
+    """Return each scenario's result, running only the scenarios that are not in the cache."""
     builds = _builds(scenarios)
     files = {
         name: cache() / "results" / f"{run_key(scenario, builds[name])}.json"
@@ -45,7 +46,7 @@ def cached_results(scenarios: Mapping[str, Scenario]) -> dict[str, Result]:
             try:
                 results |= zip(missing, run_scenarios(runs, report=False, builds=made), strict=True)
             except GuestError as error:
-                error.logs = None  # they go with the scratch folder
+                error.logs = None  # the logs are deleted with the scratch directory
                 raise
         publish({file: results[file].to_json() for file in missing})
     return {name: results[file] for name, file in files.items()}

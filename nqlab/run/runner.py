@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Run a scenario's tenants, and keep what they measured."""
+"""Run a scenario's tenants, and write the result to an output directory."""
 
 import json
 import re
@@ -49,6 +49,10 @@ OPTIONAL_FILES = tuple(output_dir.SIGNATURES)
 
 
 def tenants_job(scenario: Scenario, outlast_window: bool = True, launch: Launch = DIRECT) -> Job:
+    """Return the guest job that runs the scenario's tenants.
+
+    With `outlast_window` false, the run ends once all tenants are done, as with until = "done".
+    """
     if not active_tenants(scenario):
         raise InputError(
             f"{scenario.origin}: tenants: there is nothing to run; add a table such as "
@@ -59,7 +63,7 @@ def tenants_job(scenario: Scenario, outlast_window: bool = True, launch: Launch 
     job = Job(
         f"exec conduct {JOB_FOLDER / PLAN_FILE} {port(SAMPLES)}\n",
         2 * (scenario.warmup + scenario.duration) + scenario.timeout,
-        # That file tells init that the conductor says when the workload starts.
+        # own-start tells init that the conductor will signal the start of the workload.
         tenant_files(scenario) | {"own-start": ""},
     )
     return with_guest_setup(
@@ -68,7 +72,7 @@ def tenants_job(scenario: Scenario, outlast_window: bool = True, launch: Launch 
 
 
 def run_tenants(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> str:
-    """Boot, and return fio's output."""
+    """Boot the VM, and return fio's output. Raise if fio or a command tenant fails."""
     status = boot(machine, job, watcher)
     output = (machine.folder / STDOUT).read_text(errors="replace")
     if status:
@@ -81,7 +85,7 @@ def run_tenants(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -
 
 
 def prepare_run(scenario: Scenario, out: Path, launch: Launch = DIRECT) -> Build:
-    """Refuse what can be refused without a VM, then build."""
+    """Check the scenario and `out` as far as possible without a VM, and return the build."""
     tenants_job(scenario)
     return _check_and_build(scenario, out, launch)
 
@@ -92,6 +96,7 @@ def _check_and_build(scenario: Scenario, out: Path, launch: Launch) -> Build:
 
 
 def _check(scenario: Scenario, out: Path, fio_build: Artifact) -> None:
+    """Check the tenants' fio options, and create `out` and check that it is writable."""
     fio.check_options(scenario, fio_build.folder / "fio")
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -101,30 +106,33 @@ def _check(scenario: Scenario, out: Path, fio_build: Artifact) -> None:
 
 
 def _keep_logs(error: GuestError, scenario: Scenario, job: Job, folder: Path, out: Path) -> None:
-    """Also completes `error`, with a failed command's last words and the place of the logs."""
+    """Save a failed run's logs in `out`/failed.
+
+    Add their location to `error`, with the last lines of output if a command tenant failed.
+    """
     files = logs(folder, job)
     with suppress(GuestError, OSError):
         files |= guest_files(scenario, folder)
-    if isinstance(error, CommandError) and (said := last_lines(end_of_output(files, error.tenant))):
-        error.cause += f"\n{said}"
+    if isinstance(error, CommandError) and (tail := last_lines(end_of_output(files, error.tenant))):
+        error.cause += f"\n{tail}"
     try:
         output_dir.replace(out / FAILED, files, files)
         error.logs = out / FAILED
-    except OSError as unwritten:
-        error.cause += f"\nThe logs could not be kept: {unwritten}"
+    except OSError as write_error:
+        error.cause += f"\nThe logs could not be kept: {write_error}"
 
 
 def cause_of(error: Exception) -> str:
-    """A failed run's message without the place of its logs, for a folder that will not last."""
+    """Return an error's message without the logs' location, for when the logs are temporary."""
     return error.cause if isinstance(error, GuestError) else str(error)
 
 
-def _forget_failure(out: Path) -> None:
-    """Only files that a failure left, as `out` may be a folder of the user's."""
+def _remove_failure_logs(out: Path) -> None:
+    """Remove the files of an earlier failure, and no others: `out` may hold the user's files."""
     failed, usual = out / FAILED, [JOB_FILE, *LOGS.values()]
     if (failed / output_dir.LIST_FILE).exists():
         output_dir.replace(failed, {}, ())
-    elif all((failed / name).is_file() for name in usual):  # of a version that kept no list
+    elif all((failed / name).is_file() for name in usual):  # older releases wrote no list
         output_dir.remove(failed, usual)
     else:
         return
@@ -142,7 +150,10 @@ def run_prepared(
     baseline: Baseline | None = None,
     job: Job | None = None,
 ) -> Result:
-    """`job` is the scenario's `tenants_job`, if the caller has made it already."""
+    """Run a scenario that is already checked and built, and write its files to `out`.
+
+    `job` is the scenario's `tenants_job`, if the caller has made it already.
+    """
     job, started = job or tenants_job(scenario, launch=launch), time.monotonic()
     with scratch_folder() as folder:
         try:
@@ -162,7 +173,7 @@ def run_prepared(
         output_dir.replace(out, files, [n for n in files if Path(n).parts[0] in (COPIED, OUTPUT)])
 
     output_dir.remove_optional(out, files)
-    _forget_failure(out)
+    _remove_failure_logs(out)
     return run.result
 
 
@@ -174,7 +185,7 @@ def run_scenario(
     report: bool = True,
     baseline: Baseline | None = None,
 ) -> Result:
-    """Write result.json, the logs and, with `report`, report.html to `out`.
+    """Run a scenario, and write result.json, the logs and, with `report`, report.html to `out`.
 
     A failure leaves an earlier result as it was, and puts its logs in `out`/failed.
     """
@@ -194,9 +205,9 @@ def run_scenarios(
     report: bool = True,
     builds: Mapping[Path, Build] | None = None,
 ) -> list[Result]:
-    """Run each into its folder, one to a core. A failure stops the others.
+    """Run each scenario into its directory, one VM per core. A failure stops the other runs.
 
-    `builds` has each one's, if the caller has made them already.
+    `builds` has each scenario's build, if the caller has made them already.
     """
     runs = []
     for out, scenario in scenarios.items():

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the meter and the conductor wrote during a run."""
+"""Parse the samples that QEMU's meter device and the guest's conductor wrote during a run."""
 
 import json
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ Sample = dict[str, Any]
 
 
 class Totals(NamedTuple):
-    """A tenant's, since it started; but `longest` is since the previous sample."""
+    """A tenant's totals since it started. `longest_ns` is only since the previous sample."""
 
     ios: int
     bytes: int
@@ -21,35 +21,39 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True)
 class MeterSamples:
+    """QEMU's counters at the start and the end of the measured window, and gauges over the run."""
+
     first: Sample
     last: Sample
     gauges: list[Sample]
-    """One for each of the conductor's samples."""
+    """One reading for each of the conductor's samples."""
 
     @classmethod
     def parse(cls, text: str) -> "MeterSamples":
         lines = [json.loads(line) for line in text.splitlines()]
         counters = [line for line in lines if "/vtime" in line]
-        # A run that ends early may still reach the time for which its end was planned.
+        # Ignore a third sample: a run that ends early may still reach its planned end time.
         if len(counters) < 2:
             raise GuestError(f"the meter took {len(counters)} samples, where 2 were due")
         return cls(counters[0], counters[1], [line for line in lines if "/vtime" not in line])
 
 
 def drive_counters(sample: Sample, drive: int) -> Sample:
+    """Return one drive's part of a meter sample."""
     found: Sample = sample[f"/machine/peripheral/nvme{drive}"]
     return found
 
 
 @dataclass(frozen=True)
 class TenantSamples:
-    """Times count from the beginning of the warm-up."""
+    """The conductor's samples of the tenants. Times count from the start of the warm-up."""
 
     times: list[int]
     totals: dict[str, list[Totals]]
-    """For each tenant that ran, at each of those times."""
+    """The totals of each tenant that ran, at each of `times`."""
     end: int
     endings: dict[str, Sample]
+    """The conductor's final report on each tenant."""
 
     @classmethod
     def parse(cls, text: str, tenants: list[str]) -> "TenantSamples":

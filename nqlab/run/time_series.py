@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""From a run's samples to its timeline."""
+"""Compute a run's timeline from its samples."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -14,7 +14,11 @@ Span = tuple[int, int]
 
 
 def spans(times: list[int], warmup: int) -> list[Span]:
-    """Pairs of samples, by index, that are about as far apart as the conductor's last ones were."""
+    """Return the timeline's intervals, as pairs of indices in `times`.
+
+    The conductor samples less often as a run goes on, so every interval is made about as long as
+    the longest gap between samples.
+    """
     step = max((b - a for a, b in pairwise(times)), default=0)
     inner = [
         index

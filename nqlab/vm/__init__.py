@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One boot of the guest: its machine, the job that it is given, and how it ends."""
+"""Boot a guest: describe the machine, give it a job, and check how it ended."""

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Boot a guest, let it do one job, and judge how it ended."""
+"""Boot a guest, run one job in it, and check how it ended."""
 
 import shutil
 from dataclasses import replace
@@ -23,7 +23,7 @@ from nqlab.vm.libvirt.backend import run_domain
 from nqlab.vm.machine import CONSOLE, PAYLOAD, REGIONS, Clock, Machine, describe
 from nqlab.vm.process import Watcher, run_emulator
 
-# What init reports if a script around the job fails.
+# The words that init reports if the script before or after the job fails, with their meanings.
 STEPS = {"setup": "setting up the guest", "finish": "copying files out of the guest"}
 
 
@@ -36,7 +36,7 @@ def prepare(
     terminal: bool = False,
     launch: Launch = DIRECT,
 ) -> Machine:
-    """Describe the VM, and put the files that it needs in `folder`."""
+    """Describe the VM, and write the files that it needs to `folder`."""
     machine = describe(scenario, build, folder, clock, job.time_limit, terminal, launch)
     if isinstance(scenario.stack, Policy):
         module = Copy(compile_policy(scenario.stack, build, folder), GUEST_MODULE)
@@ -54,7 +54,10 @@ def prepare(
 
 
 def _check_room(folder: Path) -> None:
-    """QEMU drops output that it cannot write, and gives the guest an I/O error."""
+    """Raise HostError if the host's disk is full.
+
+    QEMU does not report that itself: it drops output, and gives the guest I/O errors.
+    """
     if shutil.disk_usage(folder).free < MIB:
         raise HostError(
             f"the disk that holds {folder.parent} is full; free some of it, name another folder "
@@ -63,7 +66,10 @@ def _check_room(folder: Path) -> None:
 
 
 def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
-    """Return the job's exit status. Any other end is a GuestError or a PowerCutError."""
+    """Run the VM, and return the job's exit status.
+
+    Raise GuestError or PowerCutError if the VM ends in any other way.
+    """
     run = run_domain if machine.launch.backend is Backend.LIBVIRT else run_emulator
     try:
         run(machine, job.time_limit, watcher)
@@ -75,20 +81,24 @@ def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
 
 
 def exit_status(folder: Path, time_limit: int = 0) -> int:
-    """The exit status of the job of a VM that has ended."""
+    """Return the job's exit status from the files of a VM that has ended.
+
+    Raise GuestError if the guest hung, crashed or stopped early, and PowerCutError after a
+    power cut.
+    """
     log = (folder / CONSOLE).read_text(errors="replace")
     report = (folder / REPORT).read_text(errors="replace").strip()
-    trouble = console.kernel_error(log)
-    if (trouble or report in STEPS) and (diagnosis := diagnose(log, folder)):
+    kernel_error = console.kernel_error(log)
+    if (kernel_error or report in STEPS) and (diagnosis := diagnose(log, folder)):
         raise GuestError(diagnosis)
     if report == "timeout":
         raise GuestError(
             f"the guest hung: its job was still running after {TIME.format(time_limit)} of "
             f"guest time (the scenario's timeout sets this)\n"
-            + (trouble or "").partition("Kernel panic")[0].rpartition("\n")[0]
+            + (kernel_error or "").partition("Kernel panic")[0].rpartition("\n")[0]
         )
-    if trouble:
-        raise GuestError(f"the guest's kernel crashed, warned or hung:\n{trouble}")
+    if kernel_error:
+        raise GuestError(f"the guest's kernel crashed, warned or hung:\n{kernel_error}")
     if report in STEPS:
         errors = console.last_lines((folder / STDERR).read_text(errors="replace"))
         raise GuestError(f"{STEPS[report]} failed:\n{errors}")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A scenario's drive as the properties of QEMU's nvme device."""
+"""Translate a scenario's drive into the properties of QEMU's nvme device."""
 
 from nqlab.base.units import KIB, MB, US
 from nqlab.scenario import Device, Scenario
@@ -7,7 +7,7 @@ from nqlab.scenario.faults import Fault, LatencySpike, LostCompletion, MediaErro
 
 Properties = dict[str, object]
 
-# The scenario's keys that the model takes under the same name.
+# The [device] keys that the timing model takes under the same name, with dashes for underscores.
 SAME_NAME = """
     arbitration arbitration_burst high_weight medium_weight low_weight coalescing_threshold
     command_slots commands_per_queue buffer_size write_cache capacity precondition isolation
@@ -35,6 +35,7 @@ def _timing(device: Device) -> Properties:
 
 
 def fault_properties(fault: Fault) -> Properties:
+    """Return `fault` as an element of the nvme device's `faults` property."""
     fields: Properties = {"kind": fault.kind, "after-ns": fault.at}
     match fault:
         case MediaError():
@@ -48,6 +49,7 @@ def fault_properties(fault: Fault) -> Properties:
 
 
 def controller_properties(scenario: Scenario, drive: int, modelled: bool) -> Properties:
+    """Return one drive's properties. Unless `modelled`, use only those of upstream QEMU."""
     device = scenario.device
     properties: Properties = {
         "id": f"nvme{drive}",
@@ -63,8 +65,8 @@ def controller_properties(scenario: Scenario, drive: int, modelled: bool) -> Pro
         del properties["max_iocqs"]  # upstream's controller has a CQ for each SQ
         return properties
 
-    # Keeping what a power cut would take back costs a read for each write, and only an
-    # image that outlives the VM can show it.
+    # To undo writes at a power cut, the device must read the old data before each write. Do that
+    # only for an image that outlives the VM, since no other can show the loss.
     timing = _timing(device) | {"power-loss": any(n.modify for n in scenario.namespaces)}
     return {
         **properties,

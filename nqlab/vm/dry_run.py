@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""--dry-run: the QEMU command, and the files that it needs, but no VM."""
+"""--dry-run: write a VM's files and return its QEMU command, without starting it."""
 
 import shlex
 import shutil
@@ -13,13 +13,13 @@ from nqlab.vm.qemu import command_line
 
 
 def dry_run_command(scenario: Scenario, job: Job, launch: Launch) -> str:
-    """For a shell. It works until the next rehearsal replaces its files."""
+    """Return QEMU's command, quoted for a shell. The next dry run replaces the files it uses."""
     build, folder = launch.build(scenario), cache() / "dry-run"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    unborn = [n.path for n in scenario.namespaces if n.path and n.is_blank]
+    new_images = [n.path for n in scenario.namespaces if n.path and n.is_blank]
     machine = prepare(scenario, build, job, folder, launch=launch)
-    for image in unborn:
+    for image in new_images:
         image.unlink()
     words = (
         ("\\\n  " if w.startswith("-") else "") + shlex.quote(w) for w in command_line(machine)

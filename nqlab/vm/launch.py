@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""How a VM is started. These are the host's choices, and no part of a scenario."""
+"""Options for starting a VM that belong to the host and not to a scenario."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -17,7 +17,7 @@ class Backend(StrEnum):
 
 
 def _kernel_image(path: Path) -> Path:
-    """`path` may be a build tree."""
+    """Check and return the kernel image at `path`, which is a file or a build tree."""
     file = path / "vmlinux" if path.is_dir() else path
     try:
         with file.open("rb") as image:
@@ -31,15 +31,17 @@ def _kernel_image(path: Path) -> Path:
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start a VM: the backend, the kernel, and the debugging options."""
+
     backend: Backend = Backend.QEMU
     connect: str | None = None
-    """A libvirt's URI. Without one we run libvirt ourselves."""
+    """The URI of a libvirt daemon, or None to use libvirt's embedded driver."""
     kernel: Path | None = None
-    """The user's own build."""
+    """A kernel that the user built, to boot instead of nqlab's."""
     gdb: int | None = None
     """The port on which to wait for a debugger."""
     trace: int = 0
-    """The most commands that are traced."""
+    """The maximum number of commands to trace, or 0 for no trace."""
 
     def __post_init__(self) -> None:
         if self.connect and self.backend is not Backend.LIBVIRT:
@@ -50,7 +52,7 @@ class Launch:
             object.__setattr__(self, "kernel", _kernel_image(self.kernel))
 
     def build(self, scenario: Scenario) -> Build:
-        """Make what the scenario lacks."""
+        """Return the build that `scenario` needs, first building any missing component."""
         build = ensure_all(scenario.machine.kernel, scenario.guest.packages)
         if not self.kernel:
             return build

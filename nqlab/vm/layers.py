@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The layers of the guest's I/O path, as stretches of its address space."""
+"""Map the layers of the guest's I/O path to ranges of kernel addresses."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,7 @@ _SECTION = re.compile(r"^ \.\S*text\S*\s+0x([0-9a-f]{16}) +0x([0-9a-f]+) (\S+\.o
 
 
 def regions(kernel: Path) -> str:
-    """For -icount regions=, from the linker's map beside `kernel`."""
+    """Return the contents of the file for -icount regions=, from the linker map beside `kernel`."""
     file = kernel.with_name("vmlinux.map")
     if not file.exists():
         raise InputError(f"machine.count_layers: there is no {file}; set CONFIG_VMLINUX_MAP")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The description of a VM, apart from how any launcher spells it."""
+"""The description of a VM, independent of the backend that starts it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ KERNEL_ARGS = (
     "sysctl.fs.aio-max-nr=1048576",
 )
 
-# That puts enums' values in tracefs's format files, which takes a third of a boot.
+# trace_eval_init puts enum values in tracefs's format files, which takes a third of the boot time.
 QUICK_BOOT = "initcall_blacklist=trace_eval_init"
 
 # The NMI that ends a stuck guest goes to CPU 0, which need not be the one that is stuck.
@@ -38,16 +38,20 @@ def trace_file(drive: int) -> str:
 
 
 class Clock(Enum):
+    """How the guest's time advances."""
+
     VIRTUAL = "virtual"
     """Reproducible: idle time is skipped."""
     PACED = "paced"
-    """For people: idle time passes by the wall clock."""
+    """For interactive use: idle time passes at the speed of the wall clock."""
     HOST = "host"
-    """Only what upstream's QEMU has: no virtual time, timing model or meter. For the benchmark."""
+    """As in upstream QEMU: no virtual time, timing model or meter. The benchmark uses this."""
 
 
 @dataclass(frozen=True)
 class Disk:
+    """One NVMe namespace and its backing image."""
+
     drive: int
     nsid: int
     size: int
@@ -55,12 +59,14 @@ class Disk:
     image: Path | None
     """None if the data is discarded."""
     format: str | None
-    """None unless the image is the user's."""
+    """The format of an image that the user supplied, otherwise None."""
     modify: bool
 
 
 @dataclass(frozen=True)
 class Machine:
+    """Everything that a backend needs to start a VM."""
+
     build: Build
     folder: Path
     cpus: int
@@ -73,7 +79,7 @@ class Machine:
     controllers: list[Properties]
     disks: list[Disk]
     terminal: bool
-    """Whether the guest's hvc0 is our standard input and output."""
+    """Whether the guest's hvc0 is connected to nqlab's standard input and output."""
     launch: Launch = DIRECT
     count_layers: bool = False
 
@@ -83,6 +89,7 @@ class Machine:
 
 
 def stack_args(scenario: Scenario) -> str:
+    """Return the kernel arguments that select the scenario's storage stack."""
     if scenario.stack == "split-rw":
         writers = min(scenario.machine.cpus, scenario.device.completion_queues // 2)
         return f"nvme.write_queues={writers}"
@@ -95,13 +102,13 @@ def stack_args(scenario: Scenario) -> str:
 def _disks(scenario: Scenario, folder: Path) -> Iterator[Disk]:
     for drive in range(scenario.device.count):
         for nsid, namespace in enumerate(scenario.each_namespace(), start=1):
-            ours = folder / f"nvme{drive}n{nsid}" if namespace.data == "keep" else None
+            scratch = folder / f"nvme{drive}n{nsid}" if namespace.data == "keep" else None
             yield Disk(
                 drive=drive,
                 nsid=nsid,
                 size=namespace.size,
                 block_size=namespace.block_size,
-                image=namespace.path or ours,
+                image=namespace.path or scratch,
                 format=namespace.format,
                 modify=namespace.modify,
             )
@@ -126,10 +133,13 @@ def describe(
     terminal: bool,
     launch: Launch = DIRECT,
 ) -> Machine:
-    """`time_limit` is the guest time that the job may take, or 0 for any."""
+    """Return the Machine for a scenario.
+
+    `time_limit` is the guest time that the job may take, or 0 for no limit.
+    """
     machine = scenario.machine
-    ours = [*KERNEL_ARGS, *[QUICK_BOOT] * (not machine.trace_formats), stack_args(scenario)]
-    for_init = f"-- {-(-time_limit // SECOND)}"
+    args = [*KERNEL_ARGS, *([] if machine.trace_formats else [QUICK_BOOT]), stack_args(scenario)]
+    init_args = f"-- {-(-time_limit // SECOND)}"
     return Machine(
         build=build,
         folder=folder,
@@ -139,7 +149,7 @@ def describe(
         quantum=machine.quantum,
         seed=scenario.seed,
         clock=clock,
-        kernel_args=" ".join([*ours, machine.kernel_args, for_init]),
+        kernel_args=" ".join([*args, machine.kernel_args, init_args]),
         controllers=[
             controller_properties(scenario, drive, modelled=clock is not Clock.HOST)
             | _tracing(scenario, drive, launch)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Follows the guest's clock over QMP, which the guest cannot notice."""
+"""Poll the guest's clock over QMP. The polling has no effect on the guest."""
 
 import asyncio
 import logging
@@ -16,19 +16,19 @@ INTERVAL_S = 0.2
 
 CLOCK: dict[str, object] = {"path": "/vtime", "property": "counters"}
 
-# A monitor that closes at power-off is no news.
+# Silence qemu.qmp, which would log the normal disconnection at power-off.
 logging.getLogger("qemu.qmp").addHandler(logging.NullHandler())
 logging.getLogger("qemu.qmp").propagate = False
 
 
 class Monitor(threading.Thread, ABC):
-    """Ends with the emulator, or when no longer `wanted`.
+    """A thread that keeps `now` at the guest's time until QEMU exits or `wanted` is cleared.
 
-    It is a thread so that signals never unwind its event loop.
+    The event loop has its own thread so that a signal handler's exception never unwinds it.
     """
 
     def __init__(self, interrupt_at: int | None) -> None:
-        """Past the guest time `interrupt_at`, an NMI makes the kernel show where it is."""
+        """Send an NMI once guest time passes `interrupt_at`, so the kernel prints a backtrace."""
         super().__init__(daemon=True)
         self.interrupt_at = interrupt_at
         self.interrupted = False
@@ -40,9 +40,10 @@ class Monitor(threading.Thread, ABC):
 
     @abstractmethod
     async def session(self) -> None:
-        """Call `follow` until the emulator is gone."""
+        """Connect to QEMU, and run `follow` until QEMU exits."""
 
     async def follow(self, execute: Callable[[str, dict[str, object]], Awaitable[Any]]) -> None:
+        """Poll the clock, and send the NMI if its time has come. `execute` runs a QMP command."""
         while self.wanted:
             self.now = (await execute("qom-get", CLOCK))["ns"]
             if self.interrupt_at and self.now > self.interrupt_at and not self.interrupted:
@@ -52,6 +53,8 @@ class Monitor(threading.Thread, ABC):
 
 
 class SocketMonitor(Monitor):
+    """A Monitor with a direct connection to QEMU's QMP socket."""
+
     def __init__(self, connection: socket.socket, interrupt_at: int | None) -> None:
         super().__init__(interrupt_at)
         self.connection = connection

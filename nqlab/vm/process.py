@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The emulator's process: started, watched, and gone when we are."""
+"""Start QEMU as a child process, watch it for hangs, and make sure that it ends with nqlab."""
 
 import os
 import shlex
@@ -19,32 +19,36 @@ from nqlab.vm.qemu import command_line
 
 POLL_S = 0.2
 
-# Host time for which the guest's clock may stand still, and that a panic may take.
+# In host seconds: how long the guest's clock may stand still, and how long a panic may take.
 STALL_S = 120
 PANIC_S = 30
 
-# Guest time for booting and for init's own report of a hang, before we step in.
+# Guest time added to a job's limit before the NMI, for booting and for init to report a hang.
 GRACE = 150 * SECOND
 
 Watcher = Callable[[int], None]
-"""Is called now and then with the guest's time."""
+"""A callback that is called periodically with the guest's time, in nanoseconds."""
 
 
 def nmi_time(time_limit: int) -> int | None:
+    """Return the guest time at which to send a stuck guest an NMI, or None if there is no limit."""
     return time_limit + GRACE if time_limit else None
 
 
 def watch(monitor: Monitor, done: Callable[[], bool], watcher: Watcher) -> None:
-    """Raise if the guest hangs before `done`, which waits for POLL_S, is true."""
+    """Start `monitor`, and call `watcher` until `done` returns true. Raise if the guest hangs.
+
+    Each call of `done` must wait for up to POLL_S.
+    """
     monitor.start()
-    interrupted, still, seen = None, 0, 0
+    interrupted, stalls, last_ns = None, 0, 0
     while not done():
         watcher(monitor.now)
         now = time.monotonic()
-        # Polls are counted, not seconds: we may have been suspended along with the VM.
-        still, seen = still + 1 if monitor.now == seen else 0, monitor.now
-        if still * POLL_S > STALL_S:
-            # A guest that loops or waits still moves its clock.
+        # Count polls, not seconds: nqlab may have been suspended along with the VM.
+        stalls, last_ns = stalls + 1 if monitor.now == last_ns else 0, monitor.now
+        if stalls * POLL_S > STALL_S:
+            # This is a host error: a guest that loops or waits still advances its clock.
             raise HostError(f"the guest hung: its clock has stood still for {STALL_S} s")
         if monitor.interrupted:
             interrupted = interrupted or now
@@ -54,6 +58,7 @@ def watch(monitor: Monitor, done: Callable[[], bool], watcher: Watcher) -> None:
 
 
 def has_ended(process: subprocess.Popen[bytes]) -> bool:
+    """Wait up to POLL_S for `process`, and return whether it has exited."""
     with suppress(subprocess.TimeoutExpired):
         process.wait(POLL_S)
     return process.returncode is not None
@@ -62,7 +67,7 @@ def has_ended(process: subprocess.Popen[bytes]) -> bool:
 def _wait_with_debugger(
     machine: Machine, process: subprocess.Popen[bytes], watcher: Watcher
 ) -> None:
-    """A guest that stands still has not hung."""
+    """Wait for QEMU to exit, with no check for hangs, since the debugger may stop the guest."""
     symbols = shlex.quote(str(machine.kernel))
     say(f"Waiting for: gdb {symbols} -ex 'target remote 127.0.0.1:{machine.launch.gdb}'")
     while not has_ended(process):
@@ -70,18 +75,18 @@ def _wait_with_debugger(
 
 
 def run_emulator(machine: Machine, time_limit: int, watcher: Watcher) -> None:
-    """Run until the guest powers off or panics."""
+    """Run QEMU directly until the guest powers off or panics."""
     ours, theirs = socket.socketpair()
     qmp = ["-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "qmp,mode=control"]
     log = machine.folder / EMULATOR_LOG
     with ours, theirs, log.open("wb") as output:
         process = subprocess.Popen(
-            # Not even SIGKILL to us leaves the VM behind.
+            # The kernel kills QEMU when nqlab dies, even by SIGKILL.
             ["setpriv", "--pdeathsig", "KILL", *command_line(machine), *qmp],
             stdin=None if machine.terminal else subprocess.DEVNULL,
             stdout=None if machine.terminal else output,
             stderr=output,
-            env=os.environ | {"TMPDIR": str(machine.folder)},  # for images that QEMU makes
+            env=os.environ | {"TMPDIR": str(machine.folder)},  # for QEMU's snapshot images
             pass_fds=[theirs.fileno()],
             start_new_session=not machine.terminal,
         )
@@ -94,7 +99,7 @@ def run_emulator(machine: Machine, time_limit: int, watcher: Watcher) -> None:
                 watch(monitor, lambda: has_ended(process), watcher)
             process.wait()
         finally:
-            process.terminate()  # lets it put the terminal back
+            process.terminate()  # SIGTERM first, so that QEMU can restore the terminal
             if not has_ended(process):
                 process.kill()
                 process.wait()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A machine as a QEMU command line."""
+"""Translate a Machine into a QEMU command line."""
 
 import json
 from collections.abc import Iterator
@@ -9,13 +9,13 @@ from nqlab.base.units import MIB
 from nqlab.guest.ports import PORTS
 from nqlab.vm.machine import CONSOLE, METER, PAYLOAD, REGIONS, Clock, Disk, Machine, trace_file
 
-# Every device that is left out is one that the guest need not probe.
+# Unneeded devices are turned off, so that the guest spends no time probing them.
 BOARD = "q35,nvdimm=on,graphics=off,hpet=off,i8042=off,sata=off,smbus=off,smm=off,usb=off"
 
 # x86-64-v2. Wider vectors are slower to emulate, and would count as one instruction.
 CPU = "Nehalem,+arat,+rdrand,+rdtscp"
 
-# Of translated code. It bounds the emulator's memory; a run needs under half.
+# The size of TCG's cache of translated code. It bounds QEMU's memory; a run needs under half.
 CODE_CACHE_MIB = 192
 
 Option = tuple[str, str]
@@ -35,13 +35,13 @@ def _mapped_files(machine: Machine) -> list[Path]:
 
 def _board(machine: Machine) -> Iterator[Option]:
     mapped = _mapped_files(machine)
-    most = machine.memory + sum(file.stat().st_size for file in mapped)
+    max_memory = machine.memory + sum(file.stat().st_size for file in mapped)
     yield "-machine", BOARD
     yield "-accel", f"tcg,thread=single,tb-size={CODE_CACHE_MIB}"
     yield "-cpu", CPU
     yield "-global", "apic.vapic=off"
     yield "-smp", str(machine.cpus)
-    yield "-m", f"{machine.memory // MIB}M,slots={len(mapped)},maxmem={most // MIB}M"
+    yield "-m", f"{machine.memory // MIB}M,slots={len(mapped)},maxmem={max_memory // MIB}M"
     yield "-L", str(machine.build.qemu.folder / "firmware")
     yield "-kernel", str(machine.kernel)
     yield "-append", machine.kernel_args
@@ -58,7 +58,7 @@ def _time(machine: Machine) -> Iterator[Option]:
     if machine.clock is not Clock.HOST:
         mips = ":".join(map(str, machine.mips))
         sleep = "on" if machine.clock is Clock.PACED else "off"
-        regions = f",regions={_escaped(machine.folder / REGIONS)}" * machine.count_layers
+        regions = f",regions={_escaped(machine.folder / REGIONS)}" if machine.count_layers else ""
         yield "-icount", f"mips={mips},quantum={machine.quantum},sleep={sleep}{regions}"
 
 
@@ -69,7 +69,7 @@ def _ports(machine: Machine) -> Iterator[Option]:
     yield _json("-device", driver="isa-serial", chardev=CONSOLE)
     if machine.clock is not Clock.HOST:
         yield _json("-device", driver="isa-meter", chardev=METER)
-    # An ioeventfd would hand the guest's writes to the main loop.
+    # With an ioeventfd, QEMU's main loop would handle the guest's writes, asynchronously.
     yield _json(
         "-device", driver="virtio-serial-pci", ioeventfd=False, max_ports=len(PORTS) + 1, vectors=2
     )
@@ -89,11 +89,11 @@ def _namespace(disk: Disk) -> Iterator[Option]:
     name = f"nvme{disk.drive}n{disk.nsid}"
     node = {"node-name": name, "discard": "unmap"}
     if disk.image and disk.format:
-        # A snapshot takes the writes in a temporary image, and opens the user's read-only.
+        # With snapshot=on, QEMU opens the user's image read-only and writes to a temporary one.
         drive = f"if=none,id={name},discard=unmap,snapshot={'off' if disk.modify else 'on'}"
         yield "-drive", f"{drive},format={disk.format},file.filename={_escaped(disk.image)}"
     elif disk.image:
-        cache = {"no-flush": True}  # the model times a flush, and the file ends with the VM
+        cache = {"no-flush": True}  # the model times flushes, and the file is temporary
         yield _json("-blockdev", **node, driver="file", filename=str(disk.image), cache=cache)
     else:
         yield _json("-blockdev", **node, driver="null-co", size=disk.size, **{"read-zeroes": True})

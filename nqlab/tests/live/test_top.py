@@ -36,5 +36,5 @@ def test_a_guests_words_cannot_steer_the_terminal():
 
 @pytest.mark.parametrize("line", ["L", "L dancing 7 idle", 'L running 7 idle {"ns":"x"}'])
 def test_nonsense_from_the_guest(line):
-    with pytest.raises(GuestError, match="makes no sense"):
+    with pytest.raises(GuestError, match="cannot parse the guest's sample"):
         parse_tenants(line)

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A machine as a libvirt domain.
+"""Run a Machine as a libvirt domain.
 
-    nqlab ── reaper ─┬─ keeper: holds the connection to libvirt, and serves the VM's sockets
-                     └─ QEMU, unless the libvirt is the user's own daemon
+    nqlab ── reaper ─┬─ supervisor: holds the connection to libvirt, and serves the VM's sockets
+                     └─ QEMU, unless the user's own libvirt daemon starts it
 
-Only the keeper imports libvirt. Its embedded driver takes one root for the life of a
-process, and QEMU is no child that could be told to die with us.
+Only the supervisor imports libvirt. It is a separate process because libvirt's embedded driver
+allows one root directory for the life of a process, and because libvirt detaches QEMU, so
+a parent-death signal cannot end QEMU when nqlab dies.
 """

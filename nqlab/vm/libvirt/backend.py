@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Run one job's VM as a domain."""
+"""Run one job's VM as a libvirt domain."""
 
 import secrets
 from contextlib import suppress
@@ -15,6 +15,8 @@ from nqlab.vm.process import POLL_S, Watcher, nmi_time, watch
 
 
 class DomainMonitor(Monitor):
+    """A Monitor that reaches QEMU through the supervisor's QMP socket."""
+
     def __init__(self, folder: Path, interrupt_at: int | None) -> None:
         super().__init__(interrupt_at)
         self.folder = folder
@@ -28,7 +30,7 @@ class DomainMonitor(Monitor):
 
 
 def run_domain(machine: Machine, time_limit: int, watcher: Watcher) -> None:
-    """Run until the guest powers off or panics."""
+    """Run the VM under libvirt until the guest powers off or panics."""
     xml = domain_xml(machine, f"nqlab-run-{secrets.token_hex(4)}")
     with supervised_domain(machine.folder, xml, machine.launch.connect) as wait:
         if machine.clock is Clock.VIRTUAL:

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What libvirt has learnt of each QEMU, handed from one embedded driver to the next.
+"""Share libvirt's cache of QEMU capabilities among the embedded drivers of different VMs.
 
-Asking QEMU again takes a third of a boot. libvirt checks that an answer still holds. The
-files are copied, since two drivers that wrote to one folder could fail each other.
+Probing QEMU again takes a third of the boot time. libvirt checks that a cached file is still
+valid. The files are copied, since two drivers that wrote to one directory could break each other.
 """
 
 import shutil
@@ -16,23 +16,25 @@ from nqlab.vm.libvirt.files import LIBVIRT_ROOT
 KEPT = 8
 
 
-def _in_vm(folder: Path) -> Path:
+def _vm_cache(folder: Path) -> Path:
     return folder / LIBVIRT_ROOT / "cache" / "qemu" / "capabilities"
 
 
 def copy_to_vm(folder: Path) -> None:
-    _in_vm(folder).mkdir(parents=True)
+    """Copy the KEPT newest files from nqlab's cache to the VM's, and delete the older ones."""
+    _vm_cache(folder).mkdir(parents=True)
     with suppress(OSError):
         files = sorted((cache() / "libvirt").glob("*.xml"), key=lambda file: file.stat().st_mtime)
         for file in files[-KEPT:]:
-            shutil.copy2(file, _in_vm(folder))
+            shutil.copy2(file, _vm_cache(folder))
         for file in files[:-KEPT]:
             file.unlink()
 
 
 def copy_to_cache(folder: Path) -> None:
+    """Copy the VM's new or updated capability files to nqlab's cache."""
     with suppress(OSError):
-        for file in _in_vm(folder).glob("*.xml"):
-            kept = cache() / "libvirt" / file.name
-            if not kept.exists() or kept.stat().st_mtime < file.stat().st_mtime:
-                publish({kept: file.read_text()})
+        for file in _vm_cache(folder).glob("*.xml"):
+            cached = cache() / "libvirt" / file.name
+            if not cached.exists() or cached.stat().st_mtime < file.stat().st_mtime:
+                publish({cached: file.read_text()})

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""nqlab's side of a keeper: start it, talk to it, and read how its domain ended."""
+"""The supervisor's client: start a supervisor, talk to it, and read how its domain ended."""
 
 import errno
 import importlib.util
@@ -30,11 +30,12 @@ from nqlab.vm.libvirt.files import (
     Ending,
 )
 
-# What a power cut asks QEMU for.
+# The reason in QMP's SHUTDOWN event when the device cuts the power.
 POWER_CUT_REASON = "host-qmp-quit"
 
 
 def require_libvirt(connect: str | None) -> None:
+    """Raise InputError if `connect` is not a local URI, or libvirt's Python binding is missing."""
     if connect and not re.fullmatch(r"qemu(\+unix)?:///(session|system)(\?.*)?", connect):
         raise InputError(
             f"--connect {connect}: must be a libvirt on this host, where the VM's files are: "
@@ -48,9 +49,9 @@ def require_libvirt(connect: str | None) -> None:
 
 
 def connect_socket(folder: Path, name: str) -> socket.socket:
-    """Connect to one of the keeper's sockets, however long its path is.
+    """Connect to one of the supervisor's sockets, even if its path is too long for AF_UNIX.
 
-    Here and in `qmp`, a VM that has ended is an EOFError.
+    Raise EOFError if the VM has ended.
     """
     with socket.socket(socket.AF_UNIX) as connection, ExitStack() as stack:
         try:
@@ -63,7 +64,10 @@ def connect_socket(folder: Path, name: str) -> socket.socket:
 
 
 def qmp(folder: Path, command: str, arguments: dict[str, object] | None = None) -> Any:
-    """Through libvirt."""
+    """Run a QMP command through the supervisor and libvirt, and return its result.
+
+    Raise EOFError if the VM has ended, and GuestError if the command fails.
+    """
     line, request = b"", {"execute": command, "arguments": arguments or {}}
     with connect_socket(folder, MONITOR) as connection, suppress(ConnectionError):
         connection.sendall(json.dumps(request).encode() + b"\n")
@@ -78,19 +82,23 @@ def qmp(folder: Path, command: str, arguments: dict[str, object] | None = None) 
 
 
 def ask_to_stop(folder: Path) -> None:
+    """Tell the supervisor to stop the VM, if it is still running. Do not wait for it."""
     with suppress(EOFError):
         qmp(folder, "quit")
 
 
 def check_ending(folder: Path) -> None:
-    """Once the keeper is gone: write QEMU's log, and raise unless it shut down."""
+    """Write QEMU's log, and raise unless QEMU shut down normally.
+
+    Call this after the supervisor has exited.
+    """
     try:
         ending = Ending(**json.loads((folder / ENDING).read_text()))
     except (FileNotFoundError, ValueError):
         if not shutil.disk_usage(folder).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from None
         log = last_lines((folder / SUPERVISOR_LOG).read_text(errors="replace"))
-        raise HostError(f"the VM's keeper was killed, or failed\n{log}".rstrip()) from None
+        raise HostError(f"the VM's supervisor was killed, or failed\n{log}".rstrip()) from None
     if ending.shutdown == POWER_CUT_REASON and POWER_CUT not in ending.output:
         ending.output += POWER_CUT + "\n"
     (folder / EMULATOR_LOG).write_text(ending.output)
@@ -106,10 +114,13 @@ def check_ending(folder: Path) -> None:
 def supervised_domain(
     folder: Path, xml: str, connect: str | None, locks: Sequence[int] = (), detach: bool = False
 ) -> Iterator[Callable[[float | None], bool]]:
-    """Start a domain. It ends with the block, unless that succeeds and `detach` is set.
+    """Start a domain under a new supervisor, and stop it when the block ends.
 
-    Yields a function that waits for the keeper to end, for some seconds or for ever, and
-    says whether it has. The keeper holds `locks` for as long as it lives.
+    With `detach`, leave the domain running if the block succeeds. The supervisor holds `locks`
+    until it exits.
+
+    Yield a function that waits for the supervisor to exit, with a timeout in seconds or None,
+    and returns whether it has exited.
     """
     require_libvirt(connect)
     (folder / DOMAIN).write_text(xml, "utf-8")
@@ -128,7 +139,7 @@ def supervised_domain(
     assert process.stdin and process.stdout
 
     def wait(timeout: float | None = None) -> bool:
-        # The pipe closes when both have gone, whichever went first.
+        # The pipe closes once both the reaper and the supervisor have exited, in either order.
         if gone := bool(select.select([process.stdout], [], [], timeout)[0]):
             process.wait()
         return gone
@@ -142,7 +153,7 @@ def supervised_domain(
             yield wait
             if detach:
                 process.stdin.write(DETACH)
-                process.returncode = 0  # nobody will wait for it
+                process.returncode = 0  # tell Popen that nobody will wait for the process
         finally:
             if process.returncode is None:
                 with suppress(BrokenPipeError):

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A machine as a domain's XML.
+"""Translate a Machine into libvirt's domain XML.
 
-It is made from QEMU's command line. What libvirt must know becomes its elements, and the
-rest is passed through. libvirt adds no PCI device, so the guest sees the same machine.
+The XML is made from QEMU's command line. Options that libvirt must know about become elements,
+and the rest are passed through. libvirt adds no PCI device, so the guest sees the same machine.
 """
 
 import os
@@ -17,12 +17,12 @@ from nqlab.vm.qemu import CODE_CACHE_MIB, command_line
 
 QEMU_SCHEMA = "http://libvirt.org/schemas/domain/qemu/1.0"
 
-# libvirt says these itself, from the elements below.
+# libvirt generates these arguments itself, so they are not passed through.
 FLAGS = "-nodefaults", "-no-user-config"
 OPTIONS = "-accel", "-append", "-display", "-kernel", "-smp"
 
-# libvirt's defaults that the firmware or the guest would see. A random UUID would also
-# make each boot differ from the last.
+# These override libvirt's defaults that the firmware or the guest would see. A random UUID would
+# also make each boot differ from the last.
 UNDONE = "-uuid", "00000000-0000-0000-0000-000000000000", "-boot", "strict=off"
 
 _NOT_XML = re.compile("[\0-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -34,18 +34,19 @@ def _add(parent: Element, tag: str, text: object = None, /, **attributes: str) -
     return element
 
 
-def _take(words: list[str], option: str) -> str:
+def _pop_option(words: list[str], option: str) -> str:
+    """Remove `option` and its value from `words`, and return the value."""
     at = words.index(option)
     del words[at]
     return words.pop(at)
 
 
 def domain_xml(machine: Machine, name: str, more: Sequence[str] = ()) -> str:
-    """`more` is added to QEMU's command line."""
+    """Return the XML of a domain called `name`. `more` is added to QEMU's command line."""
     emulator, *words = (word for word in [*command_line(machine), *more] if word not in FLAGS)
-    if unfit := [word for word in (emulator, *words) if _NOT_XML.search(word)]:
-        raise InputError(f"libvirt takes only UTF-8 without control characters; got {unfit[0]!r}")
-    taken = {option: _take(words, option) for option in OPTIONS}
+    if invalid := [word for word in (emulator, *words) if _NOT_XML.search(word)]:
+        raise InputError(f"libvirt takes only UTF-8 without control characters; got {invalid[0]!r}")
+    values = {option: _pop_option(words, option) for option in OPTIONS}
 
     domain = Element("domain", {"type": "qemu", "xmlns:qemu": QEMU_SCHEMA})
     _add(domain, "name", name)
@@ -56,8 +57,8 @@ def domain_xml(machine: Machine, name: str, more: Sequence[str] = ()) -> str:
 
     system = _add(domain, "os")
     _add(system, "type", "hvm", arch="x86_64", machine="q35")
-    _add(system, "kernel", taken["-kernel"])
-    _add(system, "cmdline", taken["-append"])
+    _add(system, "kernel", values["-kernel"])
+    _add(system, "cmdline", values["-append"])
     features = _add(domain, "features")
     _add(features, "acpi")
     _add(_add(features, "tcg"), "tb-cache", CODE_CACHE_MIB, unit="MiB")
@@ -74,7 +75,7 @@ def domain_xml(machine: Machine, name: str, more: Sequence[str] = ()) -> str:
     _add(passed, "qemu:env", name="TMPDIR", value=str(machine.folder))
 
     if urlsplit(machine.launch.connect or "").path == "/system":
-        # It would run QEMU as a user of its own, who cannot write to the VM's folder.
+        # The system daemon would run QEMU as another user, who cannot write to the VM's directory.
         label = _add(domain, "seclabel", type="static", model="dac", relabel="no")
         _add(label, "label", f"+{os.getuid()}:+{os.getgid()}")
 

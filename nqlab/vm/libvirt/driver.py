@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A connection to the user's libvirt, or to one that lives in this process."""
+"""Connect to the user's libvirt daemon, or to a driver embedded in this process."""
 
 import ctypes
 import os
@@ -15,7 +15,7 @@ from nqlab.vm.libvirt.reaper import PR_SET_DUMPABLE, prctl
 
 ROOT = Path(LIBVIRT_ROOT)
 
-# There is no virtlogd, and nothing to confine QEMU that the direct backend has.
+# There is no virtlogd, so QEMU logs to a file. QEMU is unconfined, as under the direct backend.
 QEMU_CONF = """\
 stdio_handler = "file"
 security_driver = "none"
@@ -32,10 +32,10 @@ def _run_events() -> None:
 
 
 @contextmanager
-def _not_root() -> Iterator[None]:
-    """Have a driver that starts now take root for an ordinary user.
+def _hide_root() -> Iterator[None]:
+    """Make a driver that starts inside the block treat root as an ordinary user.
 
-    Otherwise it wants a libvirt-qemu account to give QEMU to, and keeps state in /run.
+    A privileged driver needs a libvirt-qemu account to run QEMU as, and keeps state in /run.
     """
     if os.geteuid():
         yield
@@ -50,27 +50,27 @@ def _not_root() -> Iterator[None]:
 
 
 def _embedded() -> libvirt.virConnect:
-    # A socket's path has room for 107 bytes. This one is short wherever the folder is.
+    # A socket's path is limited to 107 bytes. This path is short wherever the VM's directory is.
     root = Path(f"/proc/{os.getpid()}/cwd") / ROOT
     (root / "etc").mkdir(parents=True)
     (root / "etc" / "qemu.conf").write_text(QEMU_CONF)
     for kind in "CACHE_HOME", "CONFIG_HOME", "RUNTIME_DIR":
         os.environ[f"XDG_{kind}"] = str(root)
-    with _not_root():
+    with _hide_root():
         return libvirt.open(f"qemu:///embed?root={root}")
 
 
 def connect(uri: str | None) -> libvirt.virConnect:
-    """Without `uri`, libvirt keeps its state in the current folder."""
-    libvirt.registerErrorHandler(lambda *_: None, None)  # each is raised as well
+    """Connect to `uri`, or else to an embedded driver with its state in the current directory."""
+    libvirt.registerErrorHandler(lambda *_: None, None)  # errors are raised, so do not print them
     libvirt.virEventRegisterDefaultImpl()
     threading.Thread(target=_run_events, daemon=True).start()
     return libvirt.open(uri) if uri else _embedded()
 
 
 def emulator_output() -> str:
-    """What QEMU printed under the embedded driver, which logs it among lines of its own."""
+    """Return QEMU's output from the embedded driver's log, without libvirt's own lines."""
     log = "".join(file.read_text(errors="replace") for file in ROOT.glob("log/qemu/*.log"))
     lines = log.partition(" is tainted: ")[2].splitlines(keepends=True)[1:]
-    ours = " is tainted: ", ": shutting down, reason=", "terminating on signal"
-    return "".join(line for line in lines if not any(text in line for text in ours))
+    noise = " is tainted: ", ": shutting down, reason=", "terminating on signal"
+    return "".join(line for line in lines if not any(text in line for text in noise))

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the host and the guest's agent say to each other. images/agent.c explains it."""
+"""The frames that the host and the guest's agent exchange. images/agent.c has the protocol."""
 
 import struct
 from enum import IntEnum
 
-# The session, the kind, and the length of what follows.
+# A frame's header: the session number, the Kind, and the length of the data that follows.
 HEADER = struct.Struct("<III")
 MAX_DATA = 32768
 
-# Rows and columns, and an exit status.
+# Payloads: a terminal's rows and columns, and an exit status.
 WINDOW, STATUS = struct.Struct("<HH"), struct.Struct("<I")
 
 

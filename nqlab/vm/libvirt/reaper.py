@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The keeper's parent, which adopts the QEMU that libvirt detaches.
+"""The supervisor's parent process, which adopts QEMU after libvirt detaches it.
 
-It learns how QEMU ended, and kills it if the keeper dies. If it dies itself, the keeper
-stops the domain. So no one process's death leaves a VM behind.
+The reaper records QEMU's exit code, and kills QEMU if the supervisor dies. If the reaper dies,
+the supervisor stops the domain. So the death of any one process leaves no VM behind.
 """
 
 import ctypes
@@ -21,9 +21,11 @@ def prctl(option: int, value: int) -> None:
         raise OSError(ctypes.get_errno(), f"prctl {option}")
 
 
-def _reap_until(keeper: int) -> None:
-    # libvirt waits for QEMU's process to vanish, so the keeper finds the code written.
-    while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)) and ended.si_pid != keeper:
+def _reap_until(pid: int) -> None:
+    """Reap adopted processes, recording each exit code, until the supervisor exits."""
+    # Write the code before reaping. libvirt waits for QEMU's process to vanish, so the file
+    # exists by the time the supervisor reads it.
+    while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)) and ended.si_pid != pid:
         code = ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
         with suppress(OSError):  # a full disk
             Path(EXIT_CODE).write_text(str(code))
@@ -39,16 +41,18 @@ def _kill_children() -> None:
 
 
 def fork_supervisor(adopt: bool) -> int:
-    """Returns in the keeper alone, with a descriptor that is readable once the reaper is dead.
+    """Fork the supervisor. The parent becomes the reaper, and never returns.
 
-    Do not `adopt` under the user's libvirt, whose daemon the keeper may start for them.
+    Return, in the supervisor, a pidfd that becomes readable when the reaper dies. `adopt` makes
+    the reaper a subreaper. Do not set it with the user's libvirt: the supervisor may start the
+    user's daemon, which the reaper would then adopt and kill.
     """
     prctl(PR_SET_CHILD_SUBREAPER, adopt)
     reaper = os.pidfd_open(os.getpid())
-    if not (keeper := os.fork()):
-        os.setsid()  # a signal to a process group must not reach both
+    if not (supervisor := os.fork()):
+        os.setsid()  # a signal to a process group must not reach both processes
         return reaper
     os.close(0)
-    _reap_until(keeper)
+    _reap_until(supervisor)
     _kill_children()
     os._exit(0)

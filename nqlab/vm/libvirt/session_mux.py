@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The keeper's part: many sessions, each a connection, over the agent's one port."""
+"""The supervisor's session multiplexer: many client connections over the agent's one port."""
 
 import asyncio
 import itertools
@@ -10,7 +10,7 @@ from typing import Self
 
 from nqlab.vm.libvirt.frames import HEADER, MAX_DATA, Kind, frame
 
-# An agent waits for each frame to be acknowledged. One that does not is past trusting.
+# The agent waits for each frame to be acknowledged, so a larger backlog is a protocol violation.
 MAX_UNREAD = 8 * MAX_DATA
 
 
@@ -22,6 +22,8 @@ async def _read_frame(reader: asyncio.StreamReader) -> tuple[int, int, bytes]:
 
 
 class SessionMux:
+    """Routes frames between the agent and the clients, by session number."""
+
     def __init__(
         self,
         from_guest: asyncio.StreamReader,
@@ -35,9 +37,9 @@ class SessionMux:
 
     @classmethod
     async def open(cls, fifos: str, garbled: Callable[[], None]) -> Self:
-        """`garbled` is called if the guest breaks the protocol."""
+        """Open the FIFOs `fifos`.in and .out. Call `garbled` if the guest breaks the protocol."""
         loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
-        # QEMU has both open by now. If it has died, these do not wait for it.
+        # QEMU has both FIFOs open by now. O_NONBLOCK avoids waiting forever if it has died.
         source = os.open(f"{fifos}.out", os.O_RDONLY | os.O_NONBLOCK)
         sink = os.open(f"{fifos}.in", os.O_WRONLY | os.O_NONBLOCK)
         await loop.connect_read_pipe(
@@ -53,13 +55,14 @@ class SessionMux:
                 if client := self.clients.get(session):
                     client.write(frame(kind, data))
                     if client.transport.get_write_buffer_size() > MAX_UNREAD:
-                        raise ValueError("frames come unasked")
+                        raise ValueError("the agent does not wait for acknowledgements")
         except ValueError:
             self.garbled()
         except EOFError:
-            pass  # QEMU has ended, as libvirt will say
+            pass  # QEMU has exited, which libvirt will report
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Forward one client's frames to the guest as a new session, until it disconnects."""
         session = next(self.numbers)
         self.clients[session] = writer
         with suppress(EOFError, ValueError, ConnectionError):

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The process that starts one domain, serves its sockets, and ends with it.
+"""The process that starts one domain, serves its sockets, and exits when the domain ends.
 
-It runs in the VM's folder, and its argument is a libvirt's URI or empty. Its standard
-input is a pipe from the nqlab that started it. If that closes without a word, nqlab is
-dead: the domain and the folder go too.
+It runs in the VM's directory, and its argument is a libvirt URI or an empty string. Its standard
+input is a pipe from the nqlab that started it. If the pipe closes without DETACH or STOP, nqlab
+has died, and the supervisor destroys the domain and removes the directory.
 """
 
 import asyncio
@@ -48,7 +48,7 @@ class Supervisor:
         self.orphaned = False
 
     def _end(self, failure: str | None = None) -> None:
-        """From any thread. The first cause counts."""
+        """Make `keep` stop the domain. Any thread may call this; only the first cause is kept."""
 
         def end() -> None:
             if not self.over.is_set():
@@ -57,18 +57,23 @@ class Supervisor:
 
         self.loop.call_soon_threadsafe(end)
 
-    def _starter_spoke(self) -> None:
+    def _on_stdin(self) -> None:
+        """Handle DETACH, STOP or the end of the pipe from nqlab."""
         self.loop.remove_reader(0)
         if (word := os.read(0, len(DETACH))) != DETACH:
             self.orphaned = not word
             self._end(STOPPED)
 
-    def _signalled(self) -> None:
+    def _on_killed(self) -> None:
+        """Handle a termination signal, or the reaper's death."""
         self.loop.remove_reader(self.reaper)
-        self._end("the VM's keeper was killed")
+        self._end("the VM's supervisor was killed")
 
     def _shutdown(self, *event: object) -> None:
-        """libvirt's own event does not say why. Its SIGTERM may cause a second."""
+        """Record the reason in QMP's first SHUTDOWN event.
+
+        libvirt's lifecycle event has no reason, and libvirt's SIGTERM may cause a second SHUTDOWN.
+        """
         self.ending.shutdown = self.ending.shutdown or json.loads(str(event[5]))["reason"]
 
     def _lifecycle(self, _: object, __: object, event: int, detail: int, ___: object) -> None:
@@ -112,25 +117,26 @@ class Supervisor:
     async def _serve(self) -> None:
         await asyncio.start_unix_server(self._monitor, MONITOR)
         if Path(f"{AGENT}.in").exists():
-            self.switchboard = await SessionMux.open(AGENT, lambda: self._end(GARBLED))
-            await asyncio.start_unix_server(self.switchboard.serve, SESSIONS)
+            self.session_mux = await SessionMux.open(AGENT, lambda: self._end(GARBLED))
+            await asyncio.start_unix_server(self.session_mux.serve, SESSIONS)
         await asyncio.to_thread(self.domain.resume)
         with suppress(BrokenPipeError):
             os.write(1, STARTED)
         await self.over.wait()
 
     async def keep(self) -> None:
-        self.loop.add_reader(0, self._starter_spoke)
-        self.loop.add_reader(self.reaper, self._signalled)
+        """Run the domain until it ends, then remove its disk images and write ENDING."""
+        self.loop.add_reader(0, self._on_stdin)
+        self.loop.add_reader(self.reaper, self._on_killed)
         for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
-            self.loop.add_signal_handler(number, self._signalled)
+            self.loop.add_signal_handler(number, self._on_killed)
         try:
             await asyncio.to_thread(self._create)
             await self._serve()
         except (libvirt.libvirtError, OSError) as error:
             self.ending.failure = f"libvirt cannot start the VM: {error}"
         finally:
-            with suppress(AttributeError, libvirt.libvirtError):  # it never ran, or has ended
+            with suppress(AttributeError, libvirt.libvirtError):  # never started, or already gone
                 self.domain.destroy()
 
         if self.orphaned:
@@ -139,7 +145,7 @@ class Supervisor:
         if self.ending.failure == DIED and not self.uri:
             with suppress(OSError, ValueError):
                 self.ending.exit_code = int(Path(EXIT_CODE).read_text())
-        for disk in Path().glob("nvme*n*"):  # they may be gigabytes, and the logs may be kept
+        for disk in Path().glob("nvme*n*"):  # images are large, and the directory may be kept
             disk.unlink()
         self.ending.output = driver.emulator_output()
         Path(ENDING).write_text(json.dumps(asdict(self.ending)))
