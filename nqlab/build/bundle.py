@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Finished builds as one file, for a machine that is to compile nothing.
+"""Export and import of bundles, which carry finished builds to another machine in one file.
 
 A bundle is a gzipped tar of regular files. The first is a manifest with the
 hash of each of the others, and the same builds always make the same bundle.
@@ -35,14 +35,16 @@ MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 1 << 20
 CHUNK_BYTES = 1 << 20
 
-# Beyond this gzip takes twice as long, for 5% less.
+# At higher levels gzip takes twice as long, for a file that is only 5% smaller.
 COMPRESSION = 3
 
-# No part starts with a dot, so none can lead out of the bundle's folder.
+# No path component may start with a dot, so a name cannot escape the bundle's directory.
 FileName = Annotated[str, Field(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)+$")]
 
 
 class Part(BaseModel):
+    """The manifest's entry for one build of a component."""
+
     component: str
     variant: str = Field(pattern=r"^[\w-]+$")
     packages: list[str]
@@ -59,14 +61,14 @@ class File(BaseModel):
 class Manifest(BaseModel):
     format: Literal[1]
     machine: str = "x86_64"
-    """The hosts that its QEMU runs on, as `uname -m` says."""
+    """The host architecture that the bundle's QEMU runs on, as `uname -m` prints it."""
     builds: dict[str, Part]
-    """By portable name."""
+    """The builds, keyed by `portable_name`."""
     files: dict[FileName, File]
 
     @property
     def usable_builds(self) -> dict[str, Part]:
-        """All but a QEMU for another architecture than this host's."""
+        """Return the builds, skipping QEMU if it was built for another host architecture."""
         return {
             name: part
             for name, part in self.builds.items()
@@ -79,7 +81,7 @@ class _DamagedError(Exception):
 
 
 def _libraries(qemu: Path) -> list[Path]:
-    """All that the dynamic loader maps for QEMU, and the loader."""
+    """Return the shared libraries that QEMU loads, including the dynamic loader."""
     if imported.is_imported(qemu):
         return files_under(qemu.parent / imported.LIBRARIES)
     listing = subprocess.check_output(
@@ -91,6 +93,7 @@ def _libraries(qemu: Path) -> list[Path]:
 
 
 def _collect(builds: Iterable[Build]) -> tuple[dict[str, Part], dict[str, Path]]:
+    """Return the manifest's entries for `builds`, and their files by name in the bundle."""
     parts: dict[str, Part] = {}
     files: dict[str, Path] = {}
     for build in builds:
@@ -109,13 +112,13 @@ def _collect(builds: Iterable[Build]) -> tuple[dict[str, Part], dict[str, Path]]
             )
             folder = imported.original(artifact.folder)
             files |= {f"{name}/{file.relative_to(folder)}": file for file in files_under(folder)}
-            del files[f"{name}/{IDENTITY}"]  # the manifest says the same
+            del files[f"{name}/{IDENTITY}"]  # the manifest holds the same data
         files |= {f"{imported.LIBRARIES}/{lib.name}": lib for lib in _libraries(build.qemu.folder)}
     return dict(sorted(parts.items())), dict(sorted(files.items()))
 
 
 def _altered_builds(manifest: Manifest) -> list[str]:
-    """The components whose files are not those that their hash stands for."""
+    """Return the components whose files do not match the build's recorded hash."""
     hashes = {Path(name): file.sha256 for name, file in manifest.files.items()}
     return [
         part.component
@@ -133,6 +136,7 @@ def _add(archive: tarfile.TarFile, name: str, size: int, content: IO[bytes]) -> 
 
 @contextmanager
 def _replacing(file: Path) -> Iterator[IO[bytes]]:
+    """Yield a stream to a temporary file that atomically replaces `file` on success."""
     partial = file.with_name(f".{file.name}.{os.getpid()}")
     try:
         stream = partial.open("wb")
@@ -147,7 +151,10 @@ def _replacing(file: Path) -> Iterator[IO[bytes]]:
 
 
 def export_bundle(builds: Iterable[Build], file: Path) -> str:
-    """Write `builds` to `file`, and return its hash. They are made once it can be written."""
+    """Write `builds` to `file` as a bundle, and return the bundle's SHA-256.
+
+    The output is opened before `builds` is iterated, so a bad path fails before a lazy build runs.
+    """
     if file.exists() and not file.is_file():
         raise InputError(f"cannot write {file}: it is not a regular file")
     with _replacing(file) as stream:
@@ -186,7 +193,7 @@ def _read_manifest(archive: tarfile.TarFile) -> Manifest:
     try:
         manifest = Manifest.model_validate_json(_content(archive, first).read())
     except ValidationError:
-        raise _DamagedError("its manifest is not one that this nqlab can read") from None
+        raise _DamagedError("this version of nqlab cannot read its manifest") from None
     if altered := _altered_builds(manifest):
         raise _DamagedError(f"the files of {altered[0]} do not match its hash")
     if f"{imported.LIBRARIES}/{imported.LOADERS.get(manifest.machine)}" not in manifest.files:
@@ -215,12 +222,12 @@ def _read_files(archive: tarfile.TarFile, manifest: Manifest, into: Path | None)
 
 
 def _read(file: Path, into: Path | None = None) -> Manifest:
-    """Check all of a bundle, and unpack it if there is a folder for that."""
+    """Verify a whole bundle and return its manifest. If `into` is given, unpack it there."""
     try:
         with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
             manifest = _read_manifest(archive)
             _read_files(archive, manifest, into)
-            while stream.read(CHUNK_BYTES):  # gzip's own check comes last
+            while stream.read(CHUNK_BYTES):  # gzip verifies its CRC only at the end of the stream
                 pass
     except EOFError:
         raise InputError(f"{file} is truncated; copy it again") from None
@@ -229,18 +236,18 @@ def _read(file: Path, into: Path | None = None) -> Manifest:
     return manifest
 
 
-def _foreign(manifest: Manifest) -> list[str]:
-    """The components that this nqlab would build from other files."""
+def _mismatched_components(manifest: Manifest) -> list[str]:
+    """Return the components that are missing, unknown or built from other sources than ours."""
     hashes = {part.component: part.sha256 for part in manifest.builds.values()}
-    foreign = set(hashes) ^ set(FOLDERS)
+    mismatched = set(hashes) ^ set(FOLDERS)
     for name, part in manifest.builds.items():
         if part.component in FOLDERS:
             recipe = load_recipe(part.component, part.packages)
             if name != portable_name(
                 recipe, part.variant, (hashes.get(n, "") for n in recipe.needs)
             ):
-                foreign.add(part.component)
-    return sorted(foreign)
+                mismatched.add(part.component)
+    return sorted(mismatched)
 
 
 def _unpack(file: Path, into: Path) -> None:
@@ -254,7 +261,7 @@ def _unpack(file: Path, into: Path) -> None:
 
 
 def import_bundle(file: Path, sha256: str | None = None) -> Manifest:
-    """Put a bundle's builds in the cache. One that is refused has written nothing there."""
+    """Verify a bundle and unpack it into the cache. A rejected bundle writes nothing there."""
     if not file.is_file():
         raise InputError(f"{file} is not a file")
     with activity(f"Checking {file}"):
@@ -262,9 +269,9 @@ def import_bundle(file: Path, sha256: str | None = None) -> Manifest:
         if sha256 is not None and sha256.lower() != found:
             raise InputError(f"{file} has sha256 {found}, not {sha256}")
         manifest = _read(file)
-    if foreign := _foreign(manifest):
+    if mismatched := _mismatched_components(manifest):
         raise InputError(
-            f"{file} was made from other sources than this nqlab's, for {', '.join(foreign)}. "
+            f"{file} was made from other sources than this nqlab's, for {', '.join(mismatched)}. "
             "Install the revision of nqlab that exported it, or export it again from this one."
         )
     folder = imported.bundles_folder() / found[: imported.ID_DIGITS]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Debian's index and packages, through an apt with its own state, so that no root is needed."""
+"""Access to Debian's index and packages. apt runs with private state, so it needs no root."""
 
 import difflib
 import re
@@ -40,6 +40,8 @@ def _download_verb(dependencies: bool) -> list[str]:
 
 @dataclass(frozen=True)
 class Archive:
+    """Debian's archive, queried through the private apt state that `archive` sets up."""
+
     steps: Steps
     options: list[str]
 
@@ -50,11 +52,11 @@ class Archive:
     def _files(self, *request: str) -> PoolFiles:
         """Return the files that apt-get would download for `request`."""
         command = ["apt-get", *self.options, "--print-uris", "-oAcquire::ForceHash=SHA256"]
-        # apt leaves out a file that it finds in the current folder.
-        asked = subprocess.run([*command, *request], cwd="/", capture_output=True, text=True)
-        if asked.returncode:
-            raise BuildError(f"apt-get {' '.join(request)} failed:\n{asked.stderr.rstrip()}")
-        found = POOL_FILE.findall(asked.stdout)
+        # Run in /, because apt omits any file that already exists in the current directory.
+        process = subprocess.run([*command, *request], cwd="/", capture_output=True, text=True)
+        if process.returncode:
+            raise BuildError(f"apt-get {' '.join(request)} failed:\n{process.stderr.rstrip()}")
+        found = POOL_FILE.findall(process.stdout)
         return dict(sorted((unquote(path), sha256) for path, sha256 in found))
 
     def package_files(self, names: Sequence[str], dependencies: bool) -> PoolFiles:
@@ -67,8 +69,8 @@ class Archive:
         list(downloads.download(tarball, "", into, self.steps))
 
     def check_packages(self, added: Sequence[str], beside: Sequence[str]) -> None:
-        """Refuse the user's packages unless Debian has them and they can be installed."""
-        # Given a name that it lacks, apt would go on to try it as a regular expression.
+        """Raise InputError unless the `added` packages exist and can be installed with `beside`."""
+        # Check the names first, because apt treats an unknown name as a regular expression.
         known = _output("apt-cache", *self.options, "pkgnames")
         for name in added:
             if name not in known:
@@ -76,10 +78,10 @@ class Archive:
                 hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
                 raise InputError(f"there is no package {name!r} in Debian {SUITE} main{hint}")
         install = ["install", "--simulate", "--no-install-recommends", *beside, *added]
-        tried = subprocess.run(["apt-get", *self.options, *install], capture_output=True, text=True)
-        if tried.returncode:
-            reasons = [line for line in tried.stdout.splitlines() if line.startswith(" ")]
-            why = "\n".join(reasons) or tried.stderr.rstrip()
+        apt = subprocess.run(["apt-get", *self.options, *install], capture_output=True, text=True)
+        if apt.returncode:
+            reasons = [line for line in apt.stdout.splitlines() if line.startswith(" ")]
+            why = "\n".join(reasons) or apt.stderr.rstrip()
             raise InputError(f"the image cannot hold {', '.join(added)}; apt says:\n{why}")
 
     def download_packages(self, names: Sequence[str], into: Path, dependencies: bool) -> None:
@@ -94,6 +96,7 @@ class Archive:
 
 @contextmanager
 def archive(steps: Steps) -> Iterator[Archive]:
+    """Lock the cache's private apt state, update its package index, and yield an Archive."""
     state = cache() / "apt"
     with locked(state):
         for folder in "lists/partial", "cache", "empty":
@@ -102,7 +105,7 @@ def archive(steps: Steps) -> Iterator[Archive]:
         suite = f"{SOURCE_OPTIONS} {mirror()} {SUITE} main\n"
         main = f"deb {suite}deb-src {suite}"
         security = f"deb-src {SOURCE_OPTIONS} {security_mirror()} {SUITE}-security main\n"
-        # Read after the host's configuration: keep its proxy, drop its hooks.
+        # apt reads this after the host's configuration: keep the host's proxy, drop its hooks.
         (state / "apt.conf").write_text(
             "#clear APT::Update;\n#clear DPkg;\n#clear APT::Default-Release;\n"
             "#clear Acquire::IndexTargets::deb::DEP-11;\n"
@@ -143,8 +146,8 @@ def _extract(debs: Iterable[Path], root: Path, steps: Steps) -> None:
 def unpack_packages(steps: Steps, recipe: Recipe, into: Path) -> None:
     """Unpack the recipe's packages below `into`/root, and its sysroot below `into`/sysroot.
 
-    No maintainer script runs. A user's package may need newer libraries than the locked ones,
-    so a root that has one takes all its packages from Debian's present index.
+    No maintainer script runs. A package outside the lock may need newer libraries than the lock's,
+    so a root that has one takes all its packages from Debian's current index.
     """
     lock = recipe.lock
     if lock.names != recipe.package_names:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Files of Debian's pool, downloaded by their hash and cached under it."""
+"""Downloads from Debian's package pool, verified and cached by SHA-256."""
 
 import shutil
 import tempfile
@@ -27,7 +27,7 @@ class NotServedError(BuildError):
 
 @contextmanager
 def downloading() -> Iterator[Steps]:
-    """Hold the cache's downloads against other processes."""
+    """Lock the download cache against other processes, and yield Steps that log to it."""
     folder = cache() / "downloads"
     with locked(folder) as lock:
         yield Steps(folder / "download.log", lock)
@@ -52,20 +52,21 @@ def keep(file: Path, name: str, sha256: str) -> None:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """Yield an empty folder from which `keep` can move a file."""
+    """Yield a temporary directory in the cache, so that `keep` can rename files out of it."""
     (cache() / "downloads").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache() / "downloads") as folder:
         yield Path(folder)
 
 
-def _ask(pool: str, files: PoolFiles, into: Path, steps: Steps) -> Iterator[tuple[str, Path]]:
-    """Yield the name and the copy of each file that `pool` serves with the right hash."""
+def _try_pool(pool: str, files: PoolFiles, into: Path, steps: Steps) -> Iterator[tuple[str, Path]]:
+    """Download `files` from `pool`; yield the name and path of each that has the right hash."""
     copies = {name: into / PurePosixPath(name).name for name in files}
     what = next(iter(copies.values())).name if len(files) == 1 else f"{len(files)} packages"
-    # The third word is a hash for apt to check. It is left empty, so that we see a wrong file.
-    words = [word for name in files for word in (f"{pool}/{quote(name)}", str(copies[name]), "")]
-    with suppress(BuildError):  # the log says why a file did not come
-        steps.run(f"Asking {pool} for {what}", [*DOWNLOADER, *words])
+    # apt-helper takes a URL, a path and a hash for each file. The hash is left empty so that the
+    # check below, and not apt, finds and reports a mismatch.
+    args = [arg for name in files for arg in (f"{pool}/{quote(name)}", str(copies[name]), "")]
+    with suppress(BuildError):  # the log records why a download failed
+        steps.run(f"Asking {pool} for {what}", [*DOWNLOADER, *args])
     for name, copy in copies.items():
         if not copy.exists():
             continue
@@ -73,7 +74,7 @@ def _ask(pool: str, files: PoolFiles, into: Path, steps: Steps) -> Iterator[tupl
             say(f"Discarding {pool}/{name}: it has sha256 {found}, not {files[name]}")
             copy.unlink()
             continue
-        if copy.is_symlink():  # as apt makes for a file: address
+        if copy.is_symlink():  # apt makes a symlink for a file: URL
             Path(shutil.copyfile(copy, f"{copy}.partial")).replace(copy)
         yield name, copy
 
@@ -81,13 +82,13 @@ def _ask(pool: str, files: PoolFiles, into: Path, steps: Steps) -> Iterator[tupl
 def download(
     files: PoolFiles, served_at: str, into: Path, steps: Steps
 ) -> Iterator[tuple[str, Path]]:
-    """Put each file in `into`, from the first pool that has it, and yield its name and its copy.
+    """Download each file to `into` from the first pool that has it; yield its name and path.
 
-    Debian served the files at the time `served_at`.
+    `served_at` is a time at which Debian served the files, to find them in the snapshot archive.
     """
     missing = dict(files)
     for pool in mirrors.pools(served_at):
-        for name, copy in _ask(pool, dict(missing), into, steps):
+        for name, copy in _try_pool(pool, dict(missing), into, steps):
             del missing[name]
             yield name, copy
         if not missing:

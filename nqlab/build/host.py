@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the host has: its architecture, its compilers, and the packages in host-packages.sh."""
+"""Checks of the host's architecture, its compilers, and the packages in host-packages.sh."""
 
 import functools
 import os
@@ -19,17 +19,17 @@ GUEST_TRIPLET = "x86_64-linux-gnu"
 
 
 def is_like_guest() -> bool:
-    """Whether the host has the guest's architecture."""
+    """Return whether the host has the guest's architecture."""
     return platform.machine() == GUEST_MACHINE
 
 
 def guest_tool(name: str) -> str:
-    """Return the name of the host's gcc, nm or the like for the guest's code."""
+    """Return the command name of a toolchain program (gcc, nm, ...) that targets the guest."""
     return name if is_like_guest() else f"{GUEST_TRIPLET}-{name}"
 
 
 def guest_tool_package(name: str) -> str:
-    """Return the Debian package that has `name`, gcc or binutils, for the guest's code."""
+    """Return the Debian package of the toolchain `name` (gcc or binutils) for the guest."""
     return name if is_like_guest() else f"{name}-{GUEST_TRIPLET.replace('_', '-')}"
 
 
@@ -44,15 +44,17 @@ def guest_program(program: Path) -> list[str | Path]:
 
 
 def missing_packages(*purposes: str) -> list[str]:
-    asked = subprocess.run(
+    """Return the packages that host-packages.sh lists for `purposes` and the host lacks."""
+    process = subprocess.run(
         ["/bin/sh", SCRIPT, "--missing", *purposes], capture_output=True, text=True
     )
-    if asked.returncode:
-        raise BuildError(asked.stderr.strip().rpartition("\n")[2])
-    return asked.stdout.split()
+    if process.returncode:
+        raise BuildError(process.stderr.strip().rpartition("\n")[2])
+    return process.stdout.split()
 
 
 def advice(missing: Sequence[str]) -> str:
+    """Return a message that tells the user how to install the `missing` packages."""
     sudo = "sudo " if os.geteuid() else ""
     command = f"{sudo}apt-get install --no-install-recommends {' '.join(missing)}"
     return f"Debian packages are missing. Run: {command}"
@@ -60,7 +62,7 @@ def advice(missing: Sequence[str]) -> str:
 
 @functools.cache
 def compiler() -> str | None:
-    """Return the versions of the compilers for the host and for the guest, if both are there."""
+    """Return the versions of gcc for the host and for the guest, or None if one is missing."""
     try:
         return ", ".join(
             subprocess.check_output([name, "--version"], text=True).partition("\n")[0]
@@ -71,7 +73,7 @@ def compiler() -> str | None:
 
 
 def build_obstacle() -> str | None:
-    """Why this host cannot build, and what to do about it."""
+    """Return a message that says why this host cannot build, or None if it can."""
     try:
         if missing := missing_packages("build"):
             return advice(missing)

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The cache's shelf of imported bundles, from which nothing is evicted.
+"""The imported bundles in the cache, which are never evicted.
 
-Each bundle is a folder that holds its builds under their portable names, and
-the shared libraries that its QEMU was linked with. QEMU is started through
-those, dynamic loader and all, so the host's own libraries may be older or
-absent. The script that does it is in a folder of links that stands in for
-QEMU's build.
+Each bundle is a directory that holds its builds under their portable names, and
+the shared libraries that its QEMU was linked with. QEMU is started with those
+libraries and their dynamic loader, so the host's own may be older or absent.
+The launcher script is in a wrapper directory, which has symlinks to the rest of
+QEMU's build and is used in its place.
 """
 
 import platform
@@ -32,7 +32,7 @@ def bundles_folder() -> Path:
 
 
 def find(portable_name: str) -> Path | None:
-    """The build of that name in the bundle that was imported last."""
+    """Return the build of that name from the latest imported bundle that has one, or None."""
     bundles = sorted(
         bundles_folder().glob("?" * ID_DIGITS), key=lambda bundle: -bundle.stat().st_mtime_ns
     )
@@ -45,11 +45,12 @@ def is_imported(folder: Path) -> bool:
 
 
 def original(folder: Path) -> Path:
-    """The build itself, if `folder` only stands in for it."""
+    """Return the build that `folder` wraps, or `folder` itself if it is not a wrapper."""
     return folder.with_name(folder.name.removesuffix(WRAPPER_SUFFIX))
 
 
 def add_wrapper(build: Path) -> None:
+    """Create the wrapper directory that runs a QEMU build with the bundle's libraries."""
     folder = build.with_name(build.name + WRAPPER_SUFFIX)
     folder.mkdir()
     for entry in build.iterdir():

@@ -11,19 +11,19 @@ from nqlab.base.errors import BuildError
 
 SNAPSHOT = "https://snapshot.debian.org"
 
-# From python-apt-common, which names Debian's own mirror on Ubuntu too.
+# This file from python-apt-common names Debian's default mirror, even on an Ubuntu host.
 DEBIAN_TEMPLATE = Path("/usr/share/python-apt/templates/Debian.info")
 
 # Where each of the two archives keeps the files of the main section.
 POOL, SECURITY_POOL = "pool/main", "pool/updates/main"
 
 
-def _chosen(variable: str) -> str:
+def _getenv(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
 
-def _known_to_apt(label: str) -> str:
-    """Return the first source with this label among those of the host's apt, or ""."""
+def _host_apt_source(label: str) -> str:
+    """Return the URL of the host's first apt source with this label, or "" if it has none."""
     query = ["apt-get", "indextargets", "--format", "$(REPO_URI)"]
     found = subprocess.run(
         [*query, "Origin: Debian", f"Label: {label}"], capture_output=True, text=True
@@ -45,24 +45,28 @@ def _default_mirror() -> str:
 
 
 def mirror() -> str:
-    return (_chosen("NQLAB_MIRROR") or _known_to_apt("Debian") or _default_mirror()).rstrip("/")
+    """Return the mirror's URL: NQLAB_MIRROR, else the host's apt source, else the default."""
+    return (_getenv("NQLAB_MIRROR") or _host_apt_source("Debian") or _default_mirror()).rstrip("/")
 
 
 def security_mirror() -> str:
-    """A mirror that carries security updates has them beside debian/, in debian-security/."""
-    own = "" if _chosen("NQLAB_MIRROR") else _known_to_apt("Debian-Security")
-    return (_chosen("NQLAB_SECURITY_MIRROR") or own or f"{mirror()}-security").rstrip("/")
+    """Return the URL of the security archive.
+
+    The fallback is debian-security/ beside the mirror's debian/, where mirrors usually keep it.
+    """
+    from_apt = "" if _getenv("NQLAB_MIRROR") else _host_apt_source("Debian-Security")
+    return (_getenv("NQLAB_SECURITY_MIRROR") or from_apt or f"{mirror()}-security").rstrip("/")
 
 
 def pools(served_at: str) -> list[str]:
     """Return the pools that may hold a file, in the order in which to try them.
 
     `served_at` is a time at which Debian served the file, or "" to leave out the snapshot archive.
-    That answers with its last copy before a time, which can be hours old, so the next day is
-    tried too.
+    The snapshot archive returns its last snapshot before that time, which can be hours old, so
+    the next day is tried too.
     """
     found = [f"{mirror()}/{POOL}", f"{security_mirror()}/{SECURITY_POOL}"]
-    archives = f"{(_chosen('NQLAB_SNAPSHOT') or SNAPSHOT).rstrip('/')}/archive"
+    archives = f"{(_getenv('NQLAB_SNAPSHOT') or SNAPSHOT).rstrip('/')}/archive"
     for days in (0, 1) if served_at else ():
         time = datetime.fromisoformat(served_at) + timedelta(days)
         found.append(f"{archives}/debian/{time:%Y%m%dT%H%M%SZ}/{POOL}")

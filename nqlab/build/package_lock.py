@@ -14,26 +14,26 @@ from nqlab.build.steps import Steps
 
 def resolve(recipe: Recipe, debian: Archive) -> Lock:
     """Return a lock of the versions that Debian's index has now."""
-    usual = debian.package_files(recipe.packages, recipe.with_dependencies)
+    base_files = debian.package_files(recipe.packages, recipe.with_dependencies)
     extras = {}
     for name in recipe.extras:
         files = debian.package_files([*recipe.packages, name], recipe.with_dependencies)
-        extras[name] = {path: files[path] for path in files if path not in usual}
+        extras[name] = {path: files[path] for path in files if path not in base_files}
     return Lock(
         served_at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         names=recipe.package_names,
-        packages=usual,
+        packages=base_files,
         sysroot=debian.package_files(recipe.sysroot, dependencies=False),
         extras=extras,
     )
 
 
 def refresh(recipe: Recipe, debian: Archive) -> bool:
-    """Rewrite the recipe's lock if Debian has moved on, and return whether it had."""
+    """Rewrite the recipe's lock if it differs from Debian's index; return whether it did."""
     lock = resolve(recipe, debian)
     if lock.model_copy(update={"served_at": recipe.lock.served_at}) == recipe.lock:
         return False
-    # An index can list a file that its mirror does not have.
+    # Download the files first, because an index can list a file that its mirror does not have.
     for files in lock.packages, lock.sysroot, *lock.extras.values():
         downloads.fetch(files, "", debian.steps)
     publish({recipe.folder / LOCK_FILE: lock.model_dump_json(indent=2) + "\n"})
@@ -45,7 +45,7 @@ def _lock_id(recipe: Recipe) -> str:
 
 
 def substitute(recipe: Recipe) -> Lock | None:
-    """Return the lock that is used because no archive served a package of the recipe's own."""
+    """Return the lock that is used because a locked package was unavailable, or None."""
     return substitutes.find(_lock_id(recipe), Lock)
 
 
@@ -55,9 +55,9 @@ def as_built(recipe: Recipe) -> Recipe:
 
 
 def obtain(recipe: Recipe, steps: Steps) -> None:
-    """Bring the locked packages into the cache or, if no archive serves one, the present ones.
+    """Download the locked packages, or the current versions if no archive serves one of them.
 
-    Those replace the whole lock, as a newer package may need newer libraries.
+    The current versions replace the whole lock, as a newer package may need newer libraries.
     """
     try:
         downloads.fetch(recipe.locked_files, recipe.lock.served_at, steps)
@@ -68,9 +68,9 @@ def obtain(recipe: Recipe, steps: Steps) -> None:
         if all(downloads.is_cached(name, sha256) for name, sha256 in used.items()):
             return
         with archive(steps) as debian:
-            present = recipe.model_copy(update={"lock": resolve(recipe, debian)})
-        downloads.fetch(present.locked_files, "", steps)
-        if present.locked_files == recipe.locked_files:  # the failure was a passing one
+            current = recipe.model_copy(update={"lock": resolve(recipe, debian)})
+        downloads.fetch(current.locked_files, "", steps)
+        if current.locked_files == recipe.locked_files:  # the failure was transient
             substitutes.forget(_lock_id(recipe))
         else:
-            substitutes.record(_lock_id(recipe), present.lock)
+            substitutes.record(_lock_id(recipe), current.lock)

@@ -14,7 +14,7 @@ from nqlab.base.paths import PROJECT
 
 FOLDERS = {"qemu": "qemu", "kernel": "guest-kernel", "fio": "images/fio", "image": "images"}
 
-# Debian Policy 5.6.1. Whatever else apt would accept is an option, a pattern or a file.
+# Debian Policy 5.6.1. apt would take any other string as an option, a pattern or a file.
 PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]{1,127}")
 MAX_ADDED_PACKAGES = 100
 
@@ -35,7 +35,7 @@ class Pin(BaseModel):
     sha256: str
     compression: str = "xz"
     served_at: str = ""
-    """When Debian served the tarball, in ISO 8601. That finds it in the snapshot archive."""
+    """When Debian served the tarball, in ISO 8601. Used to find it in the snapshot archive."""
     oldest: str = ""
     """The first version of the series that our patches apply to."""
 
@@ -46,7 +46,7 @@ class Pin(BaseModel):
 
 
 class Lock(BaseModel):
-    """The files that a recipe's lists of packages stood for at one time."""
+    """The exact files that a recipe's package lists resolved to at the time `served_at`."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -56,20 +56,22 @@ class Lock(BaseModel):
     packages: PoolFiles = {}
     sysroot: PoolFiles = {}
     extras: dict[str, PoolFiles] = {}
-    """What each of the recipe's extras needs beyond `packages`."""
+    """The files that each of the recipe's extras needs beyond `packages`."""
 
 
 class Variant(BaseModel):
+    """A build variant's choice of patches."""
+
     model_config = ConfigDict(extra="forbid")
 
     only_patches: list[str] | None = None
     """Build upstream's source with only the patches that match these patterns, and no overlay."""
     optional_series: dict[str, list[str]] = {}
-    """Subfolders with a further series, each with the hosts (as `uname -m` says) that use it."""
+    """Subdirectories with a further series, each with the hosts (`uname -m`) that apply it."""
 
 
 class Series(BaseModel):
-    """A folder with patches/ and overlay/."""
+    """A patch series: a directory with patches/ and overlay/."""
 
     folder: Path
 
@@ -83,6 +85,8 @@ class Series(BaseModel):
 
 
 class Recipe(Series):
+    """How to build a component: its recipe.toml, its lock, and any packages the user adds."""
+
     model_config = ConfigDict(extra="forbid")
 
     name: str
@@ -90,7 +94,7 @@ class Recipe(Series):
     inputs: list[str] = []
     needs: list[str] = []
     variants: dict[str, Variant] = {}
-    """A recipe that lists none leaves it to its build.sh to know them."""
+    """The build variants. If empty, any name is accepted and left to build.sh to interpret."""
     packages: list[str] = []
     with_dependencies: bool = False
     sysroot: list[str] = []
@@ -98,7 +102,7 @@ class Recipe(Series):
     extras: list[str] = []
     """Packages that shipped scenarios add, and that are therefore locked too."""
     added_packages: list[str] = []
-    """The user's, beside the recipe's own."""
+    """Packages that the user adds to the recipe's own."""
     lock: Lock = Lock()
 
     @property
@@ -111,7 +115,7 @@ class Recipe(Series):
 
     @property
     def locked_root(self) -> PoolFiles:
-        """The files of `packages` and `added_packages`, or none if the lock lacks one."""
+        """Return the files of `packages` and `added_packages`, or {} if one is not locked."""
         if self.has_unlocked_packages:
             return {}
         extras = (self.lock.extras[name].items() for name in self.added_packages)
@@ -137,7 +141,7 @@ class Recipe(Series):
         return self.variants.get(name, Variant())
 
     def digest(self) -> str:
-        """A hash of every file of ours that goes into the build."""
+        """Return a hash of every file in this project that goes into the build."""
         names = {"recipe.toml", LOCK_FILE, "build.sh", "patches", "overlay"}
         names |= {*self.optional_series, *self.inputs}
         files = sorted(file for name in names for file in files_under(self.folder / name))
@@ -154,11 +158,11 @@ def load_recipe(name: str, packages: Sequence[str] = ()) -> Recipe:
     recipe = Recipe(name=name, folder=folder, **tomllib.loads((folder / "recipe.toml").read_text()))
     if (folder / LOCK_FILE).exists():
         recipe.lock = Lock.model_validate_json((folder / LOCK_FILE).read_bytes())
-    recipe.added_packages = sorted(_well_formed(packages) - set(recipe.packages))
+    recipe.added_packages = sorted(_check_package_names(packages) - set(recipe.packages))
     return recipe
 
 
-def _well_formed(packages: Sequence[str]) -> set[str]:
+def _check_package_names(packages: Sequence[str]) -> set[str]:
     if len(packages) > MAX_ADDED_PACKAGES:
         raise InputError(
             f"{len(packages)} packages are too many; the limit is {MAX_ADDED_PACKAGES}"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Opens a patch series as git commits on the upstream source, and writes it back."""
+"""Editing of a patch series: open it as git commits on the upstream source, and save it."""
 
 import subprocess
 from pathlib import Path
@@ -26,7 +26,7 @@ def _series_id(series: Series) -> str:
     return digest_of(f"{patch.name} {sha256_of(patch)}" for patch in series.patches)
 
 
-def _chosen(recipe: Recipe, optional: str | None) -> Series:
+def _select_series(recipe: Recipe, optional: str | None) -> Series:
     if optional is None:
         return recipe
     if optional not in recipe.optional_series:
@@ -44,16 +44,17 @@ def _link_overlay(overlay: Path, tree: Path) -> None:
         excluded.writelines(f"/{name}\n" for name in names)
 
 
-def _opened_from(tree: Path) -> Path:
+def _series_id_file(tree: Path) -> Path:
+    """Return the file that records the hash of the series as last opened or saved."""
     return tree / ".git" / "nqlab-series"
 
 
 def open_series(recipe: Recipe, tree: Path, optional: str | None = None) -> None:
     """Make `tree` a repository with a commit for each patch and links to the overlay.
 
-    An `optional` series is opened on top of the recipe's own, which then counts as upstream's.
+    An `optional` series is opened on top of the recipe's own, which becomes part of the base.
     """
-    series = _chosen(recipe, optional)
+    series = _select_series(recipe, optional)
     if not recipe.source:
         raise InputError(f"{recipe.name} has no patches")
     if tree.exists():
@@ -70,19 +71,19 @@ def open_series(recipe: Recipe, tree: Path, optional: str | None = None) -> None
             _link_overlay(recipe.overlay, partial)
         _git(partial, "update-ref", f"refs/tags/{BASE_TAG}", "HEAD")
         _link_overlay(series.overlay, partial)
-        _opened_from(partial).write_text(_series_id(series))
-    # A patch that does not apply leaves git am waiting in the tree, to be mended there.
+        _series_id_file(partial).write_text(_series_id(series))
+    # Apply the patches in the final tree: if one fails, git am stops there for the user to fix it.
     if series.patches:
         _git(tree, *IDENTITY, "am", "--reject", *series.patches)
 
 
 def save_series(recipe: Recipe, tree: Path, optional: str | None = None) -> list[Path]:
     """Replace the patches of the recipe, or of its `optional` series, with `tree`'s commits."""
-    series = _chosen(recipe, optional)
-    if not _opened_from(tree).exists():
+    series = _select_series(recipe, optional)
+    if not _series_id_file(tree).exists():
         which = f"{recipe.name} --series {optional}" if optional else recipe.name
         raise InputError(f"{tree} is not open; run 'nqlab patches open {which}'")
-    if _opened_from(tree).read_text() != _series_id(series):
+    if _series_id_file(tree).read_text() != _series_id(series):
         raise InputError(f"the patches of {recipe.name} have changed since {tree} was opened")
     if any((tree / ".git").glob("rebase-*")):
         raise InputError(f"{tree} is in the middle of git am or git rebase; finish that first")
@@ -91,8 +92,8 @@ def save_series(recipe: Recipe, tree: Path, optional: str | None = None) -> list
             f"{tree} has changes that would be left out. Commit edits to upstream's files, "
             f"and move new files to {series.overlay}:\n{changes}"
         )
-    stable = ["--zero-commit", "--no-signature", "--no-numbered", "--abbrev=12"]
-    written = _git(tree, "format-patch", *stable, "-o", ".git/patches", BASE_TAG).splitlines()
+    stable_flags = ["--zero-commit", "--no-signature", "--no-numbered", "--abbrev=12"]
+    written = _git(tree, "format-patch", *stable_flags, "-o", ".git/patches", BASE_TAG).splitlines()
     folder = series.folder / "patches"
     folder.mkdir(exist_ok=True)
     saved = [folder / Path(name).name for name in written]
@@ -100,5 +101,5 @@ def save_series(recipe: Recipe, tree: Path, optional: str | None = None) -> list
         patch.write_bytes((tree / name).read_bytes())
     for stale in set(series.patches) - set(saved):
         stale.unlink()
-    _opened_from(tree).write_text(_series_id(series))
+    _series_id_file(tree).write_text(_series_id(series))
     return saved

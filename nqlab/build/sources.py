@@ -15,6 +15,7 @@ from nqlab.build.steps import Steps
 
 
 def own_tarball(pin: Pin) -> Path | None:
+    """Return the tarball that the user names in NQLAB_<PACKAGE>_TARBALL, or None."""
     variable = f"NQLAB_{pin.package.upper()}_TARBALL"
     if not (name := os.environ.get(variable)):
         return None
@@ -24,13 +25,13 @@ def own_tarball(pin: Pin) -> Path | None:
 
 
 def source_id(pin: Pin) -> str:
-    """What was asked for. Known without the network."""
+    """Return the hash of the requested tarball, the user's or the pinned one. Needs no network."""
     own = own_tarball(pin)
     return sha256_of(own) if own else pin.sha256
 
 
 def substitute(pin: Pin) -> Pin | None:
-    """Return the version that is built because no archive served the pinned one."""
+    """Return the version that is built because no archive served the pinned one, or None."""
     return None if own_tarball(pin) else substitutes.find(pin.sha256, Pin)
 
 
@@ -43,7 +44,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def candidates(pin: Pin, offered: list[str]) -> list[str]:
-    """The Debian versions to try: the pinned one, then its series from the newest down."""
+    """Return the Debian versions to try: the pinned one, then its series from newest to oldest."""
 
     def rank(version: str) -> tuple[bool, list[int]]:
         upstream = upstream_version(version)
@@ -59,6 +60,7 @@ def candidates(pin: Pin, offered: list[str]) -> list[str]:
 
 
 def download(pin: Pin, debian: Archive, into: Path) -> None:
+    """Download the tarball of the first of the pin's `candidates` that an archive serves."""
     failure = ""
     for version in candidates(pin, debian.source_versions(pin.package)):
         try:
@@ -84,7 +86,7 @@ def _tarball_in(folder: Path) -> Path:
 
 
 def _newest(pin: Pin, steps: Steps) -> Pin:
-    """Download the newest version of the pin's series, and return a pin of that."""
+    """Download the best available version of the pin's series, and return a pin for it."""
     with downloads.scratch() as folder, archive(steps) as debian:
         download(pin, debian, folder)
         file = _tarball_in(folder)
@@ -101,7 +103,7 @@ def _cached(pin: Pin) -> Path:
 
 
 def obtain(pin: Pin, steps: Steps) -> None:
-    """Bring the pinned tarball into the cache or, if no archive serves it, a substitute."""
+    """Download the pinned tarball into the cache, or a substitute if no archive serves it."""
     if own_tarball(pin):
         return
     try:
@@ -111,13 +113,14 @@ def obtain(pin: Pin, steps: Steps) -> None:
         say(str(error))
         if substitute(pin) and _cached(pin).exists():
             return
-        if (newest := _newest(pin, steps)).sha256 == pin.sha256:  # the failure was a passing one
+        if (newest := _newest(pin, steps)).sha256 == pin.sha256:  # the failure was transient
             substitutes.forget(pin.sha256)
         else:
             substitutes.record(pin.sha256, newest)
 
 
 def tarball(pin: Pin, steps: Steps) -> Path:
+    """Return the path of the tarball to build from, downloading it if necessary."""
     if own := own_tarball(pin):
         return own
     if not _cached(pin).exists():

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Run a build's commands, with progress on the terminal and their output in a log."""
+"""The runner of a build's commands, with progress on the terminal and their output in a log."""
 
 import os
 import shlex
@@ -14,12 +14,12 @@ from nqlab.base.errors import BuildError
 from nqlab.base.progress import activity
 
 LOG_TAIL_LINES = 30
-LOG_TAIL_WIDTH = 240  # a link command runs to 30 kB
+LOG_TAIL_WIDTH = 240  # a linker command line can be 30 kB long
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Runs the steps of one build, under its lock and into its log."""
+    """A runner for the commands of one build. They share its log and inherit its lock's fd."""
 
     log: Path
     lock: int
@@ -32,6 +32,7 @@ class Steps:
         env: Mapping[str, str] | None = None,
         quiet: bool = False,
     ) -> None:
+        """Run `command`. If it fails, raise BuildError with the end of its output."""
         tail: deque[str] = deque(maxlen=LOG_TAIL_LINES)
         errors: list[str] = []
         with (
@@ -63,7 +64,7 @@ class Steps:
                 os.killpg(process.pid, signal.SIGTERM)
                 raise
         if process.returncode:
-            # A parallel make goes on for a long time after the error that dooms it.
+            # A parallel make runs on long after the first error, so the tail may not show it.
             earlier = [error for error in errors[:5] if error not in tail]
-            excerpt = "\n".join([*earlier, *["..."] * bool(earlier), *tail])
+            excerpt = "\n".join([*earlier, "...", *tail] if earlier else tail)
             raise BuildError(f"{title} failed:\n\n{excerpt}\n\nThe whole log is {self.log}")

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The cache of finished builds, and the work folders that make them.
+"""The cache of finished builds, and the work directories in which they are made.
 
 A finished build is named by a hash of its inputs and never changes. A work
-folder is kept for each upstream source, so that an edit recompiles little.
+directory is kept for each upstream source, so that an edit recompiles little.
 A build that was imported from a bundle is preferred to one made here.
 """
 
@@ -26,13 +26,13 @@ from nqlab.build import debian, downloads, host, imported, package_lock, sources
 from nqlab.build.recipe import Recipe, load_recipe
 from nqlab.build.steps import Steps
 
-# Finished builds kept for each component and variant, by last use.
+# How many finished builds to keep per component and variant. The least recently used go first.
 KEPT_BUILDS = 6
 
 IDENTITY = "identity.json"
 
-# All that a recipe sees of the user's environment: enough to find tools and
-# reach the network. CFLAGS, MAKEFLAGS and the like would escape the cache key.
+# Prefixes of the environment variables passed to build.sh: enough to find tools and reach
+# the network. CFLAGS, MAKEFLAGS and the like would change a build but not its cache key.
 PASSED_VARIABLES = (
     "PATH",
     "HOME",
@@ -47,25 +47,27 @@ PASSED_VARIABLES = (
 
 @dataclass(frozen=True)
 class Artifact:
+    """A finished build of one component."""
+
     folder: Path
     sha256: str
-    """Of the files in the folder."""
+    """The hash of the files in `folder`; see `content_id`."""
     source: str | None
     """The name of the upstream tarball."""
 
 
 @dataclass(frozen=True)
 class Build:
-    """All that a VM needs."""
+    """The built components that a VM needs."""
 
     qemu: Artifact
     kernel: Artifact
     image: Artifact
     fio: Artifact
     variant: str = "lab"
-    """The kernel's."""
+    """The kernel's variant."""
     packages: tuple[str, ...] = ()
-    """The user's, in the image."""
+    """The Debian packages that the user added to the image."""
 
 
 def _source_id(recipe: Recipe) -> str:
@@ -81,6 +83,7 @@ def default_variant(name: str) -> str:
 
 
 def work_folder(recipe: Recipe) -> Path:
+    """Return the directory in which a recipe is compiled: one per source and compiler."""
     substitute = recipe.source and sources.substitute(recipe.source)
     key = digest_of(
         [substitute.sha256 if substitute else _source_id(recipe), host.compiler() or ""]
@@ -89,7 +92,7 @@ def work_folder(recipe: Recipe) -> Path:
 
 
 def _obtain(recipe: Recipe) -> None:
-    """Download what the recipe pins. That settles whether anything has a substitute."""
+    """Download the recipe's pinned source and packages, recording any substitutes."""
     with downloads.downloading() as steps:
         if recipe.source:
             sources.obtain(recipe.source, steps)
@@ -97,6 +100,7 @@ def _obtain(recipe: Recipe) -> None:
 
 
 def _substitutions(recipe: Recipe) -> Iterator[str]:
+    """Yield a description of each substitute that the recipe's build uses."""
     if (pin := recipe.source) and (used := sources.substitute(pin)):
         yield f"{pin.package} {used.version} in place of {pin.version}"
     if package_lock.substitute(recipe):
@@ -110,6 +114,7 @@ def _say_once(message: str) -> None:
 
 @contextmanager
 def working_on(recipe: Recipe) -> Iterator[Steps]:
+    """Download the recipe's inputs, lock its work directory, and yield Steps that log there."""
     _obtain(recipe)
     work = work_folder(recipe)
     with locked(work) as lock:
@@ -117,7 +122,7 @@ def working_on(recipe: Recipe) -> Iterator[Steps]:
 
 
 def prepare_source(recipe: Recipe, steps: Steps, variant: str = "lab") -> Path:
-    """Bring the work folder's source tree up to date, and return it."""
+    """Bring the work directory's source tree up to date, and return it."""
     assert recipe.source
     work = work_folder(recipe)
     if not (work / "src").exists():
@@ -133,7 +138,7 @@ def _evict(folders: Iterable[Path]) -> None:
 
 
 def _prepare_packages(recipe: Recipe, steps: Steps) -> Path:
-    """Return the folder that holds the unpacked root/ and sysroot/."""
+    """Unpack the recipe's packages, and return the directory that holds root/ and sysroot/."""
     work, kind = work_folder(recipe), "added" if recipe.added_packages else "packages"
     recipe = package_lock.as_built(recipe)
     key = digest_of([*recipe.package_names, *recipe.added_packages, *recipe.locked_files.values()])
@@ -148,9 +153,10 @@ def _prepare_packages(recipe: Recipe, steps: Steps) -> Path:
 
 @contextmanager
 def _guard_objects(work: Path) -> Iterator[None]:
-    """Drop the objects of a build that was killed: make would trust a truncated one.
+    """Delete the object files of a killed build, because make would trust a truncated one.
 
-    On any gentler end make removes its unfinished targets itself.
+    A marker file outlives only a build that was killed. In every other case make removes its
+    unfinished targets itself.
     """
     marker = work / "building"
     if marker.exists():
@@ -197,12 +203,12 @@ def _build(
 
 
 def content_id(hashes: dict[Path, str]) -> str:
-    """An artifact's hash, from those of its files."""
+    """Return an artifact's hash, computed from the names and hashes of its files."""
     return digest_of(f"{name} {hashes[name]}" for name in sorted(hashes))
 
 
 def portable_name(recipe: Recipe, variant: str, needs: Iterable[str], inputs: str = "") -> str:
-    """Names a build by its sources and the hashes of its `needs`, whoever compiled it.
+    """Return a build's name from its sources and the hashes of its `needs`, but not the compiler.
 
     `inputs` is the recipe's digest, if the caller has it.
     """
@@ -211,15 +217,15 @@ def portable_name(recipe: Recipe, variant: str, needs: Iterable[str], inputs: st
 
 
 def _folder(recipe: Recipe, variant: str, needs: dict[str, Artifact], inputs: str) -> Path:
-    """Where the build is, or will be."""
+    """Return the directory where the build is or will be, preferring an imported build."""
     hashes = [need.sha256 for need in needs.values()]
     if found := imported.find(portable_name(recipe, variant, hashes, inputs)):
         return found
     debs = package_lock.as_built(recipe).locked_files.values()
     key = digest_of([work_folder(recipe).name, inputs, *hashes, *recipe.added_packages, *debs])
-    # Images with the user's packages evict only each other.
-    shelf = f"{recipe.name}-{variant}" + ("-added" if recipe.added_packages else "")
-    return cache() / "builds" / shelf / key[:16]
+    # Images with added packages have their own directory, so they evict only each other.
+    group = f"{recipe.name}-{variant}" + ("-added" if recipe.added_packages else "")
+    return cache() / "builds" / group / key[:16]
 
 
 def _artifact(folder: Path) -> Artifact:
@@ -227,7 +233,7 @@ def _artifact(folder: Path) -> Artifact:
 
 
 def find(name: str) -> Artifact | None:
-    """The usual build of a component from today's files, if there is one."""
+    """Return a component's default build for the current sources, or None if it is not built."""
     recipe = load_recipe(name)
     needs = {need: found for need in recipe.needs if (found := find(need))}
     folder = _folder(recipe, default_variant(name), needs, recipe.digest())
@@ -235,24 +241,24 @@ def find(name: str) -> Artifact | None:
 
 
 def look_for_pins(name: str) -> None:
-    """If a component is built from substitutes, ask the archives again for what it pins."""
+    """Retry the download of a component's pinned files if it is built from substitutes."""
     recipe = load_recipe(name)
     if any(_substitutions(recipe)):
         _obtain(recipe)
 
 
 def ensure(name: str, variant: str = "lab", packages: Sequence[str] = ()) -> Artifact:
-    """Return the build of a component from today's files, making it if need be."""
+    """Return a component's build for the current sources, building it if necessary."""
     recipe = load_recipe(name, packages)
     variant = default_variant(name) if variant == "lab" else variant
-    recipe.variant(variant)  # refuses one that the recipe lacks
+    recipe.variant(variant)  # raises InputError for an unknown variant
     needs = {need: ensure(need) for need in recipe.needs}
     inputs = recipe.digest()
     folder = _folder(recipe, variant, needs, inputs)
     if not folder.exists():
         host.require_build_tools(name)
         with working_on(recipe) as steps:
-            folder = _folder(recipe, variant, needs, inputs)  # a substitute changes its name
+            folder = _folder(recipe, variant, needs, inputs)  # a substitute changes the key
             if not folder.exists():
                 with staged(folder) as out:
                     _build(recipe, variant, needs, steps, out)
@@ -264,13 +270,13 @@ def ensure(name: str, variant: str = "lab", packages: Sequence[str] = ()) -> Art
             f"The {name} build has {substitution}, which no archive served, so figures may "
             "differ from the manual's. 'nqlab build' looks again."
         )
-    with suppress(OSError):  # a cache that is shared read-only
+    with suppress(OSError):  # a shared cache may be read-only
         os.utime(folder)
     return _artifact(folder)
 
 
 def ensure_all(kernel: str = "lab", packages: Sequence[str] = ()) -> Build:
-    """`packages` are Debian's, and are added to the image."""
-    image = ensure("image", packages=packages)  # first, so that a wrong name is soon refused
+    """Return all components, building them if necessary. Add Debian `packages` to the image."""
+    image = ensure("image", packages=packages)  # first, so that a bad package name fails early
     qemu, linux = ensure("qemu"), ensure("kernel", kernel)
     return Build(qemu, linux, image, ensure("fio"), kernel, tuple(packages))

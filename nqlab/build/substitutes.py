@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The cache's record of what is built in place of a pin or a lock that no archive serves.
 
-A build is named by what really went into it. The record lets a command find that build again
-without the network, and is removed as soon as the pinned files turn up.
+A build's key comes from the files that were actually used. The record lets a command find that
+build again without the network, and is removed as soon as the pinned files can be downloaded.
 """
 
 from pathlib import Path

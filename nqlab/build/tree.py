@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Keeps a source tree equal to upstream plus our patches and overlay.
+"""Incremental updates that keep a source tree equal to upstream plus our patches and overlay.
 
 Only files whose content changes are written, so make and ninja rebuild no more
 than they must. Before a file is first changed its original goes to pristine/,
@@ -25,6 +25,7 @@ def _names(folder: Path) -> set[Path]:
 
 
 def _copy(source: Path, target: Path) -> None:
+    """Copy a file atomically, unless `target` already has the same content."""
     if target.exists() and target.read_bytes() == source.read_bytes():
         return
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -40,7 +41,10 @@ def patched_names(patches: Iterable[Path]) -> set[str]:
 
 
 def apply(patches: Iterable[Path], tree: Path, steps: Steps) -> None:
-    """With more fuzz than one line, a hunk that only adds a hook could land anywhere."""
+    """Apply `patches` to `tree`, with at most one line of fuzz.
+
+    With more fuzz, a hunk that only adds a hook could land anywhere.
+    """
     for patch in patches:
         steps.run(
             f"Applying {patch.name}",
@@ -51,7 +55,7 @@ def apply(patches: Iterable[Path], tree: Path, steps: Steps) -> None:
 
 
 def _apply_whole(series: Series, tree: Path, steps: Steps) -> bool:
-    """Apply all of an optional series and return True, or none of it."""
+    """Apply an optional series if all its patches apply, and return whether they did."""
     with tempfile.TemporaryDirectory(dir=tree.parent) as trial:
         shutil.copytree(tree, trial, dirs_exist_ok=True)
         try:
@@ -79,6 +83,7 @@ def _patch(recipe: Recipe, variant: str, tree: Path, steps: Steps) -> list[Path]
 
 
 def update(work: Path, recipe: Recipe, steps: Steps, variant: str = "lab") -> None:
+    """Bring `work`/src up to date with the variant's patches and overlays."""
     src, pristine, added = work / "src", work / "pristine", work / "added"
 
     for series in recipe, *recipe.optional_series.values():

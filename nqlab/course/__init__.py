@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The course: a file for each lab, behind the interface in lab.py."""
+"""The course: one module for each lab, which implements the interface in lab.py."""
 
 from nqlab.base.errors import InputError
 from nqlab.course.lab import Lab
@@ -17,4 +17,4 @@ def find_lab(number: int) -> Lab:
     for lab in LABS:
         if lab.number == number:
             return lab
-    raise InputError(f"there is no lab {number}; 'nqlab lab list' shows the {len(LABS)} there are")
+    raise InputError(f"there is no lab {number}; 'nqlab lab list' shows all {len(LABS)} labs")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A student's folder: handing it out, and telling whose it is."""
+"""A student's lab directory: writing its files, and identifying its lab and student."""
 
 import json
 import os
@@ -17,6 +17,8 @@ RECORD_FILE, TEXT_FILE = "lab.toml", "README.md"
 
 @dataclass(frozen=True)
 class Record:
+    """The contents of lab.toml: which lab a directory holds, and for which student."""
+
     lab: int
     student: str
 
@@ -42,7 +44,7 @@ def read_record(folder: Path) -> Record | None:
 
 
 def hand_out(lab: Lab, student: str, folder: Path) -> list[str]:
-    """Write the files that `folder` lacks, and return their names. None is ever replaced."""
+    """Write the lab's files that `folder` lacks, and return their names. Never overwrite one."""
     seed = seed_of(student)
     files = {
         RECORD_FILE: str(Record(lab.number, student)),
@@ -56,7 +58,7 @@ def hand_out(lab: Lab, student: str, folder: Path) -> list[str]:
     if record and (record.lab, seed_of(record.student)) != (lab.number, seed):
         raise InputError(f"{folder} holds lab {record.lab} of {record.student}; name a new folder")
     if present and not record:
-        raise InputError(f"{folder / present[0]} is in the way; name a new folder")
+        raise InputError(f"{folder / present[0]} already exists; name a new folder")
     missing = [name for name in files if name not in present]
     try:
         publish({folder / name: files[name] for name in missing})
@@ -66,7 +68,10 @@ def hand_out(lab: Lab, student: str, folder: Path) -> list[str]:
 
 
 def identify(folder: Path, number: int | None, student: str | None) -> tuple[Record, Record | None]:
-    """What to mark `folder` as, and what it says of itself. The caller's word comes first."""
+    """Return the lab and student to mark `folder` as, and its own lab.toml record, if any.
+
+    `student` overrides the recorded name. `number` must match the recorded lab.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; 'nqlab lab start' makes one")
     if record := read_record(folder):

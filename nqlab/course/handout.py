@@ -23,12 +23,15 @@ def require_files(folder: Path, names: Sequence[str]) -> None:
 
 
 class Handout(Lab):
+    """A lab that hands out a scenario rendered with the student's own parameter values."""
+
     scenario: str
-    """The name under which configs/labs/NAME.j2 is handed out."""
+    """The scenario's file name, NAME. Its template is configs/labs/NAME.j2."""
     parameters: Mapping[str, Sequence[int]]
-    """The template's variables, and the values from which a student's are drawn."""
+    """The template's variables, each with the choices from which a student's value is drawn."""
 
     def values(self, seed: int) -> Values:
+        """Return the parameter values of the student with this seed."""
         return {
             name: draw(seed, f"{self.number} {name}", choices)
             for name, choices in self.parameters.items()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What every lab is to the commands that hand it out and mark it."""
+"""The interface between a lab and the commands that hand it out and mark it."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -12,34 +12,34 @@ PAGES = PROJECT / "docs" / "course"
 
 @dataclass(frozen=True)
 class Mark:
-    """One point, won or not."""
+    """The result of one question or task, which is worth one point."""
 
     name: str
     right: bool
     feedback: str
-    """What is off, without the answer."""
+    """A remark for the student. If the work is wrong, it says how without giving the answer."""
     attempted: bool = True
 
 
 class Lab(ABC):
-    """A seed stands for a student, and is all that a lab knows of them."""
+    """One lab of the course. It knows a student only by the seed derived from their name."""
 
     number: int
     title: str
     page: str
-    """Its text: a file in docs/course/, which is handed out too."""
+    """The file in docs/course/ with the lab's instructions, which is handed out too."""
 
     @abstractmethod
     def files(self, seed: int) -> dict[str, str]:
-        """The name and text of each file to hand out."""
+        """Return the name and text of each file to hand out."""
 
     @abstractmethod
     def check(self, seed: int, folder: Path) -> list[Mark]:
-        """Run the work in `folder` and mark it. InputError comes before any VM starts.
+        """Run the work in `folder` and mark it. Raise any InputError before a VM starts.
 
-        Whatever else is shown goes to standard error: standard output may be JSON.
+        Print only to standard error, because standard output may carry JSON.
         """
 
     @abstractmethod
     def key(self, seed: int) -> dict[str, str]:
-        """The files that a student changes, with a text that wins every point."""
+        """Return the answer key: each file that a student edits, with text that gets full marks."""

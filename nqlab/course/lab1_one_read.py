@@ -22,6 +22,7 @@ def _in_drive_us(result: Result) -> float:
 
 
 def _in_flash(result: Result) -> float:
+    """Return the mean number of reads in the flash stage, by Little's law."""
     return _iops(result) * small_reads(result).stage_us["flash"] / 1e6
 
 

@@ -18,6 +18,7 @@ TOLERANCE = 0.04
 
 
 def _fetched_meanwhile(result: Result) -> float:
+    """Return how many of T's commands the drive fetches while a read of L waits in its SQ."""
     return result.tenants["T"].iops * small_reads(result).stage_us["queue"] / 1e6
 
 
@@ -27,7 +28,7 @@ class Blocking(Worksheet):
     page = "2-blocking.md"
     scenario = "blocking.toml"
     tools = ("follow.py",)
-    # L takes 3.5 to 34 ms as handed out. Every goal is above that, and within the warm-up.
+    # As handed out, L's latency is 3.5 to 34 ms. Every goal is above that, but within the warm-up.
     parameters = MappingProxyType(
         {
             "link_mb": range(1000, 2401, 50),

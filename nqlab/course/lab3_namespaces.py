@@ -24,7 +24,7 @@ class Namespaces(Worksheet):
     page = "3-namespaces.md"
     scenario = "shared.toml"
     tools = "follow.py", "queues.sh"
-    # Threads come in fours, so that each vCPU has as many.
+    # The thread count is a multiple of four, so that every vCPU runs the same number.
     parameters = MappingProxyType(
         {
             "link_mb": range(1000, 2401, 50),

@@ -22,6 +22,7 @@ def _amplification(result: Result) -> float:
 
 
 def _drive_writes(result: Result) -> float:
+    """Return how many times the host can write the drive's capacity before the flash wears out."""
     return ERASES * (1 + float(result.scenario["device"]["spare"])) / _amplification(result)
 
 

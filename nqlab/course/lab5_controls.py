@@ -32,8 +32,8 @@ class Controls(Worksheet):
     title = "Schedulers and cgroups against queue separation"
     page = "5-controls.md"
     scenario = "controls.toml"
-    # Uncontrolled, L takes 9 ms or more. T's depth is within the allowance that the page's
-    # io.max gives it for 100 ms, and leaves L some of a scheduler's 256 tags.
+    # Without controls, L's latency is 9 ms or more. T's queue depth fits in what the io.max in the
+    # lab's instructions allows per 100 ms, and leaves L some of a scheduler's 256 tags.
     parameters = MappingProxyType(
         {
             "link_mb": range(400, 901, 10),
@@ -91,11 +91,11 @@ class Controls(Worksheet):
 
         def judge(result: Result) -> tuple[bool, str]:
             tail = result.tenants["L"].latency_us.p99
-            paid_for = abs(bulk_mb(result) - goal) <= TOLERANCE * goal
+            bulk_ok = abs(bulk_mb(result) - goal) <= TOLERANCE * goal
             bulk = f"T gets {throughput_text(result.tenants['T'].bytes_per_s)}, and"
             if tail is None:
                 return False, f"{bulk} L completes too few reads to have a p99."
-            return paid_for and tail <= TAIL_MS * 1000, f"{bulk} L's p99 is {latency_text(tail)}."
+            return bulk_ok and tail <= TAIL_MS * 1000, f"{bulk} L's p99 is {latency_text(tail)}."
 
         return Task(
             f"settings of stock Linux with which T gets {goal} MB/s, to within {TOLERANCE:.0%}, "

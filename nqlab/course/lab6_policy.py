@@ -15,7 +15,8 @@ from nqlab.studies.scorecard import Scorecard, score
 
 POLICY_FILE = "policy.c"
 
-# Of daredevil's latency, of vanilla's throughput, and Jain's index.
+# The goals: maximum latency relative to daredevil's, minimum throughput relative to vanilla's,
+# and minimum Jain's fairness index.
 MOST_DELAY, LEAST_SHARE, LEAST_FAIRNESS = 1.25, 0.95, 0.95
 
 
@@ -78,7 +79,7 @@ class WritePolicy(Handout):
                 unmet = [Mark(goal, False, "The policy must work first.") for goal in goals]
                 return [Mark("data", False, cause), *unmet]
             except GuestError as error:
-                error.logs = None  # they go with the scratch folder
+                error.logs = None  # the logs are deleted with the scratch directory
                 raise
         console.print(card.table(), "", tables.MODELLED, "", sep="\n")
         return _marks(card)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A measurement as a student types it, or pastes it from a terminal or a calculator.
+"""Parsing of a measurement that a student types, or pastes from a terminal or a calculator.
 
-A scenario's quantities are exact and have one spelling. These are neither.
+Unlike a scenario's quantities, these are approximate and may be spelled in many ways.
 """
 
 import re
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from nqlab.analysis.figures import number_text
 
-_TYPED = re.compile(
+_MEASUREMENT = re.compile(
     r"(?:[~≈]|about|approx\.?)? *\+?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' _]*[0-9])?)(?P<exponent>e[-+]?[0-9]{1,2})?"
     r" *(?P<unit>[^0-9]*?)\.?"
@@ -17,7 +17,10 @@ _TYPED = re.compile(
 
 
 def _numbers(digits: str) -> list[float]:
-    """Each way to read them. Only 3,797 has two: nqlab's, and that of a decimal comma."""
+    """Return each number that `digits` may mean.
+
+    Only a form like "3,797" is ambiguous: 3797 as nqlab prints it, or 3.797 with a decimal comma.
+    """
     found = []
     for groups, point in (",' _", "."), (".' _", ","):
         whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:[{groups}][0-9]{{3}})+"
@@ -28,21 +31,23 @@ def _numbers(digits: str) -> list[float]:
 
 @dataclass(frozen=True, eq=False)
 class Measure:
+    """A kind of quantity, such as a time, and the units in which a student may give it."""
+
     unit: str
-    """That of a bare number."""
+    """The default unit, assumed for a number that has none."""
     factors: dict[str, float]
-    """Each unit that is understood, in lower case and without spaces."""
+    """The scale factor of each accepted unit, keyed in lower case and without spaces."""
     example: str
 
     def read(self, text: str) -> list[float]:
-        """What `text` may mean, in `unit`."""
-        match = _TYPED.fullmatch(text.lower().replace("μ", "u"))
+        """Return each value that `text` may mean, in `unit`. Raise ValueError if it has none."""
+        match = _MEASUREMENT.fullmatch(text.lower().replace("μ", "u"))
         numbers = _numbers(match["digits"]) if match else []
         if not match or not numbers:
             raise ValueError(f"must be one number, such as {self.example}")
         factors = self.factors | {"": self.factors[self.unit.lower()]}
         if (unit := match["unit"].replace(" ", "")) not in factors:
-            raise ValueError(f"{match['unit']!r} is no unit for this; write it as {self.example}")
+            raise ValueError(f"wrong unit {match['unit']!r}; write it like {self.example}")
         scale = float("1" + (match["exponent"] or "")) * factors[unit] / factors[""]
         return [number * scale for number in numbers]
 

@@ -18,7 +18,8 @@ from nqlab.scenario.text import read_text
 SHEET_FILE = "answers.txt"
 LONGEST_ANSWER = 60
 
-# For a figure that is read off a run. Rounding costs up to 0.5%, and another build about 1%.
+# The default tolerance, for a figure that is read from a run's output. Rounding changes a figure
+# by up to 0.5%, and a different build by about 1%.
 READ_OFF = 0.03
 
 INSTRUCTIONS = (
@@ -36,7 +37,7 @@ class Figure:
     name: str
     asks: str
     settings: Sequence[str]
-    """Those of the run that gives the answer."""
+    """The --set overrides of the run that gives the answer."""
     truth: Callable[[Result], float]
     measure: Measure
     hint: str
@@ -44,6 +45,7 @@ class Figure:
 
     @property
     def form(self) -> str:
+        """Return the sentence that tells the student the answer's unit and tolerance."""
         if not self.tolerance:
             return "Exactly."
         unit = f"In {self.measure.unit}, to" if self.measure.unit else "To"
@@ -73,7 +75,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Choice:
-    """A question whose answer is one of some words."""
+    """A multiple-choice question, whose answer is one of `words`."""
 
     name: str
     asks: str
@@ -87,15 +89,15 @@ class Choice:
         return f"One of: {', '.join(self.words)}."
 
     @staticmethod
-    def _word(answer: str) -> str:
+    def _normalize(answer: str) -> str:
         return answer.lower().removesuffix(".")
 
     def validate(self, answer: str) -> None:
-        if self._word(answer) not in self.words:
+        if self._normalize(answer) not in self.words:
             raise ValueError(f"must be one of {', '.join(self.words)}")
 
     def mark(self, answer: str, result: Result) -> Mark:
-        right = (word := self._word(answer)) == self.answer(result)
+        right = (word := self._normalize(answer)) == self.answer(result)
         return Mark(self.name, right, word if right else f"It is not {word}. {self.hint}")
 
 
@@ -103,6 +105,7 @@ Question = Figure | Choice
 
 
 def comment(text: str) -> str:
+    """Return `text` wrapped into lines that start with '#'."""
     lines = textwrap.wrap(text, 78, break_on_hyphens=False, break_long_words=False)
     return "".join(f"# {line}\n" for line in lines)
 
@@ -116,7 +119,8 @@ def sheet_text(title: str, questions: Sequence[Question], answers: Mapping[str, 
     return "\n".join([f"{comment(title)}#\n{comment(INSTRUCTIONS)}", *parts])
 
 
-def _entry(line: str, questions: Mapping[str, Question]) -> tuple[str, str]:
+def _parse_line(line: str, questions: Mapping[str, Question]) -> tuple[str, str]:
+    """Parse and validate one line of the sheet, and return the question's name and the answer."""
     if not (match := re.fullmatch(r"([^=:]+)[=:](.*)", line)):
         raise ValueError("must be NAME = ANSWER on one line; put a # before a note")
     name = re.sub("[ -]", "_", match[1].strip().lower()[:LONGEST_ANSWER])
@@ -133,19 +137,19 @@ def _entry(line: str, questions: Mapping[str, Question]) -> tuple[str, str]:
 
 
 def read_sheet(file: Path, questions: Sequence[Question]) -> dict[str, str]:
-    """The answers that are given. One error names all that cannot be read."""
+    """Return the non-empty answers by question name. Report bad lines in a single InputError."""
     by_name = {question.name: question for question in questions}
     answers: dict[str, str] = {}
     problems = []
     for number, raw in enumerate(read_text(file).split("\n"), start=1):
-        # NFKC makes one sign of the two for micro, and plain digits and spaces of the others.
+        # NFKC maps the micro sign to Greek mu, and variant digits and spaces to ASCII.
         plain = unicodedata.normalize("NFKC", raw).translate(_QUOTES)
         if not (line := " ".join(plain.partition("#")[0].split())):
             continue
         try:
-            name, answer = _entry(line, by_name)
+            name, answer = _parse_line(line, by_name)
             if answer and answers.setdefault(name, answer) != answer:
-                raise ValueError(f"{name} has another answer above; keep one")
+                raise ValueError(f"{name} already has a different answer above; keep one")
         except ValueError as problem:
             problems.append(f"{file}, line {number}: {problem}")
     if problems:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""From a student's name to their own parameters, the same on every host and Python."""
+"""A student's parameters, derived from their name identically on every host and Python."""
 
 import getpass
 import hashlib
@@ -15,13 +15,13 @@ Value = TypeVar("Value")
 
 
 def student_name(given: str | None) -> str:
-    """`given`, or else the login name, without what a keyboard or a roster adds unseen."""
+    """Return `given`, or else the login name, without invisible characters or extra spaces."""
     try:
         name = getpass.getuser() if given is None else given
     except (KeyError, OSError):
         raise InputError("you have no login name; give one with --student NAME") from None
-    seen = "".join(c for c in name if unicodedata.category(c) != "Cf")
-    name = " ".join(unicodedata.normalize("NFKC", seen).split())
+    visible = "".join(c for c in name if unicodedata.category(c) != "Cf")
+    name = " ".join(unicodedata.normalize("NFKC", visible).split())
     if not name or len(name) > LONGEST_NAME or not name.isprintable():
         raise InputError(
             f"a student's name is 1 to {LONGEST_NAME} printable characters of UTF-8; "
@@ -35,11 +35,17 @@ def _hash(text: str) -> int:
 
 
 def seed_of(name: str) -> int:
-    """Below 2**63, as a scenario's seed is. Case and the kind of apostrophe do not matter."""
+    """Return the seed for a student's name, ignoring case and the kind of apostrophe.
+
+    The seed is below 2**63, like a scenario's.
+    """
     plain = student_name(name).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return _hash(unicodedata.normalize("NFKC", plain.casefold()))
 
 
 def draw(seed: int, what: str, choices: Sequence[Value]) -> Value:
-    """Each `what` is drawn by itself, so a new parameter moves no other."""
+    """Pick the value of the parameter `what` from `choices`.
+
+    Each parameter is hashed separately, so adding one does not change the others.
+    """
     return choices[_hash(f"{seed} {what}") % len(choices)]

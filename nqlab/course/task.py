@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Something that a student makes: a scenario that meets a goal, within rules."""
+"""A lab's task: the student edits certain keys of a scenario until it meets a goal."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,9 +20,9 @@ class Task:
     free: Sequence[str]
     """The keys and tables that may change. All others stay as they were handed out."""
     judge: Callable[[Result], tuple[bool, str]]
-    """Whether the goal is met, and what was measured."""
+    """Returns whether a result meets the goal, and a sentence that says what was measured."""
     solution: Mapping[str, object]
-    """Values for the scenario's template with which it is."""
+    """Values for the scenario's template that meet the goal."""
 
     @property
     def _rule(self) -> str:
@@ -33,9 +33,10 @@ class Task:
         return f"{comment(f'Your goal: {self.goal}')}#\n{comment(self._rule)}\n"
 
     def mark_unrun(self, theirs: Scenario, given: Scenario) -> Mark | None:
-        """The mark of a scenario that is not to be run: untouched, or against the rules.
+        """Return a failing mark if `theirs` equals `given` or changes a fixed key, else None.
 
-        So nothing of a student's runs on an instructor's host but values of the free keys.
+        Such a scenario is not run, so a student controls only the values of the `free` keys in
+        what runs on an instructor's host.
         """
         new, old = (
             dotted_keys(scenario.model_dump(mode="json", by_alias=True, exclude={"expect"}))
@@ -45,11 +46,11 @@ class Task:
         if not changed:
             return Mark(TASK_FILE, False, "It is as it was handed out.", attempted=False)
         free = tuple(f"{key}." for key in self.free)
-        if fixed := [key for key in changed if not f"{key}.".startswith(free)]:
-            keys = ", ".join(fixed[:MOST_KEYS_NAMED]) + " and more" * (len(fixed) > MOST_KEYS_NAMED)
-            return Mark(TASK_FILE, False, f"It changes {keys}. {self._rule}")
-        return None
+        fixed = [key for key in changed if not f"{key}.".startswith(free)]
+        more = " and more" if len(fixed) > MOST_KEYS_NAMED else ""
+        keys = ", ".join(fixed[:MOST_KEYS_NAMED]) + more
+        return Mark(TASK_FILE, False, f"It changes {keys}. {self._rule}") if fixed else None
 
     def mark(self, result: Result) -> Mark:
         met, measured = self.judge(result)
-        return Mark(TASK_FILE, met, measured + f" The goal: {self.goal}" * (not met))
+        return Mark(TASK_FILE, met, measured if met else f"{measured} The goal: {self.goal}")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A lab that is a scenario, a sheet of questions about it, and perhaps a task."""
+"""A lab that consists of a scenario, a sheet of questions about it, and an optional task."""
 
 import functools
 import tempfile
@@ -16,14 +16,18 @@ from nqlab.scenario import Scenario, load_scenario
 
 class Worksheet(Handout):
     tools: Sequence[str] = ()
-    """Files of configs/labs/ that are handed out as they are."""
+    """Files in configs/labs/ that are handed out unchanged."""
     questions: Sequence[Question]
 
     def task(self, values: Values) -> Task | None:
+        """Return the lab's task for a student's parameter values, or None if it has no task."""
         return None
 
     def _load(self, values: Values, wanted: Mapping[str, Sequence[str]]) -> dict[str, Scenario]:
-        """With each name's settings. From the template, and never from the student's copy."""
+        """Return a scenario for each name in `wanted`, with that name's settings applied.
+
+        The scenarios come from the template, never from the student's copy.
+        """
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, self.scenario)
             file.write_text(self.scenario_text(values), encoding="utf-8")
@@ -48,10 +52,10 @@ class Worksheet(Handout):
         answers = read_sheet(folder / SHEET_FILE, self.questions)
         wanted = {q.name: q.settings for q in self.questions if q.name in answers}
         runs = self._load(values, wanted | {TASK_FILE: ()} if task else wanted)
-        unrun = None
+        rejection = None
         if task:
             theirs = load_scenario(folder / TASK_FILE)
-            if not (unrun := task.mark_unrun(theirs, runs.pop(TASK_FILE))):
+            if not (rejection := task.mark_unrun(theirs, runs.pop(TASK_FILE))):
                 runs[TASK_FILE] = theirs
         results = cached_results(runs)
 
@@ -61,7 +65,7 @@ class Worksheet(Handout):
             else Mark(question.name, False, f"It has no answer in {SHEET_FILE}.", attempted=False)
             for question in self.questions
         ]
-        return [*marks, unrun or task.mark(results[TASK_FILE])] if task else marks
+        return [*marks, rejection or task.mark(results[TASK_FILE])] if task else marks
 
     def key(self, seed: int) -> dict[str, str]:
         values = self.values(seed)

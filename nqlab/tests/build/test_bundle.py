@@ -135,8 +135,8 @@ DAMAGE = {
     "hash": (repacked(lambda f, m, n: m["files"][n].update(sha256="0")), "kernel do not match"),
     "missing": (repacked(lambda f, m, name: f.pop(name)), "vmlinux is missing"),
     "extra": (repacked(lambda f, m, name: f.update(x=b"")), "'x' is not in its manifest"),
-    "format": (repacked(lambda f, m, name: m.update(format=2)), "not one that this nqlab can"),
-    "escaping": (repacked(escaping), "not one that this nqlab can"),
+    "format": (repacked(lambda f, m, name: m.update(format=2)), "cannot read its manifest"),
+    "escaping": (repacked(escaping), "cannot read its manifest"),
 }
 
 

@@ -135,7 +135,7 @@ def test_every_unreadable_line_is_named_before_a_vm_starts():
     Path("lab1/answers.txt").write_text("\n".join(lines))
     done = lab("check 1 --json", 2)
     assert done.stdout == ""
-    for cause in "1: drive_time: 'mb/s' is no unit", "mean lone_iops?", "3: must be NAME", "5: in_":
+    for cause in "1: drive_time: wrong unit 'mb/s'", "mean lone_iops?", "3: must be NAME", "5: in_":
         assert cause in done.stderr
 
 
@@ -151,7 +151,7 @@ def test_start_replaces_nothing():
     assert (folder / "README.md").read_text().startswith("# Lab 2")
 
     Path("README.md").write_text("mine")
-    assert "README.md is in the way" in lab("start 1 .", 2).stderr
+    assert "README.md already exists" in lab("start 1 .", 2).stderr
     assert sorted(Path().iterdir()) == [Path("README.md"), folder]
 
 
