@@ -25,9 +25,9 @@ MODULES = {
         "exec": "Run a command in a new guest, and exit with its status.",
         "shell": "Open a shell in a new guest.",
     },
-    "vm": {"vm": "Keep a guest running under libvirt, and disturb it."},
+    "vm": {"vm": "Run a long-lived guest under libvirt."},
     "results": {
-        "report": "Write report.html, the CSV files and junit.xml again from a stored result.",
+        "report": "Regenerate report.html, the CSV files and junit.xml from a stored result.",
         "compare": "Show results side by side.",
     },
     "sweep": {
@@ -36,21 +36,22 @@ MODULES = {
     },
     "studies": {
         "demo": "Run the scenario hol on each stack.",
-        "calibrate": "Run a datasheet's workloads, and print published beside modelled.",
+        "calibrate": "Run a datasheet's workloads, and compare published and modelled figures.",
         "bench": "Measure the host's CPU time per guest I/O, against upstream's QEMU.",
     },
     "policy": {"policy": "Write a routing policy of your own."},
     "lab": {"lab": "Hand out the course's labs, and mark them."},
     "build": {
         "build": "Build what has changed, and print where each build is.",
-        "lock": "Lock the guest's Debian packages and the firmware at the versions served now.",
-        "doctor": "Name what this host lacks, and what is built.",
+        "lock": "Lock the guest's Debian packages and the firmware at their current versions.",
+        "doctor": "Show missing dependencies, and which components are built.",
         "patches": "Edit a component's patch series with git.",
         "bundle": "Move a finished build to another machine.",
     },
 }
 
-# Allocations between two collections. At Python's 700, they take a tenth of the imports' time.
+# Allocations between two runs of Python's garbage collector. At the default of 700, garbage
+# collection takes a tenth of the import time.
 GC_THRESHOLD = 100_000
 
 
@@ -61,7 +62,7 @@ def _new_app(**options: Any) -> typer.Typer:
 
 
 class _LazyGroup(TyperGroup):
-    """Lists placeholders made from MODULES, and imports a real command when it is asked for."""
+    """A group that lists commands from MODULES, and imports a module only to use its command."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -101,10 +102,10 @@ def _nqlab(
 
 def main() -> None:
     gc.set_threshold(GC_THRESHOLD)
-    atexit.register(gc.freeze)  # nor need the last collection visit all that was imported
+    atexit.register(gc.freeze)  # the collection at exit then skips all existing objects
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may have no µ
-    # Unwind, so that the VM is stopped and its files are removed.
+    # Turn these signals into SystemExit, so that the VM is stopped and its files are removed.
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda received, _: sys.exit(128 + received))

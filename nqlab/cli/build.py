@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The commands that make and change builds."""
+"""The build commands: build, lock, doctor, patches and bundle."""
 
 from pathlib import Path
 from typing import Annotated
@@ -26,7 +26,7 @@ app.add_typer(bundle, name="bundle")
 Component = Annotated[str, typer.Argument(help="qemu, kernel or fio.")]
 OptionalSeries = Annotated[
     str | None,
-    typer.Option("--series", help="An optional series, such as speed, and not the main one."),
+    typer.Option("--series", help="Use an optional series, such as speed, not the main one."),
 ]
 
 
@@ -63,7 +63,7 @@ def build(
 
 @app.command()
 def lock() -> None:
-    """Lock the guest's Debian packages and the firmware at the versions served now."""
+    """Lock the guest's Debian packages and the firmware at their current versions."""
     with reporting():
         _require_checkout("lock")
         with downloads.downloading() as steps, debian.archive(steps) as index:
@@ -75,7 +75,10 @@ def lock() -> None:
 
 @app.command()
 def doctor() -> None:
-    """Name what this host lacks, and what is built. Exits 3 if no scenario could run."""
+    """Show missing dependencies, and which components are built.
+
+    Exits 3 if this host cannot run a scenario.
+    """
     with reporting():
         print(diagnosis := diagnose())
     raise typer.Exit(0 if diagnosis.can_run else NqlabError.status)
@@ -103,7 +106,7 @@ def import_bundle(
         str | None, typer.Option("--sha256", metavar="HASH", help="The hash that export printed.")
     ] = None,
 ) -> None:
-    """Check FILE, and use its build from now on."""
+    """Verify the bundle FILE, and use its build from now on."""
     with reporting():
         manifest = bundles.import_bundle(file, sha256)
         for part in manifest.usable_builds.values():
@@ -120,7 +123,7 @@ def _edit_tree(component: str, optional: str | None) -> Path:
 
 @patches.command("open")
 def open_patches(component: Component, optional: OptionalSeries = None) -> None:
-    """Make .edit/COMPONENT: upstream's source, with a commit for each patch."""
+    """Create .edit/COMPONENT: the upstream source, with a commit for each patch."""
     with reporting():
         tree = _edit_tree(component, optional)
         series.open_series(load_recipe(component), tree, optional)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The options that several commands take, and how they all fail."""
+"""Options and error handling that several commands share."""
 
 import os
 import signal
@@ -15,7 +15,7 @@ from typer.core import TyperCommand
 from nqlab.base.errors import NqlabError
 from nqlab.base.progress import say
 
-# For commands whose other statuses belong to the guest.
+# The exit status for nqlab's own failures, in commands that otherwise return the guest's status.
 OWN_FAILURE = 125
 
 SCENARIO_HELP = "A scenario file, a fio job file, or the name of a shipped scenario."
@@ -26,11 +26,11 @@ Settings = Annotated[
 OptionalScenario = Annotated[str | None, typer.Option("--scenario", help=SCENARIO_HELP)]
 Copies = Annotated[
     list[str] | None,
-    typer.Option("--copy", metavar="HOST:GUEST", help="Copy a file or folder into the guest."),
+    typer.Option("--copy", metavar="HOST:GUEST", help="Copy a file or directory into the guest."),
 ]
 Connect = Annotated[
     str | None,
-    typer.Option(metavar="URI", help="Use this libvirt, such as qemu:///session, and not our own."),
+    typer.Option(metavar="URI", help="Use this libvirt, such as qemu:///session, not nqlab's own."),
 ]
 Kernel = Annotated[Path | None, typer.Option(help="Boot your own vmlinux or bzImage.")]
 Gdb = Annotated[bool, typer.Option("--gdb", help="Wait for a debugger before booting.")]
@@ -41,7 +41,10 @@ GDB_PORT = 1234
 
 
 class GuestCommand(TyperCommand):
-    """A usage error is 2, which here would pass for the guest's own status."""
+    """A command that exits with the guest's status.
+
+    Usage errors exit with OWN_FAILURE, since the usual 2 could be mistaken for the guest's status.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         try:
@@ -54,7 +57,10 @@ class GuestCommand(TyperCommand):
 
 @contextmanager
 def reporting(status: int | None = None) -> Iterator[None]:
-    """Turn a failure into its message and an exit status, `status` if one is given."""
+    """Print the message of an NqlabError or OSError, and exit with `status` or the error's own.
+
+    A broken pipe exits silently, with the status of a process killed by SIGPIPE.
+    """
     try:
         yield
     except BrokenPipeError:
@@ -62,5 +68,5 @@ def reporting(status: int | None = None) -> Iterator[None]:
         raise typer.Exit(128 + signal.SIGPIPE) from None
     except (NqlabError, OSError) as error:
         say(f"nqlab: {error}")
-        own = error.status if isinstance(error, NqlabError) else NqlabError.status
-        raise typer.Exit(status or own) from None
+        default = error.status if isinstance(error, NqlabError) else NqlabError.status
+        raise typer.Exit(status or default) from None

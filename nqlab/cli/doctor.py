@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What this host lacks for each use of nqlab, and what its cache holds."""
+"""nqlab doctor: the dependencies that this host lacks, and the builds in its cache."""
 
 import os
 import shlex
@@ -16,14 +16,14 @@ from nqlab.build.store import find
 
 GB = 10**9
 
-# The source trees and objects of a build from nothing.
+# Disk space for the source trees and object files of a clean build.
 BUILD_BYTES = 3 * GB
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     lacks: dict[str, list[str]]
-    """For each use, what stands in its way."""
+    """The problems that block each use of nqlab, such as "running" or "building"."""
     builds: dict[str, str]
     cache: str
 
@@ -40,6 +40,7 @@ class Diagnosis:
 
 
 def _packages(*purposes: str) -> list[str]:
+    """Return advice on installing the missing Debian packages for `purposes`, or []."""
     try:
         missing = host.missing_packages(*purposes)
     except BuildError as error:
@@ -47,7 +48,8 @@ def _packages(*purposes: str) -> list[str]:
     return [host.advice(missing)] if missing else []
 
 
-def _extra(name: str, module: str) -> list[str]:
+def _check_extra(name: str, module: str) -> list[str]:
+    """Return advice on installing nqlab's extra `name`, or [] if `module` is installed."""
     if util.find_spec(module):
         return []
     wanted = [
@@ -59,15 +61,16 @@ def _extra(name: str, module: str) -> list[str]:
     return [f"The Python module {module} is missing. Run: {command}"]
 
 
-def _state(component: str) -> str | None:
+def _build_state(component: str) -> str | None:
+    """Describe the component's current build, or return None if there is none."""
     if not (artifact := find(component)):
         return None
     return f"{'imported' if imported.holds(artifact.folder) else 'built'}, {artifact.sha256[:12]}"
 
 
 def diagnose() -> Diagnosis:
-    """Builds nothing, and writes nothing."""
-    states = {component: _state(component) for component in FOLDERS}
+    """Check the host and the cache, without building or writing anything."""
+    states = {component: _build_state(component) for component in FOLDERS}
     existing = next(folder for folder in (cache(), *cache().parents) if folder.exists())
     free = shutil.disk_usage(existing).free
 
@@ -81,13 +84,13 @@ def diagnose() -> Diagnosis:
     if building and (unbuilt := [name for name, state in states.items() if not state]):
         running.append(f"This host cannot build {', '.join(unbuilt)}; see below.\n{host.OR_IMPORT}")
 
-    binding = _extra("libvirt", "libvirt")
+    binding = _check_extra("libvirt", "libvirt")
     return Diagnosis(
         lacks={
             "running": running,
             "building": building,
-            "libvirt": _packages("libvirt", *["libvirt-python"] * len(binding)) + binding,
-            "Dask": _extra("dask", "distributed"),
+            "libvirt": _packages("libvirt", *(["libvirt-python"] if binding else [])) + binding,
+            "Dask": _check_extra("dask", "distributed"),
         },
         builds={name: state or "not built" for name, state in states.items()},
         cache=f"{cache()}, {free / GB:.1f} GB free",

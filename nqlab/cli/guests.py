@@ -31,14 +31,14 @@ app = typer.Typer()
 
 CopiesOut = Annotated[
     list[str] | None,
-    typer.Option("--copy-out", metavar="GUEST[:HOST]", help="Fetch a file or folder at the end."),
+    typer.Option("--copy-out", metavar="GUEST[:HOST]", help="Copy out a file or directory."),
 ]
 
 
-def _parsed(
+def _parse(
     copies: list[str] | None, copies_out: list[str] | None, kernel: Path | None, gdb: int | None
 ) -> tuple[list[Copy], list[Copy], Launch]:
-    """The options that exec and shell share."""
+    """Parse the options that exec and shell share."""
     return (
         [Copy.parse(text) for text in copies or ()],
         [Copy.outward(text) for text in copies_out or ()],
@@ -61,7 +61,7 @@ def exec_(
     """Run a command in a new guest, and exit with its status."""
     with reporting(OWN_FAILURE):
         loaded = load_scenario(scenario, settings or ())
-        inward, outward, launch = _parsed(copies, copies_out, kernel, gdb_port if gdb else None)
+        inward, outward, launch = _parse(copies, copies_out, kernel, gdb_port if gdb else None)
         if dry_run:
             print(
                 dry_run_command(
@@ -86,5 +86,5 @@ def shell(
     """Open a shell in a new guest."""
     with reporting(OWN_FAILURE):
         loaded = load_scenario(scenario, settings or ())
-        inward, outward, launch = _parsed(copies, copies_out, kernel, gdb_port if gdb else None)
+        inward, outward, launch = _parse(copies, copies_out, kernel, gdb_port if gdb else None)
         raise typer.Exit(run_shell(loaded, inward, outward, launch))

@@ -25,7 +25,8 @@ app.add_typer(labs, name="lab")
 
 Number = Annotated[int, typer.Argument(metavar="N", help="The lab's number.")]
 Student = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Whose parameters; by default, the login name's.")
+    str | None,
+    typer.Option(metavar="NAME", help="The student's name. By default, your login name."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -43,13 +44,10 @@ def start(
     folder: Annotated[Path | None, typer.Argument(help="By default, labN.")] = None,
     student: Student = None,
 ) -> None:
-    """Write a lab's text and files to a folder. No file that is there is replaced."""
+    """Write a lab's handout and files to a directory, keeping any existing files."""
     with reporting():
-        lab, name, folder = (
-            find_lab(number),
-            student_name(student),
-            folder or default_folder(number),
-        )
+        lab, name = find_lab(number), student_name(student)
+        folder = folder or default_folder(number)
         written = hand_out(lab, name, folder)
         tables.show(
             f"Lab {number} for {name}: {lab.title}",
@@ -59,11 +57,14 @@ def start(
 
 
 def _lab_and_folder(words: list[str]) -> tuple[int | None, Path]:
-    """With N alone, the folder is labN if there is one."""
+    """Parse the arguments [N] [FOLDER] into a lab number, if given, and a directory.
+
+    The directory defaults to labN if that exists, or else to the current directory.
+    """
     number = int(words[0]) if words and re.fullmatch("[0-9]{1,2}", words[0]) else None
     folders = words if number is None else words[1:]
     if len(folders) > 1:
-        raise InputError(f"give a lab's number, one folder, or both in that order; got {words}")
+        raise InputError(f"give a lab number, a directory, or both in that order; got {words}")
     if folders:
         return number, Path(folders[0])
     return number, default_folder(number) if number and default_folder(number).is_dir() else Path()
@@ -73,25 +74,25 @@ def _lab_and_folder(words: list[str]) -> tuple[int | None, Path]:
 def check(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[N] [FOLDER]", help="By default, labN or the current folder."),
+        typer.Argument(metavar="[N] [FOLDER]", help="By default, labN or the current directory."),
     ] = None,
     student: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Mark it as this student's, whatever the folder says."),
+        typer.Option(metavar="NAME", help="Mark for this student, not the one recorded at start."),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run the work in a folder and mark it. Exits 1 unless all is right."""
+    """Run and mark the work in a directory. Exits 1 unless it earns full marks."""
     with reporting():
         number, folder = _lab_and_folder(words or [])
-        whose, record = identify(folder, number, student)
-        lab, seed = find_lab(whose.lab), seed_of(whose.student)
+        target, record = identify(folder, number, student)
+        lab, seed = find_lab(target.lab), seed_of(target.student)
         if record and seed_of(record.student) != seed:
             say(printable(f"{folder} was started for {record.student}, with other parameters"))
         marks = lab.check(seed, folder)
         points = sum(mark.right for mark in marks)
         if as_json:
-            summary = asdict(whose) | {"started_for": record and record.student}
+            summary = asdict(target) | {"started_for": record and record.student}
             summary |= {"points": points, "out_of": len(marks), "marks": list(map(asdict, marks))}
             print(json.dumps(summary))
         else:
@@ -99,13 +100,13 @@ def check(
             for mark in marks:
                 verdict = "right" if mark.right else "WRONG" if mark.attempted else "to do"
                 table.add_row(verdict, mark.name, printable(mark.feedback))
-            tables.show(table, "", f"Lab {lab.number}, {whose.student}: {points} of {len(marks)}")
+            tables.show(table, "", f"Lab {lab.number}, {target.student}: {points} of {len(marks)}")
     raise typer.Exit(0 if points == len(marks) else MISSED)
 
 
 @labs.command()
 def key(number: Number, student: Student = None, as_json: Json = False) -> None:
-    """For instructors: print one student's files as they would be when solved."""
+    """For instructors: print the solution files for one student."""
     with reporting():
         files = find_lab(number).key(seed_of(student_name(student)))
         texts = [f"# ==> {name} <==\n{text}" for name, text in files.items()]

@@ -21,7 +21,7 @@ DEFAULT_FILE = Path("policy.c")
 
 @app.command()
 def new(file: File = DEFAULT_FILE) -> None:
-    """Write a skeleton that works, for you to change."""
+    """Write a working policy skeleton for you to edit."""
     with reporting():
         write_skeleton(file)
         tables.show(

@@ -36,7 +36,7 @@ BaselineFolder = Annotated[
 Tolerance = Annotated[
     str | None,
     typer.Option(
-        metavar="PCT", help=f"How much worse it may be; by default {DEFAULT_TOLERANCE:g}%."
+        metavar="PCT", help=f"How much worse a figure may be; by default {DEFAULT_TOLERANCE:g}%."
     ),
 ]
 Report = Annotated[bool, typer.Option(help=f"Write {REPORT_FILE}, which is 5 MB.")]
@@ -45,6 +45,7 @@ Report = Annotated[bool, typer.Option(help=f"Write {REPORT_FILE}, which is 5 MB.
 def read_baseline(
     folder: Path | None, tolerance: str | None, scenario: Scenario
 ) -> Baseline | None:
+    """Load the result that --baseline names, with --tolerance. Return None without --baseline."""
     if folder is None:
         if tolerance is not None:
             raise InputError("--tolerance: needs --baseline DIR, the result to compare with")
@@ -66,18 +67,18 @@ def _write(files: dict[Path, str]) -> None:
 
 
 def conclude(result: Result, out: Path, baseline: Baseline | None, report: bool) -> None:
-    """End `nqlab run`: show the figures and the verdict, and exit as the verdict says."""
+    """Finish `nqlab run`: print the figures and the verdict, and exit 1 if a check failed."""
     verdict = judge(result, baseline)
     tables.show_results({result.scenario["stack"]: result})
     tables.show_verdict(verdict)
-    say(f"Wrote {out / RESULT_FILE}" + f" and {out / REPORT_FILE}" * report)
+    say(f"Wrote {out / RESULT_FILE}" + (f" and {out / REPORT_FILE}" if report else ""))
     if verdict.misses:
         raise typer.Exit(MISSED)
 
 
 @app.command()
 def report(folder: Annotated[Path, typer.Argument(metavar="RESULT_DIR")]) -> None:
-    """Write report.html, the CSV files and junit.xml again from a stored result."""
+    """Regenerate report.html, the CSV files and junit.xml from a stored result."""
     with reporting():
         result, timeline = load_result(folder), load_timeline(folder)
         folder = folder if folder.is_dir() else folder.parent
@@ -91,7 +92,7 @@ def compare(
     folders: Annotated[list[Path], typer.Argument(metavar="RESULT_DIR...")],
     out: Annotated[
         Path | None,
-        typer.Option(help="Also write a page and its CSV: to this folder, or as this NAME.html."),
+        typer.Option(help="Also write an HTML page and a CSV file, to a directory or NAME.html."),
     ] = None,
 ) -> None:
     """Show results side by side."""

@@ -45,7 +45,7 @@ def run(
     tolerance: Tolerance = None,
     report: Report = True,
     trace: Annotated[
-        bool, typer.Option("--trace", help=f"Write each command's life to {TRACE_FILE}.")
+        bool, typer.Option("--trace", help=f"Write an NVMe command trace to {TRACE_FILE}.")
     ] = False,
     trace_limit: Annotated[
         int, typer.Option(min=1, max=MAX_COMMANDS, metavar="N", help="Commands to trace.")
@@ -53,7 +53,7 @@ def run(
     copies: Copies = None,
     copies_out: Annotated[
         list[str] | None,
-        typer.Option("--copy-out", metavar="GUEST", help="Keep a file or folder in OUT/files."),
+        typer.Option("--copy-out", metavar="GUEST", help="Copy a file or directory to OUT/files."),
     ] = None,
     kernel: Kernel = None,
     gdb: Gdb = False,
@@ -64,7 +64,8 @@ def run(
     with reporting():
         loaded = load_scenario(scenario, settings or ())
         loaded.guest = loaded.guest.with_copies(copies or (), copies_out or ())
-        launch = Launch(backend, connect, kernel, gdb_port if gdb else None, trace * trace_limit)
+        port, traced = gdb_port if gdb else None, trace_limit if trace else 0
+        launch = Launch(backend, connect, kernel, port, traced)
         if dry_run:
             print(dry_run_command(loaded, tenants_job(loaded, launch=launch), launch))
             return
@@ -79,7 +80,7 @@ def run(
 @app.command()
 def schema(
     update: Annotated[
-        bool, typer.Option("--update", help="Rewrite the checkout's copy, and docs/scenarios.md.")
+        bool, typer.Option("--update", help="Regenerate the schema file and docs/scenarios.md.")
     ] = False,
 ) -> None:
     """Print the JSON Schema of a scenario file."""

@@ -28,7 +28,7 @@ def calibrate(
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(help="By default, results/calibrate-PROFILE.")] = None,
 ) -> None:
-    """Run a datasheet's workloads, and print published beside modelled."""
+    """Run a datasheet's workloads, and compare published and modelled figures."""
     with reporting():
         out = out or Path("results", f"calibrate-{Path(profile).stem}")
         show_calibration(run_calibration(profile, out, settings or ()))

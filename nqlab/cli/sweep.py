@@ -24,6 +24,7 @@ app = typer.Typer()
 
 
 def _show(analysis: SweepResult) -> None:
+    """Print a sweep's points, its summary tables and its claims."""
     summary, points = analysis.summary, points_table(analysis, narrow=True)
     table = tables.new_table(
         list(points.headings[: points.names]), list(points.headings[points.names :])
@@ -31,21 +32,21 @@ def _show(analysis: SweepResult) -> None:
     for row in points.rows:
         table.add_row(*row)
     tables.show(table, "")
-    for own in summary.tables:
-        table = tables.new_table([own.row_title, *own.columns], [])
-        for row in own.rows():
+    for extra in summary.tables:
+        table = tables.new_table([extra.row_title, *extra.columns], [])
+        for row in extra.rows():
             table.add_row(*row)
-        tables.show(own.title, table, "")
+        tables.show(extra.title, table, "")
     for claim in summary.claims:
-        published = f"; published: {claim.published}" * bool(claim.published)
+        published = f"; published: {claim.published}" if claim.published else ""
         tables.show(f"[{claim.verdict}] {claim.statement}", f"  Ours: {claim.ours}{published}")
-        tables.show(*[f"  {claim.finding}"] * bool(claim.finding), "")
+        tables.show(*([f"  {claim.finding}"] if claim.finding else []), "")
     tables.show(tables.MODELLED)
 
 
 @app.command()
 def sweep(
-    experiment: Annotated[str, typer.Argument(help="A file, or the name of a shipped one.")],
+    experiment: Annotated[str, typer.Argument(help="An experiment file, or a shipped one's name.")],
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", min=1, help="VMs at once. By default, one a core.")
     ] = None,
@@ -68,7 +69,7 @@ def sweep(
         if dry_run:
             tables.show(*(point.name for point in plan(loaded, form)))
             return
-        out = out or Path("results", loaded.name + "-quick" * quick)
+        out = out or Path("results", f"{loaded.name}-quick" if quick else loaded.name)
         analysis = run_sweep(loaded, out, form, jobs, scheduler)
         _show(analysis)
         say(f"Wrote {out / PAGE_FILE}, {CSV_FILE} and {SUMMARY_FILE}")
@@ -80,7 +81,7 @@ def sweep(
         if failed := [point.name for point in points if point.error]:
             raise NqlabError(
                 f"{len(failed)} of {len(points)} points failed, first {failed[0]}. "
-                "The same command tries just those again"
+                "Run the same command again to retry only those points"
             )
         raise typer.Exit(MISSED if misses else 0)
 
@@ -88,7 +89,7 @@ def sweep(
 @app.command()
 def scoreboard(
     results: Annotated[
-        Path, typer.Argument(metavar="RESULTS_DIR", help="Holds a folder for each sweep.")
+        Path, typer.Argument(metavar="RESULTS_DIR", help="Has a subdirectory for each sweep.")
     ],
     out: Path = Path("docs/scoreboard.md"),
 ) -> None:
@@ -96,6 +97,6 @@ def scoreboard(
     with reporting():
         summaries = load_summaries(results)
         if out.is_dir():
-            raise InputError(f"--out: {out} is a folder; name a file")
+            raise InputError(f"--out: {out} is a directory; name a file")
         publish({out: page(summaries)})
         say(f"Wrote {out}, with {sum(len(summary.claims) for summary in summaries)} claims")

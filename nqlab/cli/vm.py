@@ -30,9 +30,7 @@ from nqlab.live.vm import DEFAULT_NAME, DEFAULT_SCENARIO, Vm
 from nqlab.report import tables
 from nqlab.vm.machine import CONSOLE
 
-app = typer.Typer(
-    name="vm", help="Keep a guest running under libvirt, and disturb it.", no_args_is_help=True
-)
+app = typer.Typer(name="vm", help="Run a long-lived guest under libvirt.", no_args_is_help=True)
 
 ONE_INTERVAL = "200ms"
 
@@ -75,12 +73,12 @@ def start(
 def inject(
     tenants: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TENANT]...", help="The scenario's, or hol's. By default, T."),
+        typer.Argument(metavar="[TENANT]...", help="From the VM's scenario or hol. By default, T."),
     ] = None,
-    stop: Annotated[bool, typer.Option("--stop", help="Withdraw the tenants.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop the tenants.")] = False,
     ionice: Annotated[
         str | None,
-        typer.Option(metavar="CLASS", help="Move them to realtime, best-effort or idle."),
+        typer.Option(metavar="CLASS", help="Move the tenants to realtime, best-effort or idle."),
     ] = None,
     fault: Annotated[
         str | None,
@@ -99,9 +97,9 @@ def inject(
         if stop + (ionice is not None) + (fault is not None) > 1:
             raise InputError("give only one of --stop, --ionice and --fault")
         if settings and (stop or ionice is not None):
-            raise InputError("--set goes with starting a tenant or with --fault")
+            raise InputError("--set applies only when starting a tenant or with --fault")
         if tenants and fault is not None:
-            raise InputError("a fault strikes the drive, and takes no tenant")
+            raise InputError("--fault applies to the drive; do not name a tenant")
         vm, names = _running(name), list(dict.fromkeys(tenants or [injection.DEFAULT_TENANT]))
         if fault is not None:
             injection.fire_fault(vm, fault, settings or ())
@@ -128,11 +126,11 @@ def _interval(text: str) -> int:
 @app.command()
 def top(
     name: Name = DEFAULT_NAME,
-    once: Annotated[bool, typer.Option("--once", help="Print one interval, and end.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="The same, as JSON.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Print one interval and exit.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Like --once, but as JSON.")] = False,
     interval: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help=f"In guest time. For --once it is {ONE_INTERVAL}."),
+        typer.Option(metavar="TIME", help=f"Guest time per sample; {ONE_INTERVAL} for --once."),
     ] = None,
 ) -> None:
     """Show each tenant's latency and each queue's depth, live."""
@@ -151,7 +149,7 @@ def top(
 
 @app.command("list")
 def list_(as_json: Json = False) -> None:
-    """Show the VMs, and why any has ended."""
+    """List the VMs and their states, with the cause for any that has ended."""
     with reporting():
         rows = [vm.summary() for vm in Vm.all()]
         if as_json:
@@ -200,11 +198,11 @@ def stop(
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...")] = None,
     name: Annotated[str | None, typer.Option("--name", "-n", help="The same as NAME.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Stop every VM.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Do not sync your images.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Do not sync modified images.")] = False,
 ) -> None:
     """Switch a VM off, and remove its files."""
     with reporting():
-        chosen = [*(names or ()), *[name] * (name is not None)] or [DEFAULT_NAME]
+        chosen = [*(names or ()), *([] if name is None else [name])] or [DEFAULT_NAME]
         for vm in Vm.all() if every else [Vm(str(name)) for name in chosen]:
             vm.stop(force)
             say(f"Stopped {vm.name}")
@@ -217,6 +215,6 @@ def xml(
     name: Name = DEFAULT_NAME,
     connect: Connect = None,
 ) -> None:
-    """Print the domain of the running VM, or else the one that start would make."""
+    """Print the libvirt domain XML of the running VM, or else the XML that start would use."""
     with reporting():
         sys.stdout.buffer.write(xml_of(Vm(name), scenario, settings or (), connect).encode())

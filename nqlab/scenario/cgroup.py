@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Linux's own I/O controls: the [io] table, and each tenant's. Keys are the kernel's file names."""
+"""Linux's I/O controls: the [io] table and each tenant's io table.
+
+Keys are named after the kernel's files.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal, Self
@@ -39,16 +42,16 @@ STOCK_STACKS = "vanilla", "split-rw"
 
 class Limits(Table):
     rbps: Rate | None = None
-    """The most that it reads."""
+    """Maximum read bandwidth."""
     wbps: Rate | None = None
-    """The most that it writes."""
+    """Maximum write bandwidth."""
     riops: Iops | None = None
-    """The most reads a second."""
+    """Maximum reads per second."""
     wiops: Iops | None = None
-    """The most writes a second."""
+    """Maximum writes per second."""
 
     @model_validator(mode="after")
-    def _limits_something(self) -> Self:
+    def _check_not_empty(self) -> Self:
         if not any(value for _, value in self):
             raise ValueError("must set rbps, wbps, riops or wiops")
         return self
@@ -56,40 +59,40 @@ class Limits(Table):
 
 class Bfq(Table):
     weight: int = Field(ge=1, le=1000)
-    """A tenant without one has 100."""
+    """The tenant's BFQ weight. A tenant without one has 100."""
 
 
 PrioClass = Literal["promote-to-rt", "restrict-to-be", "idle"]
 
-# Its one key is a word of Python's.
+# Built with create_model because its only key, "class", is a Python keyword.
 Prio = create_model(  # type: ignore[call-overload]
     "Prio",
     __base__=Table,
     __module__=__name__,
-    **{"class": (PrioClass, Field(description="What becomes of their class."))},
+    **{"class": (PrioClass, Field(description="How the class of the requests is changed."))},
 )
 
 
 class TenantIo(Table):
     cgroup: Literal["tenant", "thread"] = "tenant"
-    """Whether the tenant is one cgroup, or each of its threads is one, `NAME.N`, with these
+    """Whether the tenant has one cgroup, or each of its threads has its own, `NAME.N`, with these
     settings.
     """
     max: Limits | None = None
-    """Ceilings, on each namespace apart."""
+    """Bandwidth and IOPS limits, which apply to each namespace separately."""
     latency: Target | None = None
-    """While it is missed, tenants with a higher target or none have their depth halved, at most
-    twice a second.
+    """Latency target. While it is missed, tenants with a higher target or none have their queue
+    depth halved, at most twice a second.
     """
     weight: int | None = Field(None, ge=1, le=10_000)
-    """Its share of the drive's time under `io.cost`, which this turns on. A tenant without one
+    """The tenant's share of the drive's time. Setting it enables `io.cost`. A tenant without one
     has 100.
     """
     bfq: Bfq | None = None
-    """Its share of the sectors under BFQ, which this selects."""
+    """The tenant's share of the sectors under BFQ. Setting it selects BFQ."""
     prio: Prio | None = None
-    """Overrides the class of its requests. Under `vanilla` and `split-rw` this selects
-    `mq-deadline`; other stacks route by the class themselves.
+    """Overrides the I/O priority class of the tenant's requests. Under `vanilla` and `split-rw`
+    this selects `mq-deadline`; other stacks route by the class themselves.
     """
 
     @property
@@ -98,36 +101,36 @@ class TenantIo(Table):
 
 
 class Cost(Table):
-    """What the model leaves out is derived from the device."""
+    """The cost model and QoS parameters of io.cost. Unset rates are derived from the device."""
 
     rbps: Rate | None = None
     """The model's read bandwidth."""
     rseqiops: Iops | None = None
-    """Its sequential 4 KiB reads a second."""
+    """The model's sequential 4 KiB reads per second."""
     rrandiops: Iops | None = None
-    """Its random ones."""
+    """The model's random 4 KiB reads per second."""
     wbps: Rate | None = None
     """The model's write bandwidth."""
     wseqiops: Iops | None = None
-    """Its sequential 4 KiB writes a second."""
+    """The model's sequential 4 KiB writes per second."""
     wrandiops: Iops | None = None
-    """Its random ones."""
+    """The model's random 4 KiB writes per second."""
 
     min: Percent = 100
-    """The least that may be issued, in percent of the model."""
+    """Minimum issue rate, in percent of the model's rates."""
     max: Percent = 100
-    """The most that may be."""
+    """Maximum issue rate, in percent of the model's rates."""
     rlat: Target | None = None
-    """Less is issued, down to `min`, while the drive's reads miss this."""
+    """Read latency target. While the drive misses it, the issue rate falls, down to `min`."""
     rpct: int = Field(95, ge=1, le=99)
     """The percentile that must meet `rlat`."""
     wlat: Target | None = None
-    """The same for writes."""
+    """Write latency target, with the same effect as `rlat`."""
     wpct: int = Field(95, ge=1, le=99)
     """The percentile that must meet `wlat`."""
 
     @model_validator(mode="after")
-    def _can_act(self) -> Self:
+    def _check_qos(self) -> Self:
         if self.min > self.max:
             raise KeyProblem("min", f"must be at most max, which is {self.max}")
         for target, percentile in ("rlat", "rpct"), ("wlat", "wpct"):
@@ -142,17 +145,17 @@ class Io(Table):
     """[Linux's own I/O controls](cgroups.md), for every namespace."""
 
     scheduler: Scheduler | None = None
-    """By default what the tenants' keys need, or else Linux's choice: `none`, but `mq-deadline`
-    where it has one queue, as with one vCPU.
+    """The I/O scheduler. Defaults to the one that the tenants' keys need, or else to Linux's
+    choice: `none`, or `mq-deadline` if there is only one queue, as with one vCPU.
     """
     tunables: dict[str, Annotated[int, Field(ge=0, lt=2**31)]] = {}
     """The scheduler's files in `queue/iosched/`, as in `{ slice_idle = 0 }`."""
     cost: Cost | None = None
-    """Turns io.cost on, even if empty. Rates that it leaves out are derived from the device."""
+    """Enables io.cost, even if the table is empty. Unset rates are derived from the device."""
 
 
-def _needs(scenario: "Scenario") -> Iterator[tuple[str, Scheduler]]:
-    """Each key that acts only under one scheduler, and that scheduler."""
+def _required_schedulers(scenario: "Scenario") -> Iterator[tuple[str, Scheduler]]:
+    """Yield (key, scheduler) for each key that works under only one scheduler."""
     for name, tenant in scenario.tenants.items():
         if tenant.io and tenant.io.bfq:
             yield f"tenants.{name}.io.bfq.weight", "bfq"
@@ -164,17 +167,18 @@ def _needs(scenario: "Scenario") -> Iterator[tuple[str, Scheduler]]:
                 yield key, "mq-deadline"
 
 
-def _settle_scheduler(scenario: "Scenario") -> None:
-    io, chooser = scenario.io, "io.scheduler"
-    for key, needed in _needs(scenario):
+def _resolve_scheduler(scenario: "Scenario") -> None:
+    """Select the scheduler that the tenants need, and check it against the stack and tunables."""
+    io, source = scenario.io, "io.scheduler"
+    for key, needed in _required_schedulers(scenario):
         if io.scheduler is None:
-            io.scheduler, chooser = needed, key
+            io.scheduler, source = needed, key
         if io.scheduler != needed:
-            raise KeyProblem(key, f"acts only under {needed}, but {chooser} chooses {io.scheduler}")
+            raise KeyProblem(key, f"acts only under {needed}, but {source} chooses {io.scheduler}")
     scheduler = io.scheduler or "none"
     if scheduler != "none" and scenario.stack not in STOCK_STACKS:
         raise KeyProblem(
-            chooser,
+            source,
             f"{io.scheduler} would bypass the stack {scenario.stack}; "
             f"set stack to {' or '.join(STOCK_STACKS)}",
         )
@@ -185,10 +189,12 @@ def _settle_scheduler(scenario: "Scenario") -> None:
 
 
 def _disks(tenant: "Tenant") -> set[tuple[int, int]]:
+    """Return the (drive, namespace ID) pairs that the tenant uses."""
     return {(drive, nsid) for drive in tenant.drives for nsid in tenant.namespaces}
 
 
-def _settle_tenant(scenario: "Scenario", name: str, tenant: "Tenant") -> None:
+def _resolve_tenant(scenario: "Scenario", name: str, tenant: "Tenant") -> None:
+    """Give the tenant a cgroup, and reject settings that conflict or would have no effect."""
     key = f"tenants.{name}"
     io = tenant.io = tenant.io or TenantIo()
     for option in tenant.fio:
@@ -198,10 +204,11 @@ def _settle_tenant(scenario: "Scenario", name: str, tenant: "Tenant") -> None:
         raise KeyProblem(f"{key}.io.cgroup", 'must be "tenant" for a command')
 
     others = [other for other in scenario.tenants.values() if other is not tenant]
-    meets_own = io.cgroup == "thread" and tenant.count > 1
-    if others and not meets_own and not any(_disks(tenant) & _disks(other) for other in others):
+    siblings = io.cgroup == "thread" and tenant.count > 1  # its threads' cgroups compete
+    if others and not siblings and not any(_disks(tenant) & _disks(other) for other in others):
         for knob in "latency", "weight", "bfq", "prio":
-            # A stack, unlike these, sees all the namespaces of a drive.
+            # Linux's controls act within one namespace. The other stacks route by priority class
+            # across all of a drive's namespaces, so prio still has an effect under them.
             if getattr(io, knob) and (knob != "prio" or scenario.stack in STOCK_STACKS):
                 raise KeyProblem(
                     f"{key}.io.{knob}",
@@ -210,11 +217,11 @@ def _settle_tenant(scenario: "Scenario", name: str, tenant: "Tenant") -> None:
 
 
 def resolve_io(scenario: "Scenario") -> None:
-    """Turn on what the keys need in order to act, and refuse those that still would not."""
-    _settle_scheduler(scenario)
+    """Enable the scheduler and controllers that the io keys need; reject keys with no effect."""
+    _resolve_scheduler(scenario)
     if any(tenant.io and tenant.io.weight for tenant in scenario.tenants.values()):
         scenario.io.cost = scenario.io.cost or Cost()
-    # If one tenant is in a cgroup, all are: the kernel holds back nothing in the root.
+    # If one tenant is in a cgroup, all are: the kernel does not throttle the root cgroup.
     if scenario.io.cost or any(tenant.io for tenant in scenario.tenants.values()):
         for name, tenant in scenario.tenants.items():
-            _settle_tenant(scenario, name, tenant)
+            _resolve_tenant(scenario, name, tenant)

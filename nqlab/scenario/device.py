@@ -14,7 +14,7 @@ DEFAULT_PROFILE = "pm1735"
 MAX_QUEUES = 128
 MAX_CAPACITY = 8 * 10**12
 MAX_DIES = 4096
-# Half of what the device takes: it adds a few to each die, and rounds up.
+# Half of the QEMU device's limit, because the device adds a few blocks to each die and rounds up.
 MAX_BLOCKS = 2**21
 
 Delay = Annotated[int, Quantity(TIME, 0, SECOND)]
@@ -24,8 +24,8 @@ Bandwidth = Annotated[int, Quantity(BANDWIDTH, 0, 10**6 * MB, MB)]
 class Device(Table):
     """The [modelled drive](device.md).
 
-    The profile supplies what the scenario leaves out; the defaults apply where it too is silent. A
-    drive has at most 4,096 dies.
+    A key that the scenario leaves out comes from the profile, or else takes its default. A drive
+    has at most 4,096 dies.
     """
 
     profile: str = Field(json_schema_extra={"default": DEFAULT_PROFILE})
@@ -33,109 +33,120 @@ class Device(Table):
     count: int = Field(1, ge=1, le=8)
     """Identical drives, each with its own controller and its own copy of the namespaces."""
     submission_queues: int = Field(ge=1, le=MAX_QUEUES)
-    """I/O SQs."""
+    """Number of I/O submission queues (SQs)."""
     completion_queues: int = Field(ge=1, le=MAX_QUEUES)
-    """I/O CQs; at most `submission_queues`, and as many if nothing says otherwise."""
+    """Number of I/O completion queues (CQs). At most `submission_queues`, and equal to it unless
+    the scenario or the profile sets this key.
+    """
     queue_depth: int = Field(1024, ge=2, le=1024)
     """Entries in each queue. One is always left empty."""
     max_transfer: Annotated[int, Quantity(SIZE, 8 * KIB, 2 * MIB)] = written("512KiB")
-    """The largest command; a power of two. The guest splits larger requests."""
+    """Maximum size of a command; a power of two. The guest splits larger requests."""
     arbitration: Literal["round-robin", "weighted-round-robin"] = "round-robin"
-    """`weighted-round-robin` offers that too. Stock Linux never selects it; blex does, with its
-    groups in the high and low classes. It is the default under `d2fq`.
+    """With `weighted-round-robin`, the controller supports both mechanisms. Stock Linux never
+    selects the weighted one; blex does, with its groups in the high and low classes. It is the
+    default under `d2fq`.
     """
     arbitration_burst: Literal[0, 1, 2, 4, 8, 16, 32, 64] = 1
     """Commands fetched from an SQ in one turn; 0 for no limit."""
     high_weight: int = Field(16, ge=1, le=256)
-    """Commands of the high class in a weighted round. The urgent class goes first."""
+    """Commands fetched from the high class in a weighted round. The urgent class goes first."""
     medium_weight: int = Field(4, ge=1, le=256)
-    """Those of the medium class."""
+    """Commands fetched from the medium class in a weighted round."""
     low_weight: int = Field(1, ge=1, le=256)
-    """Those of the low class."""
+    """Commands fetched from the low class in a weighted round."""
     coalescing_threshold: int = Field(1, ge=1, le=256)
     """Completions that a CQ gathers before it interrupts."""
     coalescing_time: Annotated[int, Quantity(TIME, 0, 25500 * US, 100 * US)] = written("0")
-    """The longest that it waits for them."""
+    """Maximum time that a CQ delays an interrupt to gather completions."""
     command_slots: int = Field(ge=1, le=65536)
     """Commands that the device holds at once."""
     commands_per_queue: int = Field(0, ge=0, le=65536)
-    """Commands that it holds from any one SQ; 0 for no limit."""
+    """Commands that the device holds at once from any one SQ; 0 for no limit."""
     buffer_size: Annotated[int, Quantity(SIZE, 8 * KIB, GIB)]
-    """Room for data on its way between link and flash. It is the write cache too."""
+    """Size of the data buffer between the link and the flash. It is also the write cache."""
     write_cache: bool = True
     """Whether a write completes before it is on flash."""
     fetch_time: Delay
-    """To fetch a command."""
+    """Time to fetch a command."""
     fetch_time_per_4k: Delay
-    """To decompose each 4 KiB of it."""
+    """Time to decompose each 4 KiB of a command."""
     read_firmware_time: Delay
-    """Added to each read; reads overlap in it."""
+    """Firmware time added to each read. Commands overlap in this stage."""
     write_firmware_time: Delay
-    """Added to each other command."""
+    """Firmware time added to each command other than a read."""
     link_bandwidth: Bandwidth
-    """Of each direction; 0 for no limit."""
+    """Bandwidth of the host link in each direction; 0 for no limit."""
 
     capacity: Annotated[int, Quantity(SIZE, MIB, MAX_CAPACITY)]
-    """What the namespaces must fit in."""
+    """Usable capacity, which the namespaces must fit in."""
     spare: float = Field(0.07, ge=0.01, le=1)
-    """Flash beyond the capacity, as a share of it, to three decimals."""
+    """Over-provisioning: flash beyond `capacity`, as a fraction of it, to three decimals."""
     precondition: Literal["empty", "full", "steady"] = "full"
     """The [state of the flash](device.md#flash-and-the-ftl) at boot."""
     isolation: Literal["none", "zoned-ftl"] = "none"
     """With `zoned-ftl` each namespace has its own FTL, chips and share of the buffer."""
     in_place: bool = False
-    """Whether the medium can be overwritten, and so needs no map and no collection."""
+    """Whether the medium can be overwritten in place, and so needs no mapping table and no garbage
+    collection.
+    """
     mapping_size: Annotated[int, Quantity(SIZE, 4 * KIB, 256 * KIB, 4 * KIB)] = written("4KiB")
-    """The unit that the FTL maps. It divides `page_size`."""
+    """The unit that the FTL maps. It must divide `page_size`."""
     map_cache_size: Annotated[int, Quantity(SIZE, 0, 16 * GIB)] = written("0")
-    """Memory for the mapping table, at 4 bytes a unit; 0 if it all fits."""
+    """Memory for caching the mapping table, at 4 bytes a unit; 0 if the whole table fits."""
     allocation_order: str = "CWDP"
-    """Channel, way (chip), die and plane, in any order. The first changes fastest."""
+    """Order of page allocation over channel, way (chip), die and plane. The first changes fastest.
+    """
     gc_low_blocks: int = Field(2, ge=2, le=8)
-    """Free blocks of a die that the host's writes must leave."""
+    """Free blocks per die that host writes cannot use."""
     gc_high_blocks: int = Field(3, ge=3, le=64)
-    """Collection runs while a die has fewer free. It is above `gc_low_blocks`."""
+    """Garbage collection runs while a die has fewer free blocks than this. It must be above
+    `gc_low_blocks`.
+    """
     wear_gap: int = Field(100, ge=0, le=10**6)
-    """Erases by which a block may lag before its data is moved; 0 for no levelling."""
+    """How far a block's erase count may lag before its data is moved; 0 disables wear levelling."""
     endurance: int = Field(3000, ge=1, le=10**8)
     """Erases that a block is rated for. Only SMART uses it."""
 
     channels: int = Field(ge=1, le=64)
     """Buses between the controller and the flash."""
     chips_per_channel: int = Field(ge=1, le=64)
-    """Chips that share one."""
+    """Chips that share a channel."""
     dies_per_chip: int = Field(1, ge=1, le=16)
-    """A die carries out one operation at a time."""
+    """Dies in a chip. A die carries out one operation at a time."""
     planes_per_die: int = Field(1, ge=1, le=8)
-    """Each has blocks of its own."""
+    """Planes in a die. Each plane has its own blocks."""
     pages_per_block: int = Field(256, ge=1, le=4096)
-    """A block is the unit of erasing."""
+    """Pages in a block, which is the unit of erasing."""
     page_size: Annotated[int, Quantity(SIZE, 4 * KIB, 256 * KIB, 4 * KIB)]
-    """A page is the unit of reading and programming."""
+    """Size of a flash page, which is the unit of reading and programming."""
     multi_plane: bool = True
     """Whether a die's planes read, program and erase together."""
     copy_back: bool = False
-    """Whether collection needs no channel. It takes a `mapping_size` of one page."""
+    """Whether garbage collection moves pages without using the channel. Requires `mapping_size` to
+    equal `page_size`.
+    """
     channel_bandwidth: Bandwidth
-    """Of each channel; 0 for no limit."""
+    """Bandwidth of each channel; 0 for no limit."""
     page_read_time: Delay
-    """For a die to read a page."""
+    """Time for a die to read a page."""
     page_program_time: Delay
-    """To program one."""
+    """Time for a die to program a page."""
     block_erase_time: Delay = written("3ms")
-    """To erase a block."""
+    """Time for a die to erase a block."""
     program_suspensions: int = Field(0, ge=0, le=1000)
-    """How often reads may interrupt one program."""
+    """Maximum number of times that reads may suspend one program operation."""
     erase_suspensions: int = Field(0, ge=0, le=1000)
-    """How often they may interrupt one erase."""
+    """Maximum number of times that reads may suspend one erase operation."""
     suspend_time: Delay = written("20us")
-    """What each interruption takes."""
+    """Time that each suspension takes."""
 
     @property
     def chips(self) -> int:
         return self.channels * self.chips_per_channel
 
     def _problems(self) -> Iterator[tuple[str, str]]:
+        """Yield (key, message) for each constraint that the settings violate."""
         if self.completion_queues > self.submission_queues:
             yield (
                 "completion_queues",
@@ -151,7 +162,7 @@ class Device(Table):
         if self.gc_high_blocks <= self.gc_low_blocks:
             yield "gc_high_blocks", f"must be above gc_low_blocks ({self.gc_low_blocks})"
         if self.chips * self.dies_per_chip > MAX_DIES:
-            yield "channels", f"must have at most {MAX_DIES} dies between them"
+            yield "channels", f"must have at most {MAX_DIES} dies in total"
 
         page = SIZE.format(self.page_size)
         if self.page_size % self.mapping_size:
@@ -169,7 +180,7 @@ class Device(Table):
             )
 
     @model_validator(mode="after")
-    def _works(self) -> Self:
+    def _check_consistency(self) -> Self:
         for key, problem in self._problems():
             raise KeyProblem(key, problem)
         return self

@@ -28,22 +28,23 @@ DRIVE_COUNTS = (
 )
 
 
-def _numbers(model: type[BaseModel], **tables: Iterable[str]) -> tuple[str, ...]:
-    """The model's fields that are numbers, and then the keys of its `tables`."""
+def _numeric_keys(model: type[BaseModel], **tables: Iterable[str]) -> tuple[str, ...]:
+    """Return the names of the model's numeric fields, then TABLE.KEY for each key in `tables`."""
     kinds = int, float, int | None, float | None
-    own = (name for name, field in model.model_fields.items() if field.annotation in kinds)
-    return *own, *(f"{table}.{key}" for table, keys in tables.items() for key in keys)
+    fields = (name for name, field in model.model_fields.items() if field.annotation in kinds)
+    return *fields, *(f"{table}.{key}" for table, keys in tables.items() for key in keys)
 
 
 # The figures of each tenant, drive, queue and kind of command.
 FIGURES = {
-    "tenants": _numbers(TenantResult, latency_us=LATENCIES),
-    "drives": _numbers(DriveResult, counts=DRIVE_COUNTS),
-    "queues": _numbers(QueueResult, stage_ns=STAGES),
-    "breakdown": _numbers(Breakdown, stage_us=STAGES),
+    "tenants": _numeric_keys(TenantResult, latency_us=LATENCIES),
+    "drives": _numeric_keys(DriveResult, counts=DRIVE_COUNTS),
+    "queues": _numeric_keys(QueueResult, stage_ns=STAGES),
+    "breakdown": _numeric_keys(Breakdown, stage_us=STAGES),
 }
-LONE_FIGURES = _numbers(Result, layer_instructions=LAYER_NAMES)
-# A command names these itself, so they cannot be known beforehand.
+# The figures of the run as a whole.
+LONE_FIGURES = _numeric_keys(Result, layer_instructions=LAYER_NAMES)
+# A command tenant chooses the names of its metrics, so they cannot be checked in advance.
 METRICS = "metrics."
 
 _COMPARISONS = {
@@ -54,28 +55,35 @@ _COMPARISONS = {
     "<": operator.lt,
     ">": operator.gt,
 }
-_ALSO_WRITTEN = {"≤": "<=", "≥": ">=", "=": "=="}
+_ALIASES = {"≤": "<=", "≥": ">=", "=": "=="}
 
 
 def split_key(key: str) -> tuple[str, str, str]:
-    """tenants.L.latency_us.p99.9 is the figure latency_us.p99.9 of L among the tenants."""
+    """Split a dotted key into (group, member, figure), with "" for missing parts.
+
+    For example, tenants.L.latency_us.p99.9 gives ("tenants", "L", "latency_us.p99.9").
+    """
     group, member, name = [*key.split(".", 2), "", ""][:3]
     return group, member, name
 
 
-def _nearest(group: str, member: str, name: str) -> str:
-    keys = {own: f"{group}.{member}.{own}" for own in FIGURES[group]}
+def _suggest_figure(group: str, member: str, name: str) -> str:
+    """Return a hint that names the valid keys closest to the unknown figure `name`."""
+    keys = {known: f"{group}.{member}.{known}" for known in FIGURES[group]}
     # People leave out the middle of a key, or its end, as often as they misspell it.
-    if whole := [keys[own] for own in keys if own.endswith(f".{name}")]:
+    if whole := [keys[known] for known in keys if known.endswith(f".{name}")]:
         return f"did you mean {whole[0]}?"
-    if below := [keys[own] for own in keys if own.startswith(f"{name}.")]:
+    if below := [keys[known] for known in keys if known.startswith(f"{name}.")]:
         return f"choose from {', '.join(below)}"
     advice = suggest(name, keys)
     return advice.replace("did you mean ", f"did you mean {group}.{member}.")
 
 
 def check_key(key: str, scenario: "Scenario | None" = None) -> None:
-    """Raise ValueError, with the nearest right key, unless a result can hold this figure."""
+    """Raise ValueError, with a suggestion, unless `key` names a figure that a result can hold.
+
+    With a `scenario`, also check that the tenant, drive or queue exists in it.
+    """
     if key in LONE_FIGURES:
         return
     group, member, name = split_key(key)
@@ -92,21 +100,24 @@ def check_key(key: str, scenario: "Scenario | None" = None) -> None:
             example = example if example in FIGURES[group] else FIGURES[group][0]
             raise ValueError(f"{group} is a list; count from 0, as in {group}.0.{example}")
         if scenario and group != "breakdown":
-            each = scenario.device.submission_queues if group == "queues" else 1
-            if int(member) > (last := scenario.device.count * each - 1):
+            per_drive = scenario.device.submission_queues if group == "queues" else 1
+            if int(member) > (last := scenario.device.count * per_drive - 1):
                 raise ValueError(f"{group} are counted from 0, and the last is {last}")
     elif scenario and member not in scenario.tenants:
-        by_case = [own for own in scenario.tenants if own.lower() == member.lower()]
-        advice = f"did you mean {by_case[0]}?" if by_case else suggest(member, scenario.tenants)
-        raise ValueError(f"there is no tenant {member}" + f"; {advice}" * bool(scenario.tenants))
+        by_case = [known for known in scenario.tenants if known.lower() == member.lower()]
+        hint = f"did you mean {by_case[0]}?" if by_case else suggest(member, scenario.tenants)
+        raise ValueError(f"there is no tenant {member}{f'; {hint}' if scenario.tenants else ''}")
 
     is_metric = group == "tenants" and name.startswith(METRICS) and name != METRICS
     if name not in FIGURES[group] and not is_metric:
-        raise ValueError(f"there is no such figure; {_nearest(group, member, name)}")
+        raise ValueError(f"there is no such figure; {_suggest_figure(group, member, name)}")
 
 
 def unit_of(key: str) -> tuple[Unit, int] | None:
-    """What the figure measures, and how many of that unit's smallest make one of the figure."""
+    """Return the figure's unit and scale, or None if the figure is a plain number.
+
+    The scale converts the figure to the unit's base: 1000 for microseconds, as times are in ns.
+    """
     name = split_key(key)[2] or key
     if name.startswith(METRICS):
         return None
@@ -123,9 +134,11 @@ def unit_of(key: str) -> tuple[Unit, int] | None:
 
 @dataclass(frozen=True)
 class Bound:
+    """A comparison of a figure with a limit, such as "< 2ms"."""
+
     comparison: str
     limit: float
-    """In the figure's own unit."""
+    """In the unit of the figure, such as microseconds for latency_us."""
 
     @classmethod
     def parse(cls, key: str, text: object) -> "Bound":
@@ -134,16 +147,18 @@ class Bound:
             raise ValueError(
                 f'must be <, <=, >, >=, == or != and a number, such as "< 2000"; got {text!r}'
             )
-        limit = _limit(key, match[2])
+        limit = _parse_limit(key, match[2])
         if not math.isfinite(limit):
             raise ValueError(f"the limit must be finite; got {text!r}")
-        return cls(_ALSO_WRITTEN.get(match[1], match[1]), limit)
+        return cls(_ALIASES.get(match[1], match[1]), limit)
 
     def admits(self, value: float) -> bool:
+        """Return whether `value` satisfies the bound."""
         return bool(_COMPARISONS[self.comparison](value, self.limit))
 
 
-def _limit(key: str, text: str) -> float:
+def _parse_limit(key: str, text: str) -> float:
+    """Parse a bound's limit, which may have a unit, into the unit of the figure `key`."""
     try:
         if key.endswith("die_utilisation") and text.endswith("%"):
             return float(f"{text[:-1].strip()}e-2")
@@ -156,13 +171,16 @@ def _limit(key: str, text: str) -> float:
 
 
 def bounds(key: str, given: object) -> list[Bound]:
-    """From one bound, or from a list of them."""
+    """Parse one bound, or a list of bounds, on the figure `key`."""
     texts = given if isinstance(given, list) and given else [given]
     return [Bound.parse(key, text) for text in texts]
 
 
 def leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value by its dotted key. TOML makes nested tables of a key that is not in quotes."""
+    """Yield (dotted key, value) for each leaf of nested tables.
+
+    TOML parses an unquoted dotted key into nested tables; this undoes that.
+    """
     for key, value in table.items():
         if isinstance(value, dict) and value:
             yield from leaves(value, f"{prefix}{key}.")
@@ -170,7 +188,8 @@ def leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield f"{prefix}{key}", value
 
 
-def _flat(given: Any) -> Any:
+def _flatten(given: Any) -> Any:
+    """Flatten the [expect] table to dotted keys, and validate each key and its bounds."""
     if not isinstance(given, dict):
         return given
     flat = {}
@@ -189,12 +208,12 @@ def _flat(given: Any) -> Any:
 
 
 Expect = Annotated[
-    dict[str, str | list[str]], BeforeValidator(_flat, json_schema_input_type=dict[str, Any])
+    dict[str, str | list[str]], BeforeValidator(_flatten, json_schema_input_type=dict[str, Any])
 ]
 
 
 def check_expect(scenario: "Scenario") -> None:
-    """The tenants, drives and queues that the bounds name must be the scenario's, and have them."""
+    """Check that each bound names a tenant, drive or queue that exists and has that figure."""
     for key in scenario.expect:
         try:
             check_key(key, scenario)
@@ -211,5 +230,9 @@ def check_expect(scenario: "Scenario") -> None:
 
 
 def set_bound(table: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
-    """For --set, which replaces a bound however its key was written, and keeps p99 beside p99.9."""
+    """Return `table`, flattened, with the bound on `key` set to `value`. Used for --set.
+
+    Flattening lets the new bound replace an old one whether or not its key was quoted, and lets p99
+    and p99.9 coexist.
+    """
     return dict(leaves(table)) | dict(leaves({re.sub("[\"']", "", key): value}))

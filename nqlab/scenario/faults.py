@@ -12,36 +12,41 @@ Span = Annotated[int, Quantity(TIME, 0, 1000 * HOUR)]
 
 
 class AnyFault(Table):
+    """The keys that all kinds of fault have."""
+
     at: Span = written("0")
-    """Guest time after the tenants or the command have started. The warm-up counts."""
+    """When the fault fires, in guest time since the tenants or the command started. This includes
+    the warm-up.
+    """
     drive: int = Field(0, ge=0)
-    """The drive that it strikes, from 0."""
+    """Index of the affected drive, from 0."""
 
 
 class MediaError(AnyFault):
-    """Reads that touch a range fail with Unrecovered Read Error; writing does not heal it. That
-    fails a tenant unless it has `continue_on_error = "read"` and `ignore_error = 61` (ENODATA).
+    """Reads that touch a range of blocks fail with Unrecovered Read Error; writing does not clear
+    the error. A tenant that hits it fails unless it has `continue_on_error = "read"` and
+    `ignore_error = 61` (ENODATA).
     """
 
     kind: Literal["media-error"]
     namespace: int = Field(1, ge=1)
     """The namespace of the range."""
     first_block: int = Field(0, ge=0)
-    """Its first logical block."""
+    """First logical block of the range."""
     blocks: int = Field(1, ge=1)
-    """Its length."""
+    """Length of the range, in logical blocks."""
     duration: Span = written("1000h")
     """For how long reads fail."""
 
 
 class LatencySpike(AnyFault):
-    """Each command that is fetched meanwhile takes longer."""
+    """Each command that is fetched during the spike takes longer."""
 
     kind: Literal["latency-spike"]
     delay: Span = written("10ms")
-    """By how much."""
+    """Time added to each command."""
     duration: Span = written("100ms")
-    """For how long."""
+    """How long the spike lasts."""
 
 
 class LostCompletion(AnyFault):
@@ -49,9 +54,9 @@ class LostCompletion(AnyFault):
 
     kind: Literal["lost-completion"]
     count: int = Field(1, ge=1, le=2**32)
-    """How many."""
+    """Number of completions to drop."""
     sq: int = Field(0, ge=0)
-    """The SQ that they come from; 0 for any."""
+    """The SQ whose commands are affected; 0 for any."""
 
 
 class FatalStatus(AnyFault):

@@ -29,15 +29,18 @@ class Iolog:
     name: str
     text: str
     end: int
-    """The offset that its requests reach."""
+    """The highest end offset of any request, in bytes."""
     alignment: int
-    """The largest power of two that divides all their offsets and lengths."""
+    """The largest power of two that divides the offset and length of every request."""
 
     @classmethod
     def read(cls, given: Any) -> "Iolog":
-        """fio would pass over a line that it cannot read, and replay the rest."""
+        """Read and validate the iolog at the path `given`.
+
+        Every line is checked here, because fio would skip a malformed one and replay the rest.
+        """
         if not isinstance(given, str):
-            raise ValueError(f"must be a file's name in quotes; got {given!r}")
+            raise ValueError(f"must be a quoted file name; got {given!r}")
         try:
             lines = [line.strip() for line in read_text(Path(given), MAX_SIZE).split("\n")]
         except InputError as error:
@@ -63,6 +66,7 @@ class Iolog:
         )
 
     def identity(self) -> dict[str, str]:
+        """Return the name and content hash that stand for the iolog in a result."""
         return {"name": self.name, "sha256": hashlib.sha256(self.text.encode()).hexdigest()}
 
 

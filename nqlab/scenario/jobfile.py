@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""An ordinary fio job file as a scenario.
+"""Conversion of an ordinary fio job file to a scenario.
 
-A job becomes a tenant, and a device a namespace. Jobs that use files share a
-namespace with ext4. Whatever the file leaves out has fio's default, not ours.
+A job becomes a tenant, and a device a namespace. Jobs that use files share a namespace with ext4.
+Options that the file leaves out take fio's defaults, not nqlab's.
 """
 
 import os
@@ -26,29 +26,31 @@ IONICE = {0: "best-effort", 1: "realtime", 2: "best-effort", 3: "idle"}
 NAMESPACE_SIZE = 8 * GIB
 MAX_INCLUDES = 16
 
-# Stands for the file system among the devices' names.
+# The pseudo device name of the namespace that holds the file system.
 FILES = "files"
 
 Options = dict[str, Any]
 
 
 def _lines(file: Path, included: list[Path]) -> Iterator[tuple[str, str]]:
-    """Each line that says something, after its place."""
+    """Yield ("FILE:LINE", text) for each non-blank line, without comments, following includes."""
     for number, line in enumerate(read_text(file).split("\n"), start=1):
-        place, line = f"{file}:{number}", re.sub("[;#].*", "", line).strip()
+        location, line = f"{file}:{number}", re.sub("[;#].*", "", line).strip()
         if include := re.fullmatch(r"include\s+(.+)", line):
             included.append(file.parent / include[1])
             if len(included) > MAX_INCLUDES:
-                raise InputError(f"{place}: more than the limit of {MAX_INCLUDES} includes")
+                raise InputError(f"{location}: more than the limit of {MAX_INCLUDES} includes")
             yield from _lines(included[-1], included)
         elif line:
-            yield place, line
+            yield location, line
 
 
-def _expand(place: str, text: str, cpus: int) -> str:
+def _expand(location: str, text: str, cpus: int) -> str:
+    """Substitute environment variables, $ncpus and $pagesize in `text`."""
+
     def variable(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
-            raise InputError(f"{place}: the environment has no variable {match[1]}")
+            raise InputError(f"{location}: the environment has no variable {match[1]}")
         return os.environ[match[1]]
 
     text = re.sub(r"\$\{(\w+)\}", variable, text)
@@ -56,17 +58,20 @@ def _expand(place: str, text: str, cpus: int) -> str:
 
 
 def _jobs(file: Path, cpus: int) -> Iterator[tuple[str, Options]]:
-    """Each job's name, and its options with the global ones that stand above it."""
+    """Yield each job's name and options, including those of earlier [global] sections.
+
+    A job's options are filled in after it is yielded, so exhaust the iterator before using them.
+    """
     common: Options = {}
     options = None
-    for place, line in _lines(file, []):
-        line = _expand(place, line, cpus)
+    for location, line in _lines(file, []):
+        line = _expand(location, line, cpus)
         if section := re.fullmatch(r"\[(.+)\]", line):
             options = common if section[1].strip() == "global" else dict(common)
             if options is not common:
                 yield section[1].strip(), options
         elif options is None:
-            raise InputError(f"{place}: must come after a section, such as [global]")
+            raise InputError(f"{location}: must come after a section, such as [global]")
         else:
             key, equals, value = (part.strip() for part in line.partition("="))
             is_number = re.fullmatch("0|[1-9][0-9]{0,18}", value)
@@ -74,6 +79,8 @@ def _jobs(file: Path, cpus: int) -> Iterator[tuple[str, Options]]:
 
 
 class _Conversion:
+    """The tenants and namespaces made so far from the jobs of one file."""
+
     def __init__(self, file: Path, cpus: int) -> None:
         self.file, self.cpus = file, cpus
         self.namespaces: dict[str, Options] = {}
@@ -82,9 +89,10 @@ class _Conversion:
         self.after: list[str] = []
         self.since_stonewall: list[str] = []
 
-    def _name(self, job: str) -> str:
+    def _tenant_name(self, job: str) -> str:
+        """Return a valid, unique tenant name for the job."""
         stem = re.sub(r"[^\w-]+", "_", job, flags=re.ASCII).strip("_-")[:27] or "job"
-        names = (stem + f"-{n}" * (n > 1) for n in range(1, MAX_JOBS + 2))
+        names = (f"{stem}-{n}" if n > 1 else stem for n in range(1, MAX_JOBS + 2))
         name = next(name for name in names if name not in self.tenants)
         if name != job:
             say(f"{self.file}: the job {job!r} is the tenant {name}")
@@ -92,7 +100,10 @@ class _Conversion:
         return name
 
     def _namespace(self, device: str, options: Options, needed: int) -> int:
-        """Its id. Data is kept only where somebody will read it back."""
+        """Create or grow the namespace for `device` to hold `needed` bytes, and return its ID.
+
+        The namespace keeps its data only for a file system or a job that verifies.
+        """
         table = self.namespaces.setdefault(device, {"size": NAMESPACE_SIZE, "data": "discard"})
         if device == FILES:
             table |= {"filesystem": "ext4", "data": "keep"}
@@ -102,8 +113,8 @@ class _Conversion:
         table["size"] = max(table["size"], -(-needed // GIB) * GIB)
         return list(self.namespaces).index(device) + 1
 
-    def _place(self, options: Options, tenant: Options) -> None:
-        """Turn the job's files into namespaces. Nothing on the host is ever opened."""
+    def _assign_namespaces(self, options: Options, tenant: Options) -> None:
+        """Map the job's devices and files to namespaces, without opening them on the host."""
 
         def size(key: str) -> int:
             with suppress(ValueError):
@@ -118,7 +129,7 @@ class _Conversion:
             tenant["iolog"] = str(log)
             device = str(options.pop("replay_redirect", devices[0] if names[0] else "the iolog's"))
             end = 0
-            with suppress(ValueError):  # which the scenario will report
+            with suppress(ValueError):  # the scenario's validation reports a bad iolog
                 end = Iolog.read(str(self.file.parent / str(log))).end
             tenant["namespaces"] = [self._namespace(device, options, end)]
         elif all(re.match(r"/dev/(?!shm/)", device) for device in devices):
@@ -133,8 +144,8 @@ class _Conversion:
             if names[0]:
                 options["filename"] = ":".join(PurePosixPath(name).name for name in names)
 
-    def _order(self, name: str, options: Options) -> list[str]:
-        """The tenants that it waits for."""
+    def _dependencies(self, name: str, options: Options) -> list[str]:
+        """Return the tenants that the job waits for, from its stonewall and wait_for options."""
         walls = options.pop("stonewall", 0), options.pop("wait_for_previous", 0)
         if any(walls) and self.since_stonewall:
             self.after, self.since_stonewall = self.since_stonewall, []
@@ -144,14 +155,15 @@ class _Conversion:
         return self.after + self.names.get(str(other), [str(other)])
 
     def add(self, job: str, options: Options) -> None:
-        name = self._name(str(options.pop("name", job)))
+        """Convert one job to a tenant."""
+        name = self._tenant_name(str(options.pop("name", job)))
         for key in "description", *MEASURING_OPTIONS:
             options.pop(key, None)
         if "timeout" in options:
             options["runtime"] = options.pop("timeout")
         if not options.get("runtime"):
             options.pop("time_based", None)
-        if options.get("exitall"):  # each tenant is a group of its own
+        if options.get("exitall"):  # each tenant is a separate fio group, so widen the scope
             options.setdefault("exit_what", "stonewall")
         if (prioclass := options.pop("prioclass", 0)) not in IONICE:
             raise InputError(
@@ -164,18 +176,19 @@ class _Conversion:
         if options.get("cpus_allowed_policy") == "split":
             tenant |= {"cpus": _cpu_list(str(options.pop("cpus_allowed", ""))), "pin": True}
             del options["cpus_allowed_policy"]
-        tenant["after"] = self._order(name, options)
-        self._place(options, tenant)
+        tenant["after"] = self._dependencies(name, options)
+        self._assign_namespaces(options, tenant)
         self.tenants[name] = tenant | {"fio": with_defaults(options, FIO_OWN_DEFAULTS)}
 
 
 def _cpu_list(text: str) -> list[int]:
+    """Expand a CPU list such as "0-2,5"."""
     spans = re.findall(r"(\d{1,4})(?:-(\d{1,4}))?", text)
     return [cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)]
 
 
 def convert(file: Path, cpus: int) -> dict[str, Any]:
-    """The scenario as if it had been read from TOML. `cpus` is what $ncpus stands for."""
+    """Convert a job file to a scenario document, as if read from TOML. `cpus` replaces $ncpus."""
     jobs = list(_jobs(file, cpus))
     if not 0 < len(jobs) <= MAX_JOBS:
         raise InputError(f"{file}: must have between 1 and {MAX_JOBS} jobs; it has {len(jobs)}")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""From a file, its profile and --set to a scenario, or to a message that says what is wrong."""
+"""Loading a scenario from its file, its device profile and --set, with readable errors."""
 
 import os
 import re
@@ -26,13 +26,15 @@ HOST_PATHS = "namespaces.file", "tenants.*.iolog", "guest.copy_in"
 
 
 def shipped(kind: str) -> dict[str, Path]:
+    """Return the shipped files of one kind, such as "scenario" or "device", by name."""
     return {file.stem: file for file in sorted((CONFIGS / f"{kind}s").glob("*.toml"))}
 
 
 def find(kind: str, name: str, folder: Path) -> Path:
-    """The file `name` in `folder`, or else the shipped scenario or device of that name.
+    """Return the file `name` in `folder`, or else the shipped file of that kind and name.
 
-    This is for a name that the user gave. One of our own choosing is looked up in `shipped`.
+    Use this for names that the user gave. Look up nqlab's own defaults with `shipped`, so that a
+    user's file of the same name cannot shadow them.
     """
     file = folder / name
     if file.exists() and not file.is_dir():
@@ -49,13 +51,16 @@ def read_toml(file: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = "" if file.suffix == ".toml" else " (a fio job file's name must end in .fio)"
         if place := re.search(r"\(at line (\d+), column \d+\)$", str(error)):
-            # As Python would write it, so that a no-break space shows.
+            # Quote the line with repr(), so that a no-break space is visible.
             hint = ": " + repr(text.split("\n")[int(place[1]) - 1].strip(" ")[:80]) + hint
         raise InputError(f"{file}: not valid TOML: {error}{hint}") from None
 
 
 def assign(node: Any, path: list[str], value: Any) -> None:
-    """A key that is no index reaches each table of a list."""
+    """Set `value` at `path` in nested tables and lists, creating missing tables.
+
+    In a list, a numeric key selects one entry, and any other key applies to every entry.
+    """
     key, *rest = path
     if isinstance(node, list) and not key.isdecimal():
         for table in node:
@@ -64,7 +69,7 @@ def assign(node: Any, path: list[str], value: Any) -> None:
     if isinstance(node, list) and int(key) >= len(node):
         raise ValueError(f"entries are counted from 0, and the last is {len(node) - 1}")
     if not isinstance(node, list | dict):
-        raise ValueError(f"{node!r} is a value, and has no key {key}")
+        raise ValueError(f"{node!r} is not a table, so it has no key {key}")
     slot: Any = int(key) if isinstance(node, list) else key
     if not rest:
         node[slot] = value
@@ -73,7 +78,7 @@ def assign(node: Any, path: list[str], value: Any) -> None:
 
 
 def apply_setting(document: dict[str, Any], setting: str) -> str:
-    """Apply KEY=VALUE, and return KEY. What is not a TOML value is taken as text."""
+    """Apply KEY=VALUE to `document` and return KEY. A VALUE that is not TOML is a string."""
     key, equals, text = (part.strip() for part in setting.partition("="))
     if not equals or not all(key.split(".")):
         raise InputError(f"--set {setting}: write KEY=VALUE, as in --set tenants.T.count=8")
@@ -99,18 +104,19 @@ def apply_setting(document: dict[str, Any], setting: str) -> str:
 
 
 def _read_profile(profile: Path) -> dict[str, Any]:
-    """A profile may name a shipped one, and give only what differs."""
+    """Return a profile's device keys, merged over those of the shipped profile it names, if any."""
     keys = read_toml(profile)
     keys.pop("published", None)
     if (base := keys.get("profile")) is None:
         return keys
     if str(base) not in shipped("device"):
         advice = suggest(str(base), shipped("device"))
-        raise InputError(f"{profile}: profile: must be a shipped one; {advice}")
+        raise InputError(f"{profile}: profile: must name a shipped profile; {advice}")
     return _read_profile(shipped("device")[base]) | keys
 
 
 def load_published(name: str) -> Published:
+    """Return the [published] table of the device profile `name`."""
     profile = find("device", name, Path())
     try:
         return Published.model_validate(read_toml(profile).get("published", {}))
@@ -120,6 +126,7 @@ def load_published(name: str) -> Published:
 
 
 def _with_profile(device: dict[str, Any], profile: Path) -> dict[str, Any]:
+    """Return the [device] table with its missing keys filled in from the profile."""
     merged = _read_profile(profile) | device | {"profile": profile.stem}
     sqs = merged.get("submission_queues")
     cqs = merged.setdefault("completion_queues", sqs)
@@ -129,10 +136,10 @@ def _with_profile(device: dict[str, Any], profile: Path) -> dict[str, Any]:
 
 
 def explain(error: ErrorDetails) -> tuple[str, str]:
-    """The dotted key that is wrong, and what would be right."""
+    """Turn a pydantic error into the dotted key at fault and a message for the user."""
     path = [str(part) for part in error["loc"]]
     if path[:1] == ["faults"]:
-        del path[2:3]  # the kind, which is no key
+        del path[2:3]  # pydantic inserts the fault's kind, which is not a key
     cause = error.get("ctx", {}).get("error")
     if isinstance(cause, KeyProblem):
         path.append(cause.key)
@@ -151,7 +158,7 @@ def explain(error: ErrorDetails) -> tuple[str, str]:
 
 
 def _anchor(node: Any, path: Sequence[str], folder: Path) -> Any:
-    """Make the host's paths at `path`, in which * is any key, relative to `folder`."""
+    """Return `node` with the host paths at `path` joined to `folder`. In `path`, * is any key."""
     if isinstance(node, list):
         return [_anchor(entry, path, folder) for entry in node]
     if isinstance(node, dict) and path:
@@ -160,12 +167,14 @@ def _anchor(node: Any, path: Sequence[str], folder: Path) -> Any:
             for key, value in node.items()
         }
     if isinstance(node, str) and not path:
-        return os.path.join(folder, os.path.expanduser(node))  # noqa: PTH111, PTH118 - keeps a last /
+        # Unlike pathlib, os.path keeps a trailing slash, which guest.copy_in needs.
+        return os.path.join(folder, os.path.expanduser(node))  # noqa: PTH111, PTH118
     return node
 
 
 def anchor_paths(document: dict[str, Any], folder: Path) -> None:
-    for key in (*HOST_PATHS, *["stack"] * names_policy(document.get("stack"))):
+    """Resolve the document's relative host paths against `folder`, in place."""
+    for key in (*HOST_PATHS, "stack") if names_policy(document.get("stack")) else HOST_PATHS:
         document.update(_anchor(document, key.split("."), folder))
 
 
@@ -175,7 +184,8 @@ def _read_scenario(file: Path, settings: Sequence[str]) -> dict[str, Any]:
         document = jobfile.convert(file, load_scenario(None, machine).machine.cpus)
     else:
         document = read_toml(file)
-    # A path in the file is relative to the file, and one in a setting is not.
+    # Paths in the file are relative to the file. Those from --set are applied later, and stay
+    # relative to the current directory.
     anchor_paths(document, file.parent)
     return document
 
@@ -186,9 +196,10 @@ def load_scenario(
     edit: Callable[[dict[str, Any]], None] = lambda _: None,
     policy: Policy | None = None,
 ) -> Scenario:
-    """Load a file or a shipped scenario, or the defaults, and apply KEY=VALUE settings.
+    """Load a file, a shipped scenario or the defaults, and apply KEY=VALUE settings.
 
-    A `policy` is the stack, whatever they say.
+    `edit` may change the document before the settings are applied. A `policy` overrides the stack
+    that the file or the settings choose.
     """
     file = None if name is None else find("scenario", str(name), Path())
     origin = str(file or "the default scenario")
@@ -199,17 +210,17 @@ def load_scenario(
     if policy:
         document["stack"] = policy
 
-    profile, own_keys = None, document.setdefault("device", {})
-    if isinstance(own_keys, dict):
+    profile, device_keys = None, document.setdefault("device", {})
+    if isinstance(device_keys, dict):
         folder = file.parent if file and "device.profile" not in keys_set else Path()
         try:
-            if "profile" in own_keys:
-                profile = find("device", str(own_keys["profile"]), folder)
+            if "profile" in device_keys:
+                profile = find("device", str(device_keys["profile"]), folder)
             else:
                 profile = shipped("device")[DEFAULT_PROFILE]
         except InputError as error:
             raise InputError(f"{origin}: device.profile: {error}") from None
-        document["device"] = _with_profile(own_keys, profile)
+        document["device"] = _with_profile(device_keys, profile)
         if document.get("stack") == "d2fq":
             document["device"].setdefault("arbitration", "weighted-round-robin")
 
@@ -218,7 +229,7 @@ def load_scenario(
         table, _, field = key.partition(".")
         if any(f"{key}.".startswith(f"{key_set}.") for key_set in keys_set):
             return f"{origin}: --set {key}: {problem}"
-        if profile and table == "device" and field not in own_keys:
+        if profile and table == "device" and field not in device_keys:
             return f"{origin}: {key} (from {profile}): {problem}"
         return f"{origin}: {key}: {problem}"
 

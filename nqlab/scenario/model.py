@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The keys of a scenario, their defaults, and which combinations make sense."""
+"""The scenario model: its keys, their defaults, and the checks that span several tables."""
 
 import re
 from collections import Counter
@@ -32,9 +32,9 @@ class Machine(Table):
     """The guest's processors, memory and kernel."""
 
     cpus: int = Field(4, ge=1, le=MAX_CPUS)
-    """vCPUs."""
+    """Number of vCPUs."""
     memory: Annotated[int, Quantity(SIZE, 256 * MIB, 256 * GIB, MIB)] = written("1GiB")
-    """It must hold the tenants' buffers."""
+    """Guest RAM. It must hold the tenants' I/O buffers."""
     mips: list[Mips] = Field([4000], min_length=1)
     """Million instructions a second: one speed for all vCPUs, or one for each."""
     quantum: int = Field(8000, ge=100, le=1_000_000)
@@ -52,11 +52,11 @@ class Machine(Table):
 
     @field_validator("mips", mode="before", json_schema_input_type=Mips | list[Mips])
     @classmethod
-    def _one_speed(cls, given: Any) -> Any:
+    def _mips_as_list(cls, given: Any) -> Any:
         return given if isinstance(given, list) else [given]
 
     @model_validator(mode="after")
-    def _fits(self) -> Self:
+    def _check_consistency(self) -> Self:
         if len(self.mips) not in (1, self.cpus):
             raise KeyProblem("mips", f"must be one speed, or one for each of {self.cpus} vCPUs")
         if not self.kernel_args.isprintable() or "--" in self.kernel_args.split():
@@ -68,7 +68,7 @@ class Nqreg(Table):
     """How Daredevil ranks queues; see [The kernel](kernel.md)."""
 
     alpha: float = Field(0.8, ge=0.001, le=1)
-    """Weight of the latest period in a merit, to three decimals."""
+    """Weight of the latest period in a queue's merit, to three decimals."""
     mru: int = Field(0, ge=0, le=2**30)
     """Single requests between two refreshes of a heap; 0 for the queue depth."""
 
@@ -86,20 +86,21 @@ def _check_iolog(key: str, log: Iolog, tenant: Tenant, nsid: int, namespace: Nam
 
 class Scenario(Table):
     stack: AnyStack = "daredevil"
-    """One of [the kernel's](kernel.md) or [the others](stacks.md), or a file NAME.c with
-    [your own policy](policies.md)."""
+    """The storage stack: one of [the kernel's](kernel.md) or [the others](stacks.md), or a file
+    NAME.c with [your own policy](policies.md).
+    """
     duration: Annotated[int, Quantity(TIME, MS, HOUR)] = written("1s")
     """Guest time that is measured."""
     warmup: Annotated[int, Quantity(TIME, 0, HOUR)] = written("100ms")
-    """Guest time for which tenants run before that."""
+    """Guest time for which tenants run before measurement starts."""
     until: Literal["duration", "done"] | list[str] = "duration"
-    """To end sooner: when all tenants are `done`, or those in a list. Such tenants do their work
-    once.
+    """Ends the run early: with `done` when all tenants have finished, or with a list when those
+    tenants have. Tenants that are waited for do their work once.
     """
     timeout: Annotated[int, Quantity(TIME, SECOND, 1000 * HOUR, SECOND)] = written("5min")
     """Guest time that a command, or the set-up and end of a run, may take."""
     seed: int = Field(1, ge=0, lt=2**63)
-    """For the tenants' offsets and the guest's randomness."""
+    """Random seed for the tenants' offsets and the guest's randomness."""
     machine: Machine = Field(default_factory=Machine)
     nqreg: Nqreg = Field(default_factory=Nqreg)
     guest: Guest = Field(default_factory=Guest)
@@ -108,7 +109,7 @@ class Scenario(Table):
     namespaces: list[Namespace] = Field(default_factory=lambda: [Namespace()], min_length=1)
     tenants: dict[str, Tenant] = {}
     faults: list[Fault] = Field([], max_length=1000)
-    """Each has a `kind`. There are at most 1,000."""
+    """Faults to inject, at most 1,000. Each has a `kind`."""
     expect: Expect = {}
     """[Bounds on the result](ci.md#bounds-expect), such as `"tenants.L.iops" = "> 1000"`."""
 
@@ -116,33 +117,37 @@ class Scenario(Table):
 
     @property
     def origin(self) -> str:
-        """The file that it came from, for messages."""
+        """The file that the scenario came from, for error messages."""
         return self._origin
 
     def each_namespace(self) -> Iterator[Namespace]:
-        """In the order of their ids."""
+        """Yield one entry per namespace in ID order, repeating each table `count` times."""
         return (kind for kind in self.namespaces for _ in range(kind.count))
 
     def require_repeatable(self, each: str = "run") -> None:
-        """For a scenario that is one of a series. `each` is what the message calls one."""
+        """Raise InputError if the scenario modifies an image, which would affect later runs.
+
+        `each` is the message's word for one run of the series.
+        """
         if any(namespace.modify for namespace in self.namespaces):
             raise InputError(
                 f"{self.origin}: namespaces: modify would let one {each} change the next"
             )
 
     def awaits(self, tenant: str) -> bool:
+        """Return whether `until` makes the run wait for this tenant to finish."""
         return self.until == "done" or (isinstance(self.until, list) and tenant in self.until)
 
     @field_validator("until", mode="before")
     @classmethod
-    def _one_of_two_kinds(cls, given: Any) -> Any:
+    def _check_until(cls, given: Any) -> Any:
         names = isinstance(given, list) and given and all(isinstance(n, str) for n in given)
         if not names and given not in ("duration", "done"):
             raise ValueError(f'must be "duration", "done" or a list of tenants; got {given!r}')
         return given
 
     @model_validator(mode="after")
-    def _fits(self) -> Self:
+    def _check_consistency(self) -> Self:
         self._check_namespaces()
         check_expect(self)
         for name in self.until if isinstance(self.until, list) else ():
@@ -201,12 +206,12 @@ class Scenario(Table):
             )
         users = Counter(n.path for n in namespaces * device.count)
         if shared := [n.file for n in namespaces if n.modify and users[n.path] > 1]:
-            raise KeyProblem("namespaces", f"{shared[0]} is modified, so only one may use it")
+            raise KeyProblem("namespaces", f"{shared[0]} has modify set, so it cannot be shared")
 
     def _check_fault(self, key: str, fault: Fault) -> None:
-        def at_most(field: str, most: int) -> None:
-            if getattr(fault, field) > most:
-                raise KeyProblem(f"{key}.{field}", f"must be at most {most}")
+        def at_most(field: str, maximum: int) -> None:
+            if getattr(fault, field) > maximum:
+                raise KeyProblem(f"{key}.{field}", f"must be at most {maximum}")
 
         at_most("drive", self.device.count - 1)
         if isinstance(fault, LostCompletion):
@@ -223,13 +228,14 @@ class Scenario(Table):
         earlier = list(self.tenants)[: list(self.tenants).index(name)] if tenant.after else []
         for other in tenant.after:
             if other not in earlier:
-                raise KeyProblem(f"{key}.after", f"must name tenants above it; got {other!r}")
+                raise KeyProblem(f"{key}.after", f"must name earlier tenants; got {other!r}")
         if tenant.start >= end:
             raise KeyProblem(
                 f"{key}.start", f"must be before the end, warmup + duration = {TIME.format(end)}"
             )
 
     def _check_tenant(self, name: str, tenant: Tenant) -> None:
+        """Check the tenant against the machine, and fill in its empty placement lists."""
         key = f"tenants.{name}"
         if not re.fullmatch(r"\w[\w-]{0,31}", name, re.ASCII):
             raise KeyProblem(key, "a tenant's name is up to 32 of A-Z, a-z, 0-9, _ and -")
@@ -254,7 +260,7 @@ class Scenario(Table):
             namespace = namespaces[nsid]
             if tenant.verifies and namespace.data == "discard":
                 raise KeyProblem(
-                    f"{key}.fio.verify", f'needs data = "keep", but namespace {nsid} discards'
+                    f"{key}.fio.verify", f'needs data = "keep", but namespace {nsid} discards data'
                 )
             if size and tenant.fio.get("direct") == 1 and size % namespace.block_size:
                 raise KeyProblem(

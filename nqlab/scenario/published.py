@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A profile's [published] table: what the real drive is said to do. The model never sees it."""
+"""A profile's [published] table: the real drive's published figures.
+
+The device model does not read them.
+"""
 
 from typing import Annotated, Literal
 

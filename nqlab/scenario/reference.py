@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The manual's tables of keys, made from the JSON Schema and so from the models' docstrings."""
+"""The key reference in docs/scenarios.md, generated from the models' JSON Schema."""
 
 import json
 import textwrap
@@ -21,7 +21,7 @@ Schema = dict[str, Any]
 
 
 def _inlined(node: Any, models: Schema) -> Any:
-    """With each model in the place of its $ref, and without null, which TOML lacks."""
+    """Return `node` with each $ref replaced by its model, and without null, which TOML lacks."""
     if isinstance(node, list):
         return [_inlined(entry, models) for entry in node if entry != {"type": "null"}]
     if not isinstance(node, dict):
@@ -48,6 +48,7 @@ def _range(key: Schema) -> str:
 
 
 def _values(key: Schema) -> str:
+    """Describe the values that a key accepts."""
     if "x-least" in key:
         step = f", in steps of {key['x-step']}" if "x-step" in key else ""
         return f"{key['x-least']} to {key['x-most']}{step}"
@@ -95,8 +96,8 @@ def _prose(model: Schema) -> Iterator[str]:
         yield textwrap.fill(paragraph, WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
-def _kinds(models: list[Schema]) -> Iterator[str]:
-    """The keys that all of them have, and then each one's own."""
+def _kind_sections(models: list[Schema]) -> Iterator[str]:
+    """Yield a table of the keys that the models share, then a subsection for each model."""
     tables = [model["properties"] for model in models]
     shared = {k: key for k, key in tables[0].items() if all(t.get(k) == key for t in tables)}
     yield from _table(shared)
@@ -107,14 +108,14 @@ def _kinds(models: list[Schema]) -> Iterator[str]:
 
 
 def _section(name: str, key: Schema) -> list[str]:
-    """Empty for a key that is no table with keys of its own."""
+    """Return the Markdown blocks for a top-level table, or [] if `key` has no fixed subkeys."""
     title, model = f"[{name}]", key
     if "items" in key:
         title, model = f"[[{name}]]", key["items"]
     elif isinstance(key.get("additionalProperties"), dict):
         title, model = f"[{name}.NAME]", key["additionalProperties"]
     if "oneOf" in model:
-        return [f"## {title}", *_prose(key), *_kinds(model["oneOf"])]
+        return [f"## {title}", *_prose(key), *_kind_sections(model["oneOf"])]
     if "properties" not in model:
         return []
     unset = "the profile's" if name == "device" else "required"
@@ -122,6 +123,7 @@ def _section(name: str, key: Schema) -> list[str]:
 
 
 def key_reference() -> str:
+    """Return the Markdown reference of every scenario key."""
     schema = json.loads(json_schema())
     keys = _inlined(schema["properties"], schema["$defs"])
     sections = {name: _section(name, key) for name, key in keys.items()}
@@ -131,6 +133,6 @@ def key_reference() -> str:
 
 
 def generated_files() -> dict[Path, str]:
-    """What the checkout's files that follow the models should hold."""
+    """Return the up-to-date content of each file that is generated from the models, by path."""
     introduction = PAGE.read_text(encoding="utf-8").partition(MARKER)[0]
     return {SCHEMA_FILE: json_schema(), PAGE: f"{introduction}{MARKER}\n\n{key_reference()}"}

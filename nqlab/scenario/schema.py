@@ -15,7 +15,7 @@ class _WithoutTitles(GenerateJsonSchema):
 
 def json_schema() -> str:
     schema = Scenario.model_json_schema(schema_generator=_WithoutTitles)
-    # The profile supplies these.
+    # The profile supplies [device] and its required keys, so a scenario file may omit them.
     del schema["required"], schema["$defs"]["Device"]["required"]
     document = {"$schema": GenerateJsonSchema.schema_dialect, **schema}
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The key `stack`: one that the kernel carries, or a user's routing policy in a C file."""
+"""The `stack` key: a stack built into the kernel, or a user's routing policy in a C file."""
 
 import hashlib
 from dataclasses import dataclass
@@ -26,13 +26,16 @@ STACKS: tuple[Stack, ...] = get_args(Stack)
 
 
 def names_policy(given: Any) -> bool:
+    """Return whether a value of `stack` is the path of a policy's C file."""
     return isinstance(given, str) and given.endswith(".c")
 
 
 @dataclass(frozen=True)
 class Policy:
+    """A user's routing policy: the name and source text of its C file."""
+
     name: str
-    """Of its file, without the folder."""
+    """The file's name, without its directory."""
     text: str
 
     def __str__(self) -> str:
@@ -45,11 +48,11 @@ class Policy:
         return cls(file.name, read_text(file))
 
     def identity(self) -> str:
-        """What a result calls it. Two versions of one file differ in this."""
+        """Return NAME@HASH, which identifies this version of the policy in a result."""
         return f"{self.name}@{hashlib.sha256(self.text.encode()).hexdigest()[:12]}"
 
 
-def _stack(given: Any) -> Stack | Policy:
+def _parse(given: Any) -> Stack | Policy:
     if isinstance(given, Policy):
         return given
     if names_policy(given):
@@ -65,6 +68,6 @@ def _stack(given: Any) -> Stack | Policy:
 
 AnyStack = Annotated[
     Stack | Policy,
-    PlainValidator(_stack, json_schema_input_type=Stack | Annotated[str, Field(pattern=r"\.c$")]),
+    PlainValidator(_parse, json_schema_input_type=Stack | Annotated[str, Field(pattern=r"\.c$")]),
     PlainSerializer(lambda stack: stack.identity() if isinstance(stack, Policy) else stack),
 ]

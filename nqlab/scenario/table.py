@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class KeyProblem(ValueError):
-    """Raised by a table's validator to blame one of its keys."""
+    """A validation error that names the offending key, relative to the table being validated."""
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(problem)
@@ -17,6 +17,7 @@ class KeyProblem(ValueError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return a hint that names the choice closest to `word`, or lists all if none is close."""
     choices = list(choices)
     folded = {choice.lower(): choice for choice in choices}
     if nearest := difflib.get_close_matches(word.lower(), folded, n=1):
@@ -25,18 +26,20 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def written(default: str) -> Any:
-    """The default of a quantity, as a user would write it."""
+    """Declare a quantity's default as a user would write it, such as "512KiB"."""
     return Field(default)
 
 
 class Table(BaseModel):
+    """Base class of a scenario's tables: strictly typed, and rejecting unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid", strict=True, validate_default=True, use_attribute_docstrings=True
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _keys_are_known(cls, given: Any) -> Any:
+    def _reject_unknown_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 raise KeyProblem(key, f"there is no such key; {suggest(key, cls.model_fields)}")

@@ -17,17 +17,17 @@ MAX_JOBS = 1024
 FioValue = str | int | float | bool
 Ionice = Literal["realtime", "best-effort", "idle"]
 Instant = Annotated[int, Quantity(TIME, 0, 2 * HOUR)]
-# Much shorter, and the guest would do nothing but keep the timetable.
+# With a period much below 10 us, the guest would spend all its time on the timed events.
 Period = Annotated[int, Quantity(TIME, 10 * US, 2 * HOUR)]
 
-# Options with which a tenant's figures would no longer be what the result says they are.
+# fio options that would change the meaning of a tenant's figures in the result.
 MEASURING_OPTIONS = (
     *("clocksource", "disable_clat", "disable_lat", "group_reporting", "gtod_cpu", "gtod_reduce"),
     *("lat_percentiles", "new_group", "percentile_list", "stats", "unified_rw_reporting"),
 )
 RESERVED_FIO_OPTIONS = {
     "name": "the tenant's name is used",
-    **dict.fromkeys(("stonewall", "wait_for", "wait_for_previous"), "use the tenant's key after"),
+    **dict.fromkeys(("stonewall", "wait_for", "wait_for_previous"), "use the tenant's 'after' key"),
     **dict.fromkeys(MEASURING_OPTIONS, "nqlab needs it for measuring"),
 }
 
@@ -36,6 +36,7 @@ FIO_ALIASES = {"rw": "readwrite", "bs": "blocksize", "direct": "buffered"}
 
 
 def with_defaults(options: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Return fio `options` plus each default that they do not set, by name or by alias."""
     return {k: v for k, v in defaults.items() if FIO_ALIASES.get(k) not in options} | options
 
 
@@ -43,21 +44,21 @@ class Burst(Table):
     on: Period
     """For how long the tenant runs."""
     off: Period
-    """For how long it then makes no new request."""
+    """For how long the tenant then submits no new request."""
 
 
 class IoniceChange(Table):
     at: Instant
-    """When it changes."""
+    """When the class changes."""
     to: Ionice
     """The new class."""
     every: Period | None = None
-    """Repeats the change."""
+    """Interval at which the change repeats."""
 
 
 class Tenant(Table):
     """A name is up to 32 letters, digits, `_` and `-`. There are at most 1,024 tenants, with 1,024
-    threads between them. Times count from the beginning of the warm-up; [Your own
+    threads in total. Times count from the beginning of the warm-up; [Your own
     workloads](workloads.md#injection-that-repeats-exactly) has an example.
 
     fio checks its options before a VM starts. A value cannot contain `;`, `#` or `$`. Options that
@@ -69,7 +70,7 @@ class Tenant(Table):
     count: int = Field(1, ge=0, le=MAX_JOBS)
     """Threads, each on one vCPU and one namespace, spread evenly."""
     ionice: Ionice = "best-effort"
-    """The class of its requests."""
+    """I/O priority class of the tenant's requests."""
     cpus: list[int] = []
     """vCPUs to spread over, from 0. Empty for all."""
     pin: bool = True
@@ -79,39 +80,40 @@ class Tenant(Table):
     namespaces: list[int] = []
     """Namespaces to spread over, from 1. Empty for all."""
     fio: dict[str, FioValue] = {}
-    """fio's options. By default 4 KiB random reads at depth 1, with `libaio` and `direct=1`."""
+    """fio's options. By default 4 KiB random reads at queue depth 1, with `libaio` and `direct=1`.
+    """
     iolog: IologFile | None = None
     """A fio iolog for each thread to [replay](workloads.md#replaying-an-iolog), once."""
     command: str | None = Field(None, min_length=1)
     """A [script](workloads.md#commands-and-file-systems) for each thread to run, instead of fio."""
     io: TenantIo | None = None
-    """The files of its [cgroup](cgroups.md)."""
+    """Settings of the tenant's [cgroup](cgroups.md), named after the kernel's files."""
 
     start: Instant = written("0")
-    """When it makes its first request."""
+    """When the tenant submits its first request."""
     stop: Instant | None = None
-    """After this it makes no more."""
+    """When the tenant stops submitting requests."""
     after: list[str] = []
-    """Tenants above it, which must have ended before it starts."""
+    """Tenants that must finish before this one starts. They must be defined above it."""
     rate: Annotated[int, Quantity(BANDWIDTH, 1, 10**6 * MB)] | None = None
-    """The most that each thread reads, and the most that it writes."""
+    """Maximum bandwidth of each thread, for reads and for writes separately."""
     iops: int | None = Field(None, ge=1, le=10**6)
-    """The same, in requests a second."""
+    """Maximum requests per second of each thread, for reads and for writes separately."""
     burst: Burst | None = None
-    """Runs and pauses in turn, from `start`."""
+    """Makes the tenant run and pause in turn, from `start`."""
     ionice_changes: list[IoniceChange] = Field([], max_length=1000)
-    """Moves it to another class while it runs."""
+    """Moves the tenant to another I/O priority class while it runs."""
 
     @field_validator("fio", mode="before")
     @classmethod
-    def _stay_text(cls, given: Any) -> Any:
+    def _check_fio_options(cls, given: Any) -> Any:
         for key, value in given.items() if isinstance(given, dict) else ():
             if not re.fullmatch(r"\w+", key, re.ASCII):
-                raise KeyProblem(key, "fio's options are made of letters, digits and _")
+                raise KeyProblem(key, "a fio option's name may have only letters, digits and _")
             if key in RESERVED_FIO_OPTIONS:
                 raise KeyProblem(key, f"cannot be set: {RESERVED_FIO_OPTIONS[key]}")
             if not isinstance(value, FioValue):
-                raise KeyProblem(key, f"must be text, a number, true or false; got {value!r}")
+                raise KeyProblem(key, f"must be a string, a number, true or false; got {value!r}")
             if not str(value).strip():
                 raise KeyProblem(key, "has no value")
             if re.search(r"[;#$\0-\x1f]", str(value)):
@@ -121,7 +123,8 @@ class Tenant(Table):
         return given
 
     @model_validator(mode="after")
-    def _does_one_thing(self) -> Self:
+    def _resolve_workload(self) -> Self:
+        """Reject conflicting keys, and apply the defaults of a fio or a command tenant."""
         if self.stop is not None and self.stop <= self.start:
             raise KeyProblem("stop", f"must be after start, which is {TIME.format(self.start)}")
         if self.rate and self.iops:
@@ -131,7 +134,7 @@ class Tenant(Table):
             return self
         for key in "fio", "iolog", "rate", "iops":
             if getattr(self, key):
-                raise KeyProblem(key, "is for fio, and this tenant has a command")
+                raise KeyProblem(key, "applies only to fio, but this tenant has a command")
         if "pin" not in self.model_fields_set:
             self.pin = False
         return self
@@ -142,12 +145,12 @@ class Tenant(Table):
 
     @property
     def request_size(self) -> int | None:
-        """None unless it is a single size."""
+        """The request size in bytes, or None for an iolog or if fio's `bs` is not one size."""
         with suppress(ValueError):
             return None if self.iolog else fio_size(self.fio.get("bs"))
         return None
 
 
 def fio_size(value: object) -> int:
-    """To fio, 4kB is 4096."""
+    """Parse a size as fio does, where 4kB is 4096 bytes."""
     return SIZE.parse(re.sub("(?i)(?<=[kmgt])b$", "", str(value)))

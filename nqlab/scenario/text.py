@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A user's text file, however their editor saved it."""
+"""Reading of a user's text files."""
 
 from pathlib import Path
 
@@ -10,6 +10,10 @@ MAX_FILE_SIZE = MIB
 
 
 def read_text(file: Path, limit: int = MAX_FILE_SIZE) -> str:
+    """Read a UTF-8 file of at most `limit` characters, or raise InputError.
+
+    A byte order mark and CRLF line endings are accepted.
+    """
     try:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(limit + 1)
