@@ -12,7 +12,7 @@ from importlib.util import find_spec, spec_from_loader
 from types import ModuleType
 from typing import Any
 
-# Old name: new name, both without "nqlab.". A colon separates a module from a name in it.
+# Old name: new name, both without "nqlab.". A new name is MODULE, MODULE:NAME, or "".
 RENAMED = {
     # Packages that no longer exist.
     "policy": "",
@@ -180,6 +180,7 @@ class RenamedFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        """Return a spec for a removed package, a moved module, or a module that has lost names."""
         new = RENAMED.get(name.removeprefix("nqlab.")) if name.startswith("nqlab.") else None
         if new == "":
             return ModuleSpec(name, None, is_package=True)

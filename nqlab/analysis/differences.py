@@ -26,6 +26,10 @@ def _as_table(value: Any) -> Any:
 
 
 def _differences(values: list[Any], key: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield each dotted key at or below `key` whose value differs, with its value in each run.
+
+    A table that only some runs have is reported itself. Its keys are compared if two have it.
+    """
     # Treat absent and empty as equal: an older result lacks a key that a newer one leaves empty.
     if all(value == values[0] for value in values) or all(v in (None, [], {}) for v in values):
         return

@@ -66,7 +66,7 @@ class Copy:
         return cls(target, source)
 
     def entries(self) -> Iterator[tuple[Path, PurePosixPath]]:
-        """Yield the host and guest paths of the source and of everything below it."""
+        """Yield the host and guest paths of the host's file, or directory and contents."""
         root = self.host.resolve()
         for path in root, *sorted(root.rglob("*")):
             yield path, self.guest / path.relative_to(root)
@@ -86,7 +86,7 @@ def unpack(archive: Path) -> Path:
     """Extract a tar archive into a directory beside it, and return that directory.
 
     The archive comes from the guest and is not trusted, so only regular files are extracted, and
-    only those whose paths stay inside the directory.
+    only those whose paths stay inside the directory. An empty archive creates no directory.
     """
     into = archive.with_suffix(".unpacked")
     if not archive.stat().st_size:
@@ -103,7 +103,7 @@ def unpack(archive: Path) -> Path:
                 with (into / name).open("wb") as file:
                     shutil.copyfileobj(content, file)
     except tarfile.TarError as error:
-        raise GuestError(f"the guest's files did not arrive whole: {error}") from None
+        raise GuestError(f"the archive of the guest's files is damaged: {error}") from None
     return into
 
 

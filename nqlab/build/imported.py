@@ -32,7 +32,7 @@ def bundles_folder() -> Path:
 
 
 def find(portable_name: str) -> Path | None:
-    """Return the build of that name from the latest imported bundle that has one, or None."""
+    """Return the build of that name, or its wrapper, from the latest bundle that has it."""
     bundles = sorted(
         bundles_folder().glob("?" * ID_DIGITS), key=lambda bundle: -bundle.stat().st_mtime_ns
     )

@@ -4,6 +4,10 @@
 A finished build is named by a hash of its inputs and never changes. A work
 directory is kept for each upstream source, so that an edit recompiles little.
 A build that was imported from a bundle is preferred to one made here.
+
+A component's recipe pins its source and its Debian packages by hash, and lists its variants,
+of which "lab" is the usual one. A substitute is a newer version that is used when no archive
+serves the pinned one.
 """
 
 import functools
@@ -75,7 +79,10 @@ def _source_id(recipe: Recipe) -> str:
 
 
 def default_variant(name: str) -> str:
-    """Return the variant of a component that is run unless a scenario asks for another."""
+    """Return the variant of a component that is run unless a scenario asks for another.
+
+    QEMU's "plain" variant lacks the optional patches that speed up emulation.
+    """
     speed = os.environ.get("NQLAB_SPEED_SERIES") or "on"
     if speed not in ("on", "off"):
         raise InputError(f"NQLAB_SPEED_SERIES must be on or off, not {speed!r}")
@@ -138,7 +145,11 @@ def _evict(folders: Iterable[Path]) -> None:
 
 
 def _prepare_packages(recipe: Recipe, steps: Steps) -> Path:
-    """Unpack the recipe's packages, and return the directory that holds root/ and sysroot/."""
+    """Unpack the recipe's Debian packages, evicting old sets, and return their directory.
+
+    Its root/ has the files for the image, and its sysroot/ the headers and libraries to compile
+    with.
+    """
     work, kind = work_folder(recipe), "added" if recipe.added_packages else "packages"
     recipe = package_lock.as_built(recipe)
     key = digest_of([*recipe.package_names, *recipe.added_packages, *recipe.locked_files.values()])
@@ -208,9 +219,10 @@ def content_id(hashes: dict[Path, str]) -> str:
 
 
 def portable_name(recipe: Recipe, variant: str, needs: Iterable[str], inputs: str = "") -> str:
-    """Return a build's name from its sources and the hashes of its `needs`, but not the compiler.
+    """Return a build's name in a bundle, which is the same on hosts with other compilers.
 
-    `inputs` is the recipe's digest, if the caller has it.
+    `needs` has the hashes of the builds that it depends on. `inputs` is the recipe's digest, if the
+    caller has it.
     """
     key = digest_of([_source_id(recipe), inputs or recipe.digest(), *needs, *recipe.added_packages])
     return f"{recipe.name}-{variant}-{key[:16]}"
@@ -248,7 +260,10 @@ def look_for_pins(name: str) -> None:
 
 
 def ensure(name: str, variant: str = "lab", packages: Sequence[str] = ()) -> Artifact:
-    """Return a component's build for the current sources, building it if necessary."""
+    """Return a component's build for the current sources, building it if necessary.
+
+    The variant "lab" stands for the component's default variant.
+    """
     recipe = load_recipe(name, packages)
     variant = default_variant(name) if variant == "lab" else variant
     recipe.variant(variant)  # raises InputError for an unknown variant

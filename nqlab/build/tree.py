@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Incremental updates that keep a source tree equal to upstream plus our patches and overlay.
 
+An overlay is a directory of our own files, at their paths in upstream's tree.
+
 Only files whose content changes are written, so make and ninja rebuild no more
 than they must. Before a file is first changed its original goes to pristine/,
 or an empty marker goes to added/, so an interrupted update can be repeated.
@@ -68,7 +70,11 @@ def _apply_whole(series: Series, tree: Path, steps: Steps) -> bool:
 
 
 def _patch(recipe: Recipe, variant: str, tree: Path, steps: Steps) -> list[Path]:
-    """Apply the variant's patches to `tree`, and return the overlays that go with them."""
+    """Apply the variant's patches to `tree`, and return the overlays that go with them.
+
+    A variant with `only_patches` is a baseline, so it gets no overlay. An optional series applies
+    only on the host architectures that the variant lists for it.
+    """
     chosen = recipe.variant(variant)
     if (patterns := chosen.only_patches) is not None:
         apply((p for p in recipe.patches if any(map(p.match, patterns))), tree, steps)

@@ -58,6 +58,7 @@ class Figure:
         return self.measure.text(self.truth(result))
 
     def mark(self, answer: str, result: Result) -> Mark:
+        # An answer such as 1,500 can be read in two ways, and either counts.
         truth, readings = self.truth(result), self.measure.read(answer)
 
         def near(value: float) -> bool:
@@ -137,7 +138,7 @@ def _parse_line(line: str, questions: Mapping[str, Question]) -> tuple[str, str]
 
 
 def read_sheet(file: Path, questions: Sequence[Question]) -> dict[str, str]:
-    """Return the non-empty answers by question name. Report bad lines in a single InputError."""
+    """Return the non-empty answers by question name. Raise InputError for the first bad lines."""
     by_name = {question.name: question for question in questions}
     answers: dict[str, str] = {}
     problems = []

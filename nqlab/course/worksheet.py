@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A lab that consists of a scenario, a sheet of questions about it, and an optional task."""
+"""A lab that consists of a scenario, a sheet of questions about it, and an optional task.
+
+The scenario is a template, filled in with values that are drawn from each student's seed. A task
+asks the student to edit the scenario until it meets a goal.
+"""
 
 import functools
 import tempfile
@@ -38,6 +42,7 @@ class Worksheet(Handout):
         return sheet_text(f"Lab {self.number}: {self.title}", self.questions, answers)
 
     def files(self, seed: int) -> dict[str, str]:
+        """Return the files that the student with this seed is handed, by name."""
         values = self.values(seed)
         files = {self.scenario: self.scenario_text(values), SHEET_FILE: self._sheet({})}
         if task := self.task(values):
@@ -45,6 +50,7 @@ class Worksheet(Handout):
         return files | {name: (HANDOUTS / name).read_text(encoding="utf-8") for name in self.tools}
 
     def check(self, seed: int, folder: Path) -> list[Mark]:
+        """Mark the answers and the task in a student's `folder`, running the scenarios needed."""
         values = self.values(seed)
         task = self.task(values)
         require_files(folder, [SHEET_FILE, TASK_FILE] if task else [SHEET_FILE])
@@ -55,6 +61,7 @@ class Worksheet(Handout):
         rejection = None
         if task:
             theirs = load_scenario(folder / TASK_FILE)
+            # mark_unrun rejects, without a run, a scenario with changes that the task forbids.
             if not (rejection := task.mark_unrun(theirs, runs.pop(TASK_FILE))):
                 runs[TASK_FILE] = theirs
         results = cached_results(runs)
@@ -68,6 +75,7 @@ class Worksheet(Handout):
         return [*marks, rejection or task.mark(results[TASK_FILE])] if task else marks
 
     def key(self, seed: int) -> dict[str, str]:
+        """Return the answer key: a completed sheet and the solved task, by file name."""
         values = self.values(seed)
         results = cached_results(self._load(values, {q.name: q.settings for q in self.questions}))
         answers = {q.name: q.answer(results[q.name]) for q in self.questions}

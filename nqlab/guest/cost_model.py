@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""io.cost's model of a drive, worked out from its parameters.
+"""The drive's model for io.cost, Linux's cgroup I/O controller, worked out from its parameters.
 
-On a real drive the model's six rates are measured. Here each is the rate of the
-command's bottleneck: the fetch engine, the link, the channels, the dies, or the
-limit on commands in flight.
+On a real drive the model's six rates are measured. Here each is the rate of the command's
+bottleneck: fetching it from its queue, the PCIe link, the flash channels, the dies, or the limit on
+commands in flight.
 """
 
 import math
@@ -18,7 +18,11 @@ LEAST_NS = 1
 
 
 def write_amplification(device: Device) -> float:
-    """Estimate write amplification for greedy garbage collection and uniform random writes."""
+    """Estimate write amplification for greedy garbage collection and uniform random writes.
+
+    It is 1 / (1 - u), where u = exp(-(1 + spare)(1 - u)) and `spare` is the over-provisioning. It
+    is 1 for a drive that collects no garbage.
+    """
     if device.in_place or device.precondition != "steady":
         return 1
     live = 0.0  # the share of a collected block that has to be moved
@@ -32,7 +36,11 @@ def _transfer_ns(size: float, bandwidth: int) -> float:
 
 
 def _flash_work(device: Device, size: int, is_write: bool) -> tuple[float, float]:
-    """Return the die time and the channel time of one command, in nanoseconds."""
+    """Return the die time and the channel time of one command, in nanoseconds.
+
+    A row is the pages that a die reads or programs at once. A read takes whole rows, whereas writes
+    are packed together into them.
+    """
     row = device.page_size * (device.planes_per_die if device.multi_plane else 1)
     transfer = _transfer_ns(size, device.channel_bandwidth)
     if not is_write:
@@ -41,6 +49,7 @@ def _flash_work(device: Device, size: int, is_write: bool) -> tuple[float, float
     erasing = device.block_erase_time / device.pages_per_block if amplification > 1 else 0
     reading = device.page_read_time if amplification > 1 else 0
     per_row = amplification * (device.page_program_time + erasing + reading)
+    # Without copy-back, the data that garbage collection moves crosses the channel twice.
     transfer *= 1 if device.copy_back else 2 * amplification - 1
     return size / row * per_row + transfer, transfer
 
@@ -48,14 +57,14 @@ def _flash_work(device: Device, size: int, is_write: bool) -> tuple[float, float
 def _iops(device: Device, size: int, is_write: bool) -> float:
     fetch_time = device.fetch_time + device.fetch_time_per_4k * size / SMALL
     link_time = _transfer_ns(size, device.link_bandwidth)
-    dies, channels = _flash_work(device, size, is_write)
+    die_time, channel_time = _flash_work(device, size, is_write)
     firmware = device.write_firmware_time if is_write else device.read_firmware_time
     in_flight = min(device.command_slots, max(device.buffer_size // size, 1))
     return SECOND / max(
         fetch_time,
         link_time,
-        channels / device.channels,
-        dies / (device.chips * device.dies_per_chip),
+        channel_time / device.channels,
+        die_time / (device.chips * device.dies_per_chip),
         (firmware + link_time) / in_flight,
         LEAST_NS,
     )

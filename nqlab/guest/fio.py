@@ -64,6 +64,7 @@ class Thread:
         return list(scenario.each_namespace())[self.disk[1] - 1]
 
     def seed(self, scenario: Scenario) -> int:
+        """Return the thread's random seed, which is never 0."""
         digest = hashlib.sha256(f"{scenario.seed} {self.name} {self.number}".encode()).digest()
         return int.from_bytes(digest[:4]) | 1
 
@@ -132,12 +133,16 @@ def _target(scenario: Scenario, thread: Thread, folder: PurePosixPath) -> Option
 
 
 def _thread_options(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
+    """Return the fio options that a thread gets unless its tenant's `fio` table overrides them.
+
+    A tenant that the run waits for (see `until`) does its work once, and does not loop.
+    """
     tenant = thread.tenant
     options: dict[str, FioValue] = {
         "new_group": int(thread.number == 0),
         "cpus_allowed": thread.cpus,
         "prioclass": PRIORITY_CLASSES[tenant.ionice],
-        "prio": 4,
+        "prio": 4,  # Linux's default level within a class
         "randseed": thread.seed(scenario),
     }
     if scenario.awaits(thread.name):
@@ -206,6 +211,7 @@ def _check_engine(key: str, engine: str, fio: Path) -> None:
     `fio --parse-only` does not load the engine, so this needs a check of its own. An external
     engine is a file in the guest, and cannot be checked here.
     """
+    # libaio is always built in, and --enghelp does not list its aliases.
     is_libaio = engine == "libaio" or engine.startswith(("aio", "linuxaio"))
     if is_libaio or engine.startswith("external:") or "/" in engine:
         return
@@ -215,7 +221,7 @@ def _check_engine(key: str, engine: str, fio: Path) -> None:
 
 
 def check_options(scenario: Scenario, fio: Path) -> None:
-    """Check each tenant's options before a VM starts, by running the guest's fio on the host."""
+    """Check each tenant's options before it starts, by running the guest's fio on the host."""
     # Skip the options that name the guest's CPUs and files: fio would look for them on the host.
     in_guest = ("cpus_allowed", "cpumask", "directory", "filename", "opendir", "read_iolog")
     checked: list[Options] = [{}]

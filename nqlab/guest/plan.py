@@ -18,7 +18,7 @@ PLAN_FILE, JOB_FILE = "plan", "job.fio"
 # The directory for the output of command tenants, with a NAME.log for each.
 OUTPUT = "output"
 
-INTERVALS = 200
+INTERVALS = 200  # about this many in a timeline
 # A sample takes a few microseconds of a vCPU.
 SHORTEST_INTERVAL = MS
 
@@ -32,7 +32,7 @@ def active_tenants(scenario: Scenario) -> list[str]:
 
 
 def interval(scenario: Scenario) -> int:
-    """Return the initial sampling interval in nanoseconds.
+    """Return the initial sampling interval in nanoseconds. `conduct` doubles it as a run goes on.
 
     If the run may end early, only the warm-up's length is known, so the interval starts short.
     """
@@ -41,6 +41,7 @@ def interval(scenario: Scenario) -> int:
 
 
 def _events(number: int, tenant: Tenant) -> Iterator[str]:
+    """Yield a tenant's events, as `at TIME PERIOD ACTION TENANT`. A period of 0 means once."""
     yield f"at {tenant.start} 0 start {number}"
     if tenant.stop is not None:
         yield f"at {tenant.stop} 0 stop {number}"

@@ -26,7 +26,7 @@ from nqlab.scenario.tenant import Ionice
 from nqlab.vm.controller import fault_properties
 from nqlab.vm.monitor import CLOCK
 
-DEFAULT_TENANT = "T"
+DEFAULT_TENANT = "T"  # the bulk tenant of the default scenario
 KINDS = [get_args(f.model_fields["kind"].annotation)[0] for f in get_args(get_args(Fault)[0])]
 
 SCRIPT = Path(__file__).with_name("tenants.sh")
@@ -50,7 +50,10 @@ def _as_settings(key: str, value: Any) -> Iterator[str]:
 
 
 def _scenario(vm: Vm, settings: Sequence[str]) -> Scenario:
-    """Reload the VM's scenario from its file, and apply `settings` after the VM's own."""
+    """Reload the VM's scenario from its file, and apply `settings` after the VM's own.
+
+    Relative paths are taken from the directory in which the VM was started.
+    """
     record = vm.record
     with chdir(record.folder if record.folder.exists() else "/"):
         file = scenario_file(record.scenario if record.named else None)
@@ -80,6 +83,7 @@ def _with_tenants(vm: Vm, names: Sequence[str], settings: Sequence[str]) -> Scen
             )
         if not scenario.tenants[name].count:
             raise InputError(f"tenant {name} has no threads; add --set tenants.{name}.count=1")
+        # `io` has the tenant's cgroup settings.
         io, at_boot = scenario.tenants[name].io, own[name].io if name in own else None
         if io and io.model_fields_set and io != at_boot:
             raise InputError(f"tenants.{name}.io is set at boot; give it to nqlab vm start")
@@ -87,7 +91,10 @@ def _with_tenants(vm: Vm, names: Sequence[str], settings: Sequence[str]) -> Scen
 
 
 def _single_tenant(scenario: Scenario, name: str) -> Scenario:
-    """Return `scenario` with only the tenant `name`, set to end when that tenant does."""
+    """Return `scenario` with only the tenant `name`, set to end when that tenant does.
+
+    That would make a fio tenant do its work once, so one that should loop is marked time_based.
+    """
     tenant = scenario.tenants[name]
     if not (scenario.awaits(name) or tenant.command or tenant.iolog):
         tenant = tenant.model_copy(update={"fio": {"time_based": 1} | tenant.fio})
@@ -107,7 +114,7 @@ def _archive(files: Mapping[str, str]) -> bytes:
 def start_tenants(
     vm: Vm, names: Sequence[str] = (DEFAULT_TENANT,), settings: Sequence[str] = ()
 ) -> None:
-    """Start tenants, and wait until they run. Each tenant's times count from its own start."""
+    """Start tenants, and wait until they run. Keys such as `start` and `stop` count from now."""
     scenario = _with_tenants(vm, names, settings)
     fio.check_options(scenario, ensure("fio").folder / "fio")
     for name in names:
@@ -148,7 +155,7 @@ def set_ionice(vm: Vm, names: Sequence[str], ionice: str) -> None:
 
 
 def fire_fault(vm: Vm, kind: str, settings: Sequence[str] = ()) -> None:
-    """Inject a fault. `settings` are the keys of a [[faults]] table; `at` counts from now."""
+    """Inject a fault. `settings` are KEY=VALUE for a [[faults]] table; `at` counts from now."""
     if kind not in KINDS:
         raise InputError(f"--fault {kind}: {suggest(kind, KINDS)}")
     table = [f'faults=[{{kind="{kind}"}}]', *(f"faults.0.{s.strip()}" for s in settings)]
@@ -157,7 +164,7 @@ def fire_fault(vm: Vm, kind: str, settings: Sequence[str] = ()) -> None:
     except InputError as error:
         raise InputError(re.sub(r"(?m)^.*?faults\.0\.", "--set ", str(error))) from None
     fields = fault_properties(fault)
-    del fields["after-ns"]
+    del fields["after-ns"]  # which counts from the start of a workload; at-ns is absolute
     if fault.at:
         fields["at-ns"] = vm.qmp("qom-get", **CLOCK)["ns"] + fault.at
     try:

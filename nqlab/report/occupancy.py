@@ -52,6 +52,7 @@ class Band:
 
 
 def _bands(result: Result, timeline: Timeline) -> list[Band]:
+    """Group the queues by what they carried: small commands, bulky ones, both or none."""
     traffic, bands = traffic_by_queue(result), []
     for kind in Traffic:
         series = [q for q in timeline.queues if traffic.get((q.drive, q.sq), Traffic.NONE) is kind]
@@ -70,6 +71,7 @@ def _shade(commands: float) -> float:
 
 
 def _heat_map(band: Band, timeline: Timeline, drives: int) -> Figure:
+    """Return the Plotly trace of one band: the mean number of commands waiting in each queue."""
     waiting = [[round(value * 10) / 10 for value in queue.waiting] for queue in band.queues]
     return {
         "type": "heatmap",

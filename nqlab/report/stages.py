@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Charts, tables and sentences that break a request's latency down by stage."""
+"""Charts, tables and sentences that break a request's latency down by stage.
+
+A kind of command is an operation and a size: one row of the result's breakdown.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -32,6 +35,7 @@ JOURNEY = (
 
 
 def _times(kind: Breakdown) -> dict[str, float]:
+    """Return the mean microseconds in each stage that has a known time, in the stages' order."""
     times = {"host": kind.host_us} | kind.stage_us
     return {stage: max(time, 0) for stage in STAGES if (time := times.get(stage)) is not None}
 
@@ -41,6 +45,7 @@ def _total(kind: Breakdown) -> float:
 
 
 def _kind_name(kind: Breakdown) -> str:
+    """Return a name such as "4KiB reads". A size of 0 or 1 means that no data was moved."""
     if kind.operation == "other":
         return f"{SIZE.format(kind.size)} others" if kind.size > 1 else "other commands"
     return f"{SIZE.format(kind.size)} {kind.operation}s"
@@ -133,7 +138,10 @@ def stage_parts(result: Result) -> Iterator[Chart | Table]:
 
 
 def stage_comparisons(results: Mapping[str, Result]) -> Iterator[Chart]:
-    """Yield a chart for each of the commonest kinds of command, with a bar for each run."""
+    """Yield a chart for each of the commonest kinds of command, with a bar for each run.
+
+    A kind is ranked by its count in the run that has most of it.
+    """
     kinds = sorted((k for r in results.values() for k in r.breakdown), key=lambda k: k.commands)
     distinct = list({_kind_name(kind): kind for kind in kinds}.values())
     explanation = "Each bar divides a run's mean latency into its steps."

@@ -45,7 +45,10 @@ def _requests(run: TenantSamples) -> dict[Shape, dict[str, tuple[int, int]]]:
 
 
 def breakdown(drives: int, meter: MeterSamples, run: TenantSamples) -> Iterator[Breakdown]:
-    """Yield the mean time in each stage for each shape of command that the drives completed."""
+    """Yield the mean time in each of the drive's stages, for each shape of command.
+
+    `host_us` is the rest of the tenants' latency, spent in the NVMe host: the guest's software.
+    """
     requests = _requests(run)
     for shape, sums in sorted(_commands(drives, meter).items()):
         if not (commands := sums["commands"]):

@@ -25,6 +25,7 @@ from nqlab.run.breakdown import breakdown
 from nqlab.run.samples import MeterSamples, Sample, TenantSamples, drive_counters
 from nqlab.scenario import Scenario
 
+# The counters of a submission queue. "small" counts reads and writes of up to 16 KiB.
 COUNTS = "reads", "writes", "others", "small", "bytes", "doorbells"
 
 # The fields of a drive's sample that are fixed sizes, not counters.
@@ -68,7 +69,10 @@ def fio_groups(report: dict[str, Any]) -> dict[str, Sample]:
 
 
 def command_metrics(output: str) -> dict[str, float]:
-    """Return the finite numbers in the last line of `output`, if that line is a JSON object."""
+    """Return the metrics that a tenant's shell command printed.
+
+    They are the finite numbers in the last line of `output`, if that line is a JSON object.
+    """
     with suppress(ValueError, AttributeError, RecursionError, OverflowError):
         pairs = json.loads(output.rstrip().rpartition("\n")[2]).items()
         return {k: float(v) for k, v in pairs if isinstance(v, int | float) and math.isfinite(v)}
@@ -76,7 +80,10 @@ def command_metrics(output: str) -> dict[str, float]:
 
 
 def _active_ns(scenario: Scenario, name: str, run: TenantSamples) -> int:
-    """Return how long a tenant was active within the measured window."""
+    """Return how long a tenant was active within the measured window.
+
+    A tenant that waits for others starts late. One with a fixed amount of work may end early.
+    """
     tenant, ending = scenario.tenants[name], run.endings[name]
     begin = scenario.warmup
     if tenant.after or {"startdelay", "ramp_time"} & set(tenant.fio):
@@ -87,7 +94,10 @@ def _active_ns(scenario: Scenario, name: str, run: TenantSamples) -> int:
 
 
 def _command_totals(scenario: Scenario, name: str, run: TenantSamples) -> Sample:
-    """Return a command tenant's requests and bytes since the warm-up, under fio's keys."""
+    """Return the requests and bytes of a tenant that runs a shell command instead of fio.
+
+    They count from the end of the warm-up, and are returned under fio's keys.
+    """
     totals = run.totals[name]
     first, last = totals[run.times.index(scenario.warmup)], totals[-1]
     return {"total_ios": last.ios - first.ios, "io_bytes": last.bytes - first.bytes}
@@ -96,17 +106,23 @@ def _command_totals(scenario: Scenario, name: str, run: TenantSamples) -> Sample
 def tenant_results(
     scenario: Scenario, report: dict[str, Any], run: TenantSamples | None = None
 ) -> dict[str, TenantResult]:
+    """Return each tenant's figures from fio's report, or raise GuestError if fio failed.
+
+    Without the samples in `run`, every tenant counts as active for the whole duration.
+    """
     groups, results = fio_groups(report), {}
     for name, tenant in scenario.tenants.items():
         group = groups.get(name, {})
+        # fio reports total_err only for a job that continues after errors.
         if group.get("error") and "total_err" not in group:
             raise GuestError(f"tenant {name} failed with error {group['error']}")
+        # "mixed" is the sum of reads, writes and trims.
         totals = group.get("mixed", {"total_ios": 0, "io_bytes": 0, "lat_ns": {"N": 0}})
-        active, threads = scenario.duration, []
+        active, thread_ios = scenario.duration, []
         if run and tenant.count:
-            active, threads = _active_ns(scenario, name, run), run.endings[name]["jobs"]
+            active, thread_ios = _active_ns(scenario, name, run), run.endings[name]["jobs"]
             totals |= _command_totals(scenario, name, run) if tenant.command else {}
-        fairness = jain(threads)
+        fairness = jain(thread_ios)
         results[name] = TenantResult(
             ios=totals["total_ios"],
             errors=group.get("total_err", 0),
@@ -114,16 +130,16 @@ def tenant_results(
             bytes_per_s=active and round(totals["io_bytes"] * SECOND / active, 3),
             latency_us=latency(totals["lat_ns"]),
             active_s=active / SECOND,
-            thread_ios=threads,
+            thread_ios=thread_ios,
             fairness=fairness and round(fairness, 4),
         )
     return results
 
 
 def queue_results(drive: int, before: Sample, after: Sample) -> Iterator[QueueResult]:
-    """Yield the change in the counters of each SQ that the guest has created."""
+    """Yield the change in the counters of each submission queue that the guest has created."""
     for first, last in zip(before["queues"], after["queues"], strict=True):
-        if last["cq"]:
+        if last["cq"]:  # 0 for a queue that does not exist
             stages = sorted(last["stage-ns"].items())
             yield QueueResult(
                 drive=drive,
@@ -153,6 +169,7 @@ def drive_result(
         capacity_bytes=after["capacity"],
         flash_bytes=after["flash-size"],
         blocks=after["blocks"],
+        # In the steady state, the model holds only as much flash as the namespaces need.
         scaled_down=scenario.device.precondition == "steady"
         and after["capacity"] < scenario.device.capacity,
         write_amplification=round(programmed / written, 4) if written else None,
@@ -183,11 +200,13 @@ def measure(
     meter: MeterSamples,
     run: TenantSamples,
 ) -> Result:
+    """Return the result of a run: the figures of its tenants, vCPUs, queues and drives."""
     first, last, measured = meter.first, meter.last, run.end - scenario.warmup
     result = empty_result(scenario, build)
     result.measured_s = measured / SECOND
     result.tenants = tenant_results(scenario, report, run)
     result.guest_instructions = last["/vtime"]["instructions"] - first["/vtime"]["instructions"]
+    # The virtual clock counts instructions by kernel layer only with machine.count_layers.
     regions = zip(LAYER_NAMES, first["/vtime"]["regions"], last["/vtime"]["regions"], strict=False)
     result.layer_instructions = {layer: after - before for layer, before, after in regions}
     result.breakdown = list(breakdown(scenario.device.count, meter, run))

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Replace an earlier run's files in an output directory, without touching the user's own files.
+"""Write a run's files to its output directory, and remove stale files of earlier runs.
 
-Files from the guest can have any name, so a run lists them with their hashes. Files with fixed
-names are recognised by a signature near their start, since `nqlab report` writes one of them too.
+A stale file is removed only if nqlab wrote it. Files from the guest can have any name, so a run
+lists them with their hashes. Files with fixed names are recognised by a signature near their start,
+because `nqlab report` writes report.html without updating the list.
 """
 
 import hashlib
@@ -64,9 +65,10 @@ def remove(folder: Path, names: Collection[str]) -> None:
 
 
 def replace(folder: Path, files: Files, to_list: Collection[str]) -> None:
-    """Write `files` to `folder`, and remove the other unchanged files of the previous list.
+    """Write `files` to `folder`, replacing any of the same names, and remove stale files.
 
-    The names in `to_list` become the new list, in LIST_FILE.
+    A file is stale if LIST_FILE names it, it is unchanged, and it is not among `files`. `to_list`
+    has the names to record in the new LIST_FILE.
     """
     earlier = _read_list(folder)
     stale = [n for n in earlier if n not in files and _is_unchanged(folder, n, earlier[n])]

@@ -23,7 +23,9 @@ def run_in_parallel(
 ) -> Generator[dict[int, Value], None, None]:
     """Call `runs`, `jobs` at a time, and periodically yield the new return values by index.
 
-    Closing the generator stops the remaining runs, and so does a run that raises.
+    The dict is empty if none has ended. Each run gets a watcher, which it must call regularly with
+    the guest's time. Closing the generator stops the remaining runs by making the watcher raise,
+    and so does a run that fails.
     """
     stop = threading.Event()
 

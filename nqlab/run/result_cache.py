@@ -20,7 +20,10 @@ from nqlab.vm.launch import DIRECT
 
 
 def _builds(scenarios: Mapping[str, Scenario]) -> dict[str, Build]:
-    """Return each scenario's build. Look each distinct one up once, as that hashes its sources."""
+    """Return each scenario's emulator, kernel and image, building any that are missing.
+
+    Scenarios that need the same build share one lookup, because a lookup hashes the sources.
+    """
     needs = {n: (s.machine.kernel, *s.guest.packages) for n, s in scenarios.items()}
     one_of_each = {needs[name]: scenario for name, scenario in scenarios.items()}
     found = {need: DIRECT.build(scenario) for need, scenario in one_of_each.items()}

@@ -1,5 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Parse the samples that QEMU's meter device and the guest's conductor wrote during a run."""
+"""Parse the samples that were taken during a run.
+
+The meter is a QEMU device that writes the counters of the virtual clock ("/vtime") and of the
+drives, as lines of JSON. The conductor is the guest program that starts, stops and samples the
+tenants.
+"""
 
 import json
 from dataclasses import dataclass
@@ -26,15 +31,15 @@ class MeterSamples:
     first: Sample
     last: Sample
     gauges: list[Sample]
-    """One reading for each of the conductor's samples."""
+    """The time waited in each queue so far, read at each of the conductor's samples."""
 
     @classmethod
     def parse(cls, text: str) -> "MeterSamples":
         lines = [json.loads(line) for line in text.splitlines()]
         counters = [line for line in lines if "/vtime" in line]
-        # Ignore a third sample: a run that ends early may still reach its planned end time.
         if len(counters) < 2:
-            raise GuestError(f"the meter took {len(counters)} samples, where 2 were due")
+            raise GuestError(f"expected 2 samples from the meter, got {len(counters)}")
+        # If the tenants finish early, the sample set for the planned end may still follow. Drop it.
         return cls(counters[0], counters[1], [line for line in lines if "/vtime" not in line])
 
 
@@ -53,10 +58,12 @@ class TenantSamples:
     """The totals of each tenant that ran, at each of `times`."""
     end: int
     endings: dict[str, Sample]
-    """The conductor's final report on each tenant."""
+    """For each tenant: when it `began` and `ended`, the requests of each thread in `jobs`, and
+    its requests by operation and size in `shapes`."""
 
     @classmethod
     def parse(cls, text: str, tenants: list[str]) -> "TenantSamples":
+        """Parse the conductor's output. `tenants` has their names, in the order of its plan."""
         try:
             *samples, last = map(json.loads, text.splitlines())
             return cls(
@@ -69,4 +76,4 @@ class TenantSamples:
                 endings=dict(zip(tenants, last["tenants"], strict=True)),
             )
         except (ValueError, LookupError, TypeError):
-            raise GuestError("the guest's samples did not arrive whole") from None
+            raise GuestError("the guest's samples are truncated or malformed") from None

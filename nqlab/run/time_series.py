@@ -17,7 +17,8 @@ def spans(times: list[int], warmup: int) -> list[Span]:
     """Return the timeline's intervals, as pairs of indices in `times`.
 
     The conductor samples less often as a run goes on, so every interval is made about as long as
-    the longest gap between samples.
+    the longest gap between samples. The intervals are aligned to the end of the warm-up, and a
+    first or last one that is under half that length is merged with its neighbour.
     """
     step = max((b - a for a, b in pairwise(times)), default=0)
     inner = [
@@ -29,6 +30,7 @@ def spans(times: list[int], warmup: int) -> list[Span]:
 
 
 def _tenant(totals: list[Totals], intervals: list[Span], group: Sample | None) -> TenantSeries:
+    """Return one tenant's series. `group` is its part of fio's report, if it runs fio."""
     series = TenantSeries(ios=[], bytes=[], mean_us=[], max_us=[], histogram=[])
     for a, b in intervals:
         ios = totals[b].ios - totals[a].ios
@@ -46,6 +48,10 @@ def _tenant(totals: list[Totals], intervals: list[Span], group: Sample | None) -
 def _queues(
     drive: int, meter: MeterSamples, times: list[int], intervals: list[Span]
 ) -> Iterator[QueueSeries]:
+    """Yield the series of each submission queue that was used.
+
+    The time that commands waited to be fetched, divided by the interval, is their mean number.
+    """
     waited = [drive_counters(sample, drive)["waiting-ns"] for sample in meter.gauges]
     before, after = (
         drive_counters(sample, drive)["queues"] for sample in (meter.first, meter.last)

@@ -155,7 +155,10 @@ class Io(Table):
 
 
 def _required_schedulers(scenario: "Scenario") -> Iterator[tuple[str, Scheduler]]:
-    """Yield (key, scheduler) for each key that works under only one scheduler."""
+    """Yield (key, scheduler) for each key that works under only one scheduler.
+
+    Raise KeyProblem for a priority class that the d2fq stack would ignore.
+    """
     for name, tenant in scenario.tenants.items():
         if tenant.io and tenant.io.bfq:
             yield f"tenants.{name}.io.bfq.weight", "bfq"
@@ -168,7 +171,10 @@ def _required_schedulers(scenario: "Scenario") -> Iterator[tuple[str, Scheduler]
 
 
 def _resolve_scheduler(scenario: "Scenario") -> None:
-    """Select the scheduler that the tenants need, and check it against the stack and tunables."""
+    """Select the I/O scheduler that the tenants need, and check its tunables.
+
+    Only stock Linux's stacks can have one: the others choose a request's queue themselves.
+    """
     io, source = scenario.io, "io.scheduler"
     for key, needed in _required_schedulers(scenario):
         if io.scheduler is None:

@@ -161,7 +161,7 @@ def _parse_limit(key: str, text: str) -> float:
     """Parse a bound's limit, which may have a unit, into the unit of the figure `key`."""
     try:
         if key.endswith("die_utilisation") and text.endswith("%"):
-            return float(f"{text[:-1].strip()}e-2")
+            return float(f"{text[:-1].strip()}e-2")  # dividing by 100 would round twice
         return float(text)
     except ValueError:
         if not (measure := unit_of(key)):
@@ -233,6 +233,6 @@ def set_bound(table: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
     """Return `table`, flattened, with the bound on `key` set to `value`. Used for --set.
 
     Flattening lets the new bound replace an old one whether or not its key was quoted, and lets p99
-    and p99.9 coexist.
+    and p99.9 coexist: nested, p99 would have to be both a bound and a table.
     """
     return dict(leaves(table)) | dict(leaves({re.sub("[\"']", "", key): value}))

@@ -102,7 +102,8 @@ class _Conversion:
     def _namespace(self, device: str, options: Options, needed: int) -> int:
         """Create or grow the namespace for `device` to hold `needed` bytes, and return its ID.
 
-        The namespace keeps its data only for a file system or a job that verifies.
+        Jobs share a raw device's bytes, but their files add up. The namespace keeps its data only
+        for a file system or a job that verifies.
         """
         table = self.namespaces.setdefault(device, {"size": NAMESPACE_SIZE, "data": "discard"})
         if device == FILES:
@@ -114,7 +115,7 @@ class _Conversion:
         return list(self.namespaces).index(device) + 1
 
     def _assign_namespaces(self, options: Options, tenant: Options) -> None:
-        """Map the job's devices and files to namespaces, without opening them on the host."""
+        """Map the job's devices and files to namespaces. Only an iolog is read on the host."""
 
         def size(key: str) -> int:
             with suppress(ValueError):
@@ -145,7 +146,10 @@ class _Conversion:
                 options["filename"] = ":".join(PurePosixPath(name).name for name in names)
 
     def _dependencies(self, name: str, options: Options) -> list[str]:
-        """Return the tenants that the job waits for, from its stonewall and wait_for options."""
+        """Remove the job's stonewall and wait_for options, and return the tenants it waits for.
+
+        A stonewall makes this job, and later ones, wait for the jobs since the previous stonewall.
+        """
         walls = options.pop("stonewall", 0), options.pop("wait_for_previous", 0)
         if any(walls) and self.since_stonewall:
             self.after, self.since_stonewall = self.since_stonewall, []
@@ -163,7 +167,7 @@ class _Conversion:
             options["runtime"] = options.pop("timeout")
         if not options.get("runtime"):
             options.pop("time_based", None)
-        if options.get("exitall"):  # each tenant is a separate fio group, so widen the scope
+        if options.get("exitall"):  # by default it would end only this tenant's fio group
             options.setdefault("exit_what", "stonewall")
         if (prioclass := options.pop("prioclass", 0)) not in IONICE:
             raise InputError(
@@ -188,7 +192,10 @@ def _cpu_list(text: str) -> list[int]:
 
 
 def convert(file: Path, cpus: int) -> dict[str, Any]:
-    """Convert a job file to a scenario document, as if read from TOML. `cpus` replaces $ncpus."""
+    """Convert a job file to a scenario document, which runs until its jobs are done.
+
+    `cpus` replaces $ncpus, and is the minimum number of vCPUs.
+    """
     jobs = list(_jobs(file, cpus))
     if not 0 < len(jobs) <= MAX_JOBS:
         raise InputError(f"{file}: must have between 1 and {MAX_JOBS} jobs; it has {len(jobs)}")

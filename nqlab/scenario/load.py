@@ -116,7 +116,7 @@ def _read_profile(profile: Path) -> dict[str, Any]:
 
 
 def load_published(name: str) -> Published:
-    """Return the [published] table of the device profile `name`."""
+    """Return the [published] table of a device profile: its datasheet's or paper's figures."""
     profile = find("device", name, Path())
     try:
         return Published.model_validate(read_toml(profile).get("published", {}))
@@ -126,7 +126,10 @@ def load_published(name: str) -> Published:
 
 
 def _with_profile(device: dict[str, Any], profile: Path) -> dict[str, Any]:
-    """Return the [device] table with its missing keys filled in from the profile."""
+    """Return the [device] table with its missing keys filled in from the profile.
+
+    Unless the table sets completion_queues, there are at most as many as submission queues.
+    """
     merged = _read_profile(profile) | device | {"profile": profile.stem}
     sqs = merged.get("submission_queues")
     cqs = merged.setdefault("completion_queues", sqs)
@@ -173,13 +176,18 @@ def _anchor(node: Any, path: Sequence[str], folder: Path) -> Any:
 
 
 def anchor_paths(document: dict[str, Any], folder: Path) -> None:
-    """Resolve the document's relative host paths against `folder`, in place."""
+    """Resolve the document's relative host paths against `folder`, in place.
+
+    `stack` is a path too if it names a user's policy, which is a C file.
+    """
     for key in (*HOST_PATHS, "stack") if names_policy(document.get("stack")) else HOST_PATHS:
         document.update(_anchor(document, key.split("."), folder))
 
 
 def _read_scenario(file: Path, settings: Sequence[str]) -> dict[str, Any]:
+    """Read a TOML scenario, or convert a fio job file to one."""
     if file.suffix.lower() in jobfile.SUFFIXES:
+        # A job file may use $ncpus, so find the number of vCPUs first.
         machine = [setting for setting in settings if setting.strip().startswith("machine")]
         document = jobfile.convert(file, load_scenario(None, machine).machine.cpus)
     else:
@@ -198,8 +206,8 @@ def load_scenario(
 ) -> Scenario:
     """Load a file, a shipped scenario or the defaults, and apply KEY=VALUE settings.
 
-    `edit` may change the document before the settings are applied. A `policy` overrides the stack
-    that the file or the settings choose.
+    `edit` may change the document before the settings are applied. `policy`, a user's routing
+    policy, overrides the storage stack that the file or the settings choose.
     """
     file = None if name is None else find("scenario", str(name), Path())
     origin = str(file or "the default scenario")
@@ -221,7 +229,7 @@ def load_scenario(
         except InputError as error:
             raise InputError(f"{origin}: device.profile: {error}") from None
         document["device"] = _with_profile(device_keys, profile)
-        if document.get("stack") == "d2fq":
+        if document.get("stack") == "d2fq":  # it works through the drive's arbitration weights
             document["device"].setdefault("arbitration", "weighted-round-robin")
 
     def describe(error: ErrorDetails) -> str:

@@ -15,7 +15,7 @@ PAGE = PROJECT / "docs" / "scenarios.md"
 MARKER = "<!-- The rest is made from nqlab/scenario/ by `nqlab schema --update`. -->"
 
 WIDTH = 110
-PLURALS = {"text": "texts", "a table": "tables"}
+PLURALS = {"a string": "strings", "a table": "tables"}
 
 Schema = dict[str, Any]
 
@@ -62,7 +62,7 @@ def _values(key: Schema) -> str:
         case "boolean":
             return "`true`, `false`"
         case "string":
-            return f"up to {key['maxLength']:,} characters" if "maxLength" in key else "text"
+            return f"up to {key['maxLength']:,} characters" if "maxLength" in key else "a string"
         case "array":
             most = f"up to {key['maxItems']:,} " if "maxItems" in key else ""
             each = _values(key["items"])

@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The interpreter for expressions. User input never reaches Python's eval."""
+"""The interpreter for expressions. User input never reaches Python's eval.
+
+A value is a Grid: a sparse array whose axes are the experiment's, with a cell for each combination
+of their labels. A cell is None while it is unknown. A * in a result's key, as in tenants.*.iops,
+adds an axis of the names that it matches. A grid's Kind is the set of types that its cells may
+have, which is known before any point has run.
+"""
 
 import operator
 import statistics
@@ -67,7 +73,8 @@ STRICT = "abs", "near", "sum", "mean", "jain", "weighted_jain", "pareto"
 def _refuse_text(name: str, grids: Sequence[Grid]) -> None:
     """Reject operands that are non-numeric strings, even before results exist.
 
-    The operation itself would not fail then, since it is skipped when any operand is unknown.
+    The operation itself would not fail then, since it is skipped when any operand is unknown. Two
+    strings can be ordered, so an ordering is rejected only beside an unknown operand.
     """
     rows = join(*grids).cells.values()
     if name in ORDERINGS:
@@ -85,7 +92,10 @@ def _refuse_text(name: str, grids: Sequence[Grid]) -> None:
 
 
 def _refuse_kinds(name: str, grids: Sequence[Grid]) -> None:
-    """Reject operands whose kind shows that they will be strings once results exist."""
+    """Reject operands whose kind shows that they will be strings once results exist.
+
+    Kind.TEXT is any string. Kind.WORD is one that arithmetic cannot convert to a number.
+    """
     texts = [grid.kind in Kind.TEXT for grid in grids]
     if (
         (name in ARITHMETIC and any(grid.kind is Kind.WORD for grid in grids))
@@ -107,6 +117,7 @@ def _result_kind(name: str, grids: Sequence[Grid]) -> Kind:
 
 
 def _labels_of(grid: Grid, axis: str) -> Grid:
+    """Return a grid along `axis` whose cells are the labels of that axis."""
     return Grid((axis,), {at: at[0] for at in grid.groups([axis])})
 
 
@@ -192,6 +203,7 @@ class Evaluator:
         return node.text
 
     def _select(self, grid: Grid, node: Selection) -> Grid:
+        """Evaluate x[AXIS OPERATOR LABELS]. Selecting one label with = also removes the axis."""
         axis, labels = self._axis(Name(node.axis), grid), list(map(as_label, node.labels))
         if node.operator not in ("=", "!="):
             return grid.where(axis, lambda label: COMPARISONS[node.operator](label, labels[0]))
@@ -204,6 +216,7 @@ class Evaluator:
         return chosen.reduce([axis], operator.itemgetter(0)) if is_one else chosen
 
     def _by(self, call: Call, names: dict[str, Grid]) -> Grid:
+        """Evaluate by(AXIS, LABEL=VALUE, ...), which stacks the values along a new axis."""
         if not call.named or [type(argument) for argument in call.arguments] != [Name]:
             raise ExpressionError("write by(AXIS, LABEL=VALUE, ...), as in by(tenants, A=1, B=2)")
         assert isinstance(call.arguments[0], Name)
@@ -240,6 +253,7 @@ class Evaluator:
         if name in CELLWISE:
             return replace(combine(CELLWISE[name][1], *grids), kind=kind)
 
+        # weighted_jain is Jain's index of value / weight. pareto uses only this grid's axes.
         grid = combine(operator.truediv, *grids) if arity == 2 else grids[0]
         axes = [self._axis(node, grid) for node in rest] or list(grid.axes)
         if name == "pareto":

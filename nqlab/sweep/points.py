@@ -84,6 +84,10 @@ def _leaves(keys: Keys, path: tuple[str, ...] = ()) -> Iterator[Assignment]:
 
 
 def _assignments(experiment: Experiment, name: str, label: Label) -> list[Assignment]:
+    """Return the scenario keys that the axis `name` sets for `label`, with their values.
+
+    A label that only the --quick form lists is its own value.
+    """
     axis = experiment.axes[name]
     if axis.variants:
         return list(_leaves(list(axis.variants.values())[axis.labels.index(label)]))
@@ -107,6 +111,10 @@ def _parse_only(experiment: Experiment, choices: Sequence[str]) -> Subset:
 
 
 def _within(labels: dict[str, Label], subsets: list[Subset]) -> bool:
+    """Return whether a point matches any of `subsets`, each of which lists labels by axis.
+
+    An empty subset matches every point.
+    """
     return any(all(labels[axis] in subset[axis] for axis in subset) for subset in subsets)
 
 
@@ -191,7 +199,10 @@ def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document
 
 
 def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
-    """Return the experiment's points, each with a validated scenario."""
+    """Return the experiment's points, each with a validated scenario.
+
+    A scenario that modifies a user's image is refused.
+    """
     matrix, folder = combinations(experiment, form), experiment.file.parent.absolute()
     _refuse_overrides(experiment, form.settings)
     try:

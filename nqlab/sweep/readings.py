@@ -32,7 +32,10 @@ Cells = dict[tuple[Label, ...], Any]
 
 
 def _stages(result: Result, tenant: str) -> dict[str, float | None]:
-    """Return a tenant's mean microseconds in each stage, weighted over its kinds of command."""
+    """Return a tenant's mean microseconds in the guest and in each of the drive's stages.
+
+    The mean is over the rows of the result's breakdown, weighted by their commands.
+    """
     kinds = [kind for kind in result.breakdown if tenant in kind.tenants and kind.commands]
 
     def mean(stage: str) -> float | None:
@@ -61,6 +64,7 @@ class Reading:
         spans = list(pairwise(timeline.edges_ns))
 
         def over_time(values: Sequence[float | None], is_count: bool = False) -> dict[str, float]:
+            """Key `values` by each interval's end in ms. A count becomes a rate per second."""
             return {
                 f"{end / MS:.3f}": value * SECOND / (end - start) if is_count else value
                 for (start, end), value in zip(spans, values, strict=False)
@@ -109,7 +113,7 @@ def _walk(node: Any, path: list[str]) -> Iterator[tuple[tuple[Label, ...], Any]]
 
 
 def _check(key: str, points: Sequence[Point]) -> None:
-    """Refuse a key that no point's result can hold."""
+    """Refuse a key that no point's result can hold. Keys of fio.json are not checked."""
     root, member, name = expect.split_key(key)
     if root not in ROOTS:
         raise ExpressionError(f"a result has no {root}; {suggest(root, ROOTS)}")
@@ -131,12 +135,16 @@ def _check(key: str, points: Sequence[Point]) -> None:
 
 
 def _star_axes(root: str, path: list[str]) -> list[str]:
-    """Name the axis of each * in `path`, normally after the preceding component of the key."""
+    """Name the axis of each * in `path` after the component before it.
+
+    Under `stages` and `timeline`, the components are instead the tenant, the figure and the time.
+    """
     before = ["tenants", root, TIME_AXIS] if root in DERIVED else [root, *path]
     return [name for name, part in zip(before, path, strict=False) if "*" in part]
 
 
 def _kind(root: str, path: list[str], cells: Cells) -> Kind:
+    """Return the types that a key's values may have."""
     if root == "scenario":
         return kind_of(cells.values())
     if root == "fio":
@@ -148,7 +156,7 @@ class Readings:
     """A callable that returns the value of a dotted key at every point, as a Grid."""
 
     def __init__(self, points: Sequence[Point], readings: dict[str, Reading] | None) -> None:
-        """Take `readings` by point name. With None, keys are checked and results are unknown."""
+        """Take `readings` by point name, or None to check keys before any point has run."""
         self.points, self.readings, self.checks = points, readings or {}, readings is None
 
     def __call__(self, key: str) -> Grid:
@@ -162,7 +170,8 @@ class Readings:
     def _known_beforehand(self, root: str, path: list[str]) -> dict[str, Cells]:
         """Return the cells that are known before any run, by point name.
 
-        These are the scenario's own keys, and no cells for a tenant that a point lacks.
+        A scenario's keys are known. A point that lacks the key's tenant gets no cells at all. Other
+        points are left out, and their cells count as unknown.
         """
         if root == "scenario":
             return {
@@ -176,6 +185,7 @@ class Readings:
         return {}
 
     def _grid(self, root: str, *parts: str) -> Grid:
+        """Return a key's values, with the experiment's axes and one more for each * in the key."""
         path = [*parts, "*"] if root == "timeline" else list(parts)
         stars = _star_axes(root, path)
         axes = (*self.points[0].labels, *stars)
@@ -185,6 +195,7 @@ class Readings:
         found = {name: dict(_walk(own.tree(root), path)) for name, own in self.readings.items()}
         if self.checks:
             found = self._known_beforehand(root, path)
+        # A point that has no result gets None wherever another point has a value.
         unknown = dict.fromkeys([at for cells in found.values() for at in cells] if stars else [()])
         cells = {
             (*point.labels.values(), *at): cell

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A sweep's output directory, in which each point's files are published atomically."""
+"""A sweep's output directory, in which a point's files appear all together or not at all.
+
+A point is reused if its run key is unchanged: the hash of its scenario, input files, build and
+harness.
+"""
 
 import hashlib
 import json
@@ -80,6 +84,7 @@ class Store:
             failed.parent.rmdir()
 
     def _place(self, files: Files, folder: Path) -> None:
+        """Replace `folder` with a directory that holds `files`."""
         with staged(folder) as partial:
             for name, data in files.items():
                 if not (partial / name).resolve().is_relative_to(partial.resolve()):

@@ -24,6 +24,7 @@ class ClaimResult(BaseModel):
     statement: str
     source: str
     published: str
+    """The paper's figure, or "" for a claim of the experiment's own."""
     expression: str
     ours: str
     values: dict[str, Cell]
@@ -97,6 +98,7 @@ def _holds(rule: Grid) -> bool | None:
 
 
 def _claim(claim: Claim, evaluate: Evaluator) -> ClaimResult:
+    """Evaluate a claim's figure, `ours`, and its rule. Show its finding only if the rule fails."""
     ours = evaluate(claim.ours)
     holds = _holds(evaluate(claim.rule, ours=ours))
     finding, note = (fill(text, evaluate, ours=ours) for text in (claim.finding, claim.note))
@@ -114,6 +116,7 @@ def _claim(claim: Claim, evaluate: Evaluator) -> ClaimResult:
 
 
 def _by_row(grid: Grid, rows: Sequence[str]) -> dict[str, Cell]:
+    """Key a grid's cells by row name. `rows` has the axes whose labels make the table's rows."""
     if set(grid.axes) != set(rows):
         raise ExpressionError(
             f"a column must have just the axes of the rows, {', '.join(rows)}; "
@@ -123,6 +126,7 @@ def _by_row(grid: Grid, rows: Sequence[str]) -> dict[str, Cell]:
 
 
 def _column(column: Column, rows: Sequence[str], evaluate: Evaluator) -> dict[str, str]:
+    """Return each row's text: its verdict, its value if that differs, and the paper's figure."""
     names = {"value": evaluate(column.value)} if column.value else {}
     values = _by_row(names["value"], rows) if names else {}
     verdicts = _by_row(evaluate(column.verdict, **names), rows) if column.verdict else {}

@@ -36,7 +36,10 @@ def prepare(
     terminal: bool = False,
     launch: Launch = DIRECT,
 ) -> Machine:
-    """Describe the VM, and write the files that it needs to `folder`."""
+    """Describe the VM, and write the files that it needs to `folder`.
+
+    If the scenario's stack is a user's C file, compile that into a module for the guest.
+    """
     machine = describe(scenario, build, folder, clock, job.time_limit, terminal, launch)
     if isinstance(scenario.stack, Policy):
         module = Copy(compile_policy(scenario.stack, build, folder), GUEST_MODULE)
@@ -68,7 +71,8 @@ def _check_room(folder: Path) -> None:
 def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
     """Run the VM, and return the job's exit status.
 
-    Raise GuestError or PowerCutError if the VM ends in any other way.
+    `watcher` is called regularly with the guest's time. Raise as `exit_status` does if the job did
+    not finish.
     """
     run = run_domain if machine.launch.backend is Backend.LIBVIRT else run_emulator
     try:
@@ -81,10 +85,10 @@ def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
 
 
 def exit_status(folder: Path, time_limit: int = 0) -> int:
-    """Return the job's exit status from the files of a VM that has ended.
+    """Return the job's exit status from the files of a VM that has ended, and print any notices.
 
-    Raise GuestError if the guest hung, crashed or stopped early, and PowerCutError after a
-    power cut.
+    Raise GuestError if the guest hung, crashed or stopped early; its subclass HostError if QEMU was
+    terminated; and PowerCutError after a power cut.
     """
     log = (folder / CONSOLE).read_text(errors="replace")
     report = (folder / REPORT).read_text(errors="replace").strip()

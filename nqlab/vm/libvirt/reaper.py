@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The supervisor's parent process, which adopts QEMU after libvirt detaches it.
+"""The supervisor's parent process, which adopts QEMU after libvirt's embedded driver detaches it.
 
-The reaper records QEMU's exit code, and kills QEMU if the supervisor dies. If the reaper dies,
-the supervisor stops the domain. So the death of any one process leaves no VM behind.
+The reaper records QEMU's exit code, and kills QEMU if the supervisor dies. If the reaper dies, the
+supervisor stops the domain. So the death of any one process leaves no VM behind.
 """
 
 import ctypes
@@ -22,7 +22,7 @@ def prctl(option: int, value: int) -> None:
 
 
 def _reap_until(pid: int) -> None:
-    """Reap adopted processes, recording each exit code, until the supervisor exits."""
+    """Reap adopted processes until the supervisor exits. EXIT_CODE keeps the last one's code."""
     # Write the code before reaping. libvirt waits for QEMU's process to vanish, so the file
     # exists by the time the supervisor reads it.
     while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)) and ended.si_pid != pid:
@@ -43,9 +43,10 @@ def _kill_children() -> None:
 def fork_supervisor(adopt: bool) -> int:
     """Fork the supervisor. The parent becomes the reaper, and never returns.
 
-    Return, in the supervisor, a pidfd that becomes readable when the reaper dies. `adopt` makes
-    the reaper a subreaper. Do not set it with the user's libvirt: the supervisor may start the
-    user's daemon, which the reaper would then adopt and kill.
+    Return, in the supervisor, a pidfd that becomes readable when the reaper dies. With `adopt`,
+    orphaned descendants such as QEMU become the reaper's children. Set it only for libvirt's
+    embedded driver. With a URI the supervisor may start the user's daemon, which the reaper would
+    then adopt and kill.
     """
     prctl(PR_SET_CHILD_SUBREAPER, adopt)
     reaper = os.pidfd_open(os.getpid())

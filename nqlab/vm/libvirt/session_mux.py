@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The supervisor's session multiplexer: many client connections over the agent's one port."""
+"""The supervisor's session multiplexer: many client connections over the agent's one port.
+
+The agent is the guest program that runs commands in a long-lived VM.
+"""
 
 import asyncio
 import itertools
@@ -10,7 +13,7 @@ from typing import Self
 
 from nqlab.vm.libvirt.frames import HEADER, MAX_DATA, Kind, frame
 
-# The agent waits for each frame to be acknowledged, so a larger backlog is a protocol violation.
+# The agent waits for the client to acknowledge each frame, so a backlog breaks the protocol.
 MAX_UNREAD = 8 * MAX_DATA
 
 

@@ -35,12 +35,13 @@ from nqlab.vm.libvirt.reaper import fork_supervisor
 from nqlab.vm.libvirt.session_mux import SessionMux
 
 STOPPED = "it was stopped"
-GARBLED = "the guest's agent made no sense"
+GARBLED = "the guest's agent broke the protocol"
 DIED = "QEMU was killed, or crashed"
 
 
 class Supervisor:
     def __init__(self, uri: str | None, reaper: int) -> None:
+        """`uri` is None for libvirt's embedded driver. `reaper` is a pidfd of our parent."""
         self.uri, self.reaper = uri, reaper
         self.loop = asyncio.get_running_loop()
         self.over = asyncio.Event()
@@ -58,7 +59,7 @@ class Supervisor:
         self.loop.call_soon_threadsafe(end)
 
     def _on_stdin(self) -> None:
-        """Handle DETACH, STOP or the end of the pipe from nqlab."""
+        """Leave the VM running if nqlab sent DETACH. End it on STOP, or if the pipe has closed."""
         self.loop.remove_reader(0)
         if (word := os.read(0, len(DETACH))) != DETACH:
             self.orphaned = not word
@@ -69,14 +70,14 @@ class Supervisor:
         self.loop.remove_reader(self.reaper)
         self._end("the VM's supervisor was killed")
 
-    def _shutdown(self, *event: object) -> None:
+    def _on_shutdown(self, *event: object) -> None:
         """Record the reason in QMP's first SHUTDOWN event.
 
         libvirt's lifecycle event has no reason, and libvirt's SIGTERM may cause a second SHUTDOWN.
         """
         self.ending.shutdown = self.ending.shutdown or json.loads(str(event[5]))["reason"]
 
-    def _lifecycle(self, _: object, __: object, event: int, detail: int, ___: object) -> None:
+    def _on_lifecycle(self, _: object, __: object, event: int, detail: int, ___: object) -> None:
         if event == libvirt.VIR_DOMAIN_EVENT_STOPPED:
             self._end(
                 {
@@ -86,16 +87,17 @@ class Supervisor:
             )
 
     def _create(self) -> None:
+        """Connect to libvirt, create the domain paused, and register for its events."""
         connection = self.connection = driver.connect(self.uri)
         flags = libvirt.VIR_DOMAIN_START_PAUSED
-        if self.uri:
+        if self.uri:  # a daemon starts QEMU, so the reaper cannot kill it
             flags |= libvirt.VIR_DOMAIN_START_AUTODESTROY
             connection.registerCloseCallback(lambda *_: self._end("libvirt went away"), None)
         self.domain = connection.createXML(Path(DOMAIN).read_text("utf-8"), flags)
         lifecycle = libvirt.VIR_DOMAIN_EVENT_ID_LIFECYCLE
-        connection.domainEventRegisterAny(self.domain, lifecycle, self._lifecycle, None)
+        connection.domainEventRegisterAny(self.domain, lifecycle, self._on_lifecycle, None)
         libvirt_qemu.qemuMonitorEventRegister(
-            connection, self.domain, "SHUTDOWN", self._shutdown, None
+            connection, self.domain, "SHUTDOWN", self._on_shutdown, None
         )
 
     def _qmp(self, request: str) -> str:
@@ -115,8 +117,9 @@ class Supervisor:
         writer.close()
 
     async def _serve(self) -> None:
+        """Listen on the VM's sockets, resume the domain, and wait until it has to end."""
         await asyncio.start_unix_server(self._monitor, MONITOR)
-        if Path(f"{AGENT}.in").exists():
+        if Path(f"{AGENT}.in").exists():  # a long-lived VM, whose agent runs commands in it
             self.session_mux = await SessionMux.open(AGENT, lambda: self._end(GARBLED))
             await asyncio.start_unix_server(self.session_mux.serve, SESSIONS)
         await asyncio.to_thread(self.domain.resume)
@@ -125,7 +128,10 @@ class Supervisor:
         await self.over.wait()
 
     async def keep(self) -> None:
-        """Run the domain until it ends, then remove its disk images and write ENDING."""
+        """Run the domain until it ends, then remove its disk images and write ENDING.
+
+        If nqlab has died, remove the VM's whole directory instead.
+        """
         self.loop.add_reader(0, self._on_stdin)
         self.loop.add_reader(self.reaper, self._on_killed)
         for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
@@ -142,7 +148,7 @@ class Supervisor:
         if self.orphaned:
             shutil.rmtree(Path.cwd(), ignore_errors=True)
             return
-        if self.ending.failure == DIED and not self.uri:
+        if self.ending.failure == DIED and not self.uri:  # the reaper saw QEMU exit
             with suppress(OSError, ValueError):
                 self.ending.exit_code = int(Path(EXIT_CODE).read_text())
         for disk in Path().glob("nvme*n*"):  # images are large, and the directory may be kept
