@@ -6,7 +6,7 @@ import os
 import pty
 import signal
 
-from labtest import NQLAB
+from labtest import NQLAB, as_options
 from virttest import VirtTest
 
 # With one vCPU, and so one queue, Linux would choose a scheduler that holds T back.
@@ -15,7 +15,7 @@ SMALL = "machine.cpus=2", "tenants.L.count=1", "tenants.T.count=4"
 
 class Injection(VirtTest):
     def start(self, *settings):
-        self.vm("start", *(f"--set={setting}" for setting in (*SMALL, *settings)))
+        self.vm("start", *as_options((*SMALL, *settings)))
 
     def top(self):
         return json.loads(self.vm("top", "--json", "--interval=30ms"))

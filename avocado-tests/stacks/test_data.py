@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What is written can be read back, under each stack and shape of queues."""
 
-from labtest import LabTest
+from labtest import LabTest, as_options
 
 from nqlab.base.errors import GuestError
 from nqlab.scenario import STACKS
@@ -56,10 +56,8 @@ class Data(LabTest):
     def test_one_cq_falls_back_and_says_so(self):
         for sqs in 1, 8:
             settings = *VERIFIED, f"device.submission_queues={sqs}", "device.completion_queues=1"
-            out = self.new_folder()
-            done = self.nqlab(
-                "run", "hol", "--out", out, *(f"--set={s}" for s in settings), status=0
-            )
+            options = "--out", self.new_folder(), *as_options(settings)
+            done = self.nqlab("run", "hol", *options, status=0)
             self.assertIn("falling back to vanilla", done.stderr)
 
     def test_two_drives(self):
