@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Look-up and formatting of a result's figures, by keys such as tenants.L.latency_us.p99.9."""
 
+import re
 from typing import Any
 
 from nqlab.base.errors import InputError
 from nqlab.base.units import BANDWIDTH, GIB, KIB, MB, MIB, MS, SECOND, SIZE, TIB, TIME, US, Unit
-from nqlab.result import Result
+from nqlab.result import TENANT_OPERATIONS, Result, TenantResult
 from nqlab.scenario import Scenario, expect
 from nqlab.scenario.expect import METRICS, split_key, unit_of
 from nqlab.scenario.table import suggest
 
 SAMPLES_NEEDED = {"p50": 2, "p99": 100, "p99.9": 1000}
+
+RATES = "iops", "bytes_per_s"
 
 _SCALES = {
     TIME: {"s": SECOND, "ms": MS, "µs": US, "ns": 1},
@@ -34,6 +37,18 @@ def _member(result: Result, group: str, member: str) -> Any:
     return members[int(member)] if int(member) < len(members) else None
 
 
+def is_rate(name: str) -> bool:
+    """Return whether a tenant's figure, such as read.iops, is one of its RATES."""
+    return not name.startswith(METRICS) and name.rpartition(".")[2] in RATES
+
+
+def _path(name: str) -> list[str]:
+    """Split a figure's name at its dots, except for those in p99.9 and in a metric's name."""
+    if name.startswith(METRICS):
+        return name.split(".", 1)
+    return re.split(r"\.(?!9$)", name) if name else []
+
+
 def figure(result: Result, key: str) -> float | None:
     """Return the figure that `key` names, or None if this result lacks it.
 
@@ -44,12 +59,42 @@ def figure(result: Result, key: str) -> float | None:
         return None
     group, member, name = split_key(key)
     value: Any = _member(result, group, member) if member else getattr(result, group)
-    for part in name.split(".", 1) if name else ():
+    if isinstance(value, TenantResult) and is_rate(name) and not value.rates_measured:
+        return None
+    for part in _path(name):
         if isinstance(value, dict):
             value = value.get(part)
         elif value is not None:
             value = getattr(value, part.replace(".", "_"))
     return None if value is None else float(value)
+
+
+def _why_tenant_lacks(member: str, tenant: TenantResult, name: str) -> str:
+    """Explain why the tenant called `member` has no figure `name`."""
+    if name.startswith(METRICS) and tenant.metrics:
+        wanted = name.removeprefix(METRICS)
+        return f"{member} reported no {wanted}; {suggest(wanted, tenant.metrics)}"
+    if name.startswith(METRICS):
+        return f"{member} reported no metrics: a command's last line must be a JSON object"
+    if is_rate(name) and not tenant.rates_measured:
+        active = _scaled_text((tenant.active_s or 0) * SECOND, TIME)
+        return f"{member} ran for {active} of the measured time, which is too short to give a rate"
+
+    first, last = _path(name)[0], _path(name)[-1]
+    kind, part = (
+        (first, getattr(tenant, first)) if first in TENANT_OPERATIONS else ("request", tenant)
+    )
+    if part is None:
+        return "the result does not hold it"
+    if not part.ios:
+        return f"{member} completed no {kind} in the measured time"
+    if tenant.latency_us.mean is None:
+        return f"{member} is a command, whose requests are counted but not timed"
+    if needed := SAMPLES_NEEDED.get(last):
+        return f"it takes {needed:,} {kind}s and {member} completed {part.ios:,}; run for longer"
+    if name == "in_flight_wait_us" and tenant.in_flight == 0:
+        return f"{member} had no request in flight at the end"
+    return "the result does not hold it"
 
 
 def why_missing(result: Result, key: str) -> str:
@@ -63,17 +108,8 @@ def why_missing(result: Result, key: str) -> str:
         return "the result does not hold it"
     if (owner := _member(result, group, member)) is None:
         return f"the result has no {group}.{member}"
-    if name.startswith(METRICS) and owner.metrics:
-        wanted = name.removeprefix(METRICS)
-        return f"{member} reported no {wanted}; {suggest(wanted, owner.metrics)}"
-    if name.startswith(METRICS):
-        return f"{member} reported no metrics: a command's last line must be a JSON object"
-    if group == "tenants" and not owner.ios:
-        return f"{member} completed no request in the measured time"
-    if group == "tenants" and owner.latency_us.mean is None:
-        return f"{member} is a command, whose requests are counted but not timed"
-    if needed := SAMPLES_NEEDED.get(name.removeprefix("latency_us.")):
-        return f"it takes {needed:,} requests and {member} completed {owner.ios:,}; run for longer"
+    if group == "tenants":
+        return _why_tenant_lacks(member, owner, name)
     return {
         "write_amplification": "nothing was written to the drive",
         "host_us": "requests and commands were not one to one",

@@ -8,9 +8,10 @@ from itertools import pairwise, zip_longest
 
 from pydantic_core import to_json
 
+from nqlab.analysis.figures import is_rate
 from nqlab.base.text import printable
 from nqlab.base.units import SECOND
-from nqlab.result import Result
+from nqlab.result import Result, TenantResult
 from nqlab.result.timeline import Timeline
 from nqlab.scenario.expect import FIGURES, STAGES, leaves
 
@@ -45,8 +46,16 @@ def _records_csv(headings: Sequence[str], records: Iterable[Mapping[str, object]
     return csv_text(keys, ([record.get(key) for key in keys] for record in flat))
 
 
+def _tenant_record(tenant: TenantResult) -> dict[str, object]:
+    """Return a tenant's figures by dotted key, leaving out those that were not measured."""
+    figures = leaves(
+        tenant.model_dump(by_alias=True, exclude_none=True, exclude={"rates_measured"})
+    )
+    return {key: value for key, value in figures if tenant.rates_measured or not is_rate(key)}
+
+
 def _tenant_records(result: Result) -> list[dict[str, object]]:
-    return [{"tenant": name} | t.model_dump(by_alias=True) for name, t in result.tenants.items()]
+    return [{"tenant": name} | _tenant_record(tenant) for name, tenant in result.tenants.items()]
 
 
 def tenants_csv(result: Result) -> str:

@@ -16,6 +16,9 @@ STAGES = "queue", "fetch", "buffer", "firmware", "flash", "link", "completion"
 # The layers of the guest's I/O path whose instructions are counted, in the emulator's order.
 LAYER_NAMES = "user", "interface", "block", "driver", "other"
 
+# The kinds of request that a tenant's figures are split into, in fio's order.
+TENANT_OPERATIONS = "read", "write", "trim"
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -29,12 +32,27 @@ class Latency(BaseModel):
     max: float | None
 
 
-class TenantResult(BaseModel):
+class OperationResult(BaseModel):
+    """A tenant's reads, its writes or its trims. A trim's bytes are the range that it names."""
+
     ios: int
-    errors: int
+    bytes: int
     iops: float
     bytes_per_s: float
     latency_us: Latency
+
+
+class TenantResult(BaseModel):
+    """The requests that a tenant completed in its active time."""
+
+    ios: int
+    """Reads, writes and trims."""
+    errors: int
+    iops: float
+    bytes_per_s: float
+    """Bytes read and written. A trim moves no data, and adds nothing."""
+    latency_us: Latency
+    """Of the completed requests, except that `max` is at least `in_flight_wait_us`."""
     active_s: float | None = None
     """The part of the measured time in which the tenant ran. Its rates are averages over this."""
     thread_ios: list[int] = []
@@ -42,6 +60,21 @@ class TenantResult(BaseModel):
     """Jain's index of `thread_ios`: 1 if the threads are equal, 1/n if one did all the I/O."""
     metrics: dict[str, float] = {}
     """The metrics that a command tenant reported."""
+    rates_measured: bool = True
+    """False if the active time was too short to give a rate. All rates are then 0."""
+    in_flight: int | None = None
+    """The requests that had not completed when the active time ended. None for a command."""
+    in_flight_wait_us: float | None = None
+    """The longest that one of those waited, until it completed or the run ended."""
+    read: OperationResult | None = None
+    write: OperationResult | None = None
+    trim: OperationResult | None = None
+
+    @property
+    def operations(self) -> dict[str, OperationResult]:
+        """The figures of each operation that the tenant completed, if the result holds them."""
+        each = {name: getattr(self, name) for name in TENANT_OPERATIONS}
+        return {name: figures for name, figures in each.items() if figures and figures.ios}
 
 
 class Breakdown(BaseModel):

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BaseModel, BeforeValidator
 
 from nqlab.base.units import BANDWIDTH, SECOND, SIZE, TIME, US, Unit
-from nqlab.result import LAYER_NAMES, Breakdown, DriveResult, QueueResult, Result, TenantResult
+from nqlab.result import (
+    LAYER_NAMES,
+    TENANT_OPERATIONS,
+    Breakdown,
+    DriveResult,
+    OperationResult,
+    QueueResult,
+    Result,
+    TenantResult,
+)
 from nqlab.result import STAGES as STAGES
 from nqlab.scenario.table import KeyProblem, suggest
 
@@ -35,9 +44,13 @@ def _numeric_keys(model: type[BaseModel], **tables: Iterable[str]) -> tuple[str,
     return *fields, *(f"{table}.{key}" for table, keys in tables.items() for key in keys)
 
 
+_OPERATION_KEYS = _numeric_keys(OperationResult, latency_us=LATENCIES)
+
 # The figures of each tenant, drive, queue and kind of command.
 FIGURES = {
-    "tenants": _numeric_keys(TenantResult, latency_us=LATENCIES),
+    "tenants": _numeric_keys(
+        TenantResult, latency_us=LATENCIES, **dict.fromkeys(TENANT_OPERATIONS, _OPERATION_KEYS)
+    ),
     "drives": _numeric_keys(DriveResult, counts=DRIVE_COUNTS),
     "queues": _numeric_keys(QueueResult, stage_ns=STAGES),
     "breakdown": _numeric_keys(Breakdown, stage_us=STAGES),
@@ -125,7 +138,7 @@ def unit_of(key: str) -> tuple[Unit, int] | None:
         return TIME, US
     if "_ns" in name:
         return TIME, 1
-    if name == "bytes_per_s":
+    if name.endswith("bytes_per_s"):
         return BANDWIDTH, 1
     if name.endswith("_s"):
         return TIME, SECOND
@@ -212,6 +225,11 @@ Expect = Annotated[
 ]
 
 
+def needs_timing(name: str) -> bool:
+    """Return whether a tenant's figure needs each request to be timed, as only fio's are."""
+    return not name.startswith(METRICS) and ("latency_us." in name or name.startswith("in_flight"))
+
+
 def check_expect(scenario: "Scenario") -> None:
     """Check that each bound names a tenant, drive or queue that exists and has that figure."""
     for key in scenario.expect:
@@ -223,7 +241,7 @@ def check_expect(scenario: "Scenario") -> None:
         is_command = group == "tenants" and scenario.tenants[member].command is not None
         if name.startswith(METRICS) and not is_command:
             raise KeyProblem(f"expect.{key}", f"only a command has metrics, and {member} runs fio")
-        if name.startswith("latency_us.") and is_command:
+        if is_command and needs_timing(name):
             raise KeyProblem(
                 f"expect.{key}", f"{member} is a command, whose requests are counted but not timed"
             )

@@ -4,10 +4,12 @@
 import random
 
 from nqlab.result import (
+    TENANT_OPERATIONS,
     Breakdown,
     BuildIdentity,
     DriveResult,
     Latency,
+    OperationResult,
     QueueResult,
     Result,
     TenantResult,
@@ -20,12 +22,28 @@ from nqlab.scenario.load import shipped
 HOSTILE = '<b>&"$(x),</script><img src=x onerror=alert(1)>'
 
 
-def tenant(ios=2000, size=4096, mean=1000.0):
-    latency = Latency(mean=mean, p50=mean, p99=2 * mean, p99_9=3 * mean, max=4 * mean)
-    if ios < 1000:
-        latency.p99_9 = None
-    rates = {"iops": ios, "bytes_per_s": ios * size, "active_s": 1.0, "fairness": 1.0}
-    return TenantResult(ios=ios, errors=0, latency_us=latency, **rates)
+def latency(ios, mean):
+    p99_9 = 3 * mean if ios >= 1000 else None
+    return Latency(mean=mean, p50=mean, p99=2 * mean, p99_9=p99_9, max=4 * mean)
+
+
+def operation(ios, size, mean):
+    rates = {"iops": ios, "bytes_per_s": ios * size}
+    timed = latency(ios, mean) if ios else Latency(**dict.fromkeys(Latency.model_fields))
+    return OperationResult(ios=ios, bytes=ios * size, latency_us=timed, **rates)
+
+
+def tenant(ios=2000, size=4096, mean=1000.0, writes=0, trims=0, stuck_us=None):
+    """`writes` and `trims` are among `ios`. `stuck_us` is the wait of a request still in flight."""
+    counts = dict(zip(TENANT_OPERATIONS, (ios - writes - trims, writes, trims), strict=True))
+    whole = latency(ios, mean)
+    whole.max = stuck_us or whole.max
+    return TenantResult(
+        **{"ios": ios, "errors": 0, "iops": ios, "bytes_per_s": (ios - trims) * size},
+        **{"latency_us": whole, "active_s": 1.0, "fairness": 1.0},
+        **{"in_flight": 1, "in_flight_wait_us": stuck_us or mean / 2},
+        **{name: operation(count, size, mean) for name, count in counts.items()},
+    )
 
 
 def queue(sq, small=0, bulky=0, drive=0):
@@ -52,7 +70,7 @@ def kind(operation, size, tenants, host_us=5.0):
 
 def result(*settings, **tenants):
     """Of hol. L and T share SQ 1, and have SQ 2 and SQ 3 to themselves."""
-    tenants = tenants or {"L": tenant(), "T": tenant(30_000, 131072, 30_000.0)}
+    tenants = tenants or {"L": tenant(), "T": tenant(30_000, 131072, 30_000.0, writes=30_000)}
     drive = DriveResult(
         **{"capacity_bytes": 1 << 40, "flash_bytes": 1 << 41, "blocks": 1000, "scaled_down": False},
         **{"write_amplification": None, "die_utilisation": 0.5, "busiest_die_utilisation": 0.57},
