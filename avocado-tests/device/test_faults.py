@@ -90,6 +90,8 @@ class Faults(LabTest):
             put a 0 oflag=direct conv=fsync; put b 1 oflag=direct,dsync
             put g 4 oflag=direct; nvme set-feature /dev/nvme0 -f 6 -V 0 >&2
             nvme set-feature /dev/nvme0 -f 6 -V 1 >&2
+            put h 5 oflag=direct
+            nvme read /dev/nvme0n1 -s 40 -c 7 -z 4096 -d /dev/null --force-unit-access >&2
             put c 0 oflag=direct; put d 2 oflag=direct; put e 2 oflag=direct
             put f 3 oflag=direct; nvme write-zeroes /dev/nvme0n1 -s 24 -c 0 >&2
             nvme copy /dev/nvme0n1 --sdlba=25 --slbs=8 --blocks=0 >&2
@@ -98,7 +100,7 @@ class Faults(LabTest):
         )
         self.assertEqual((done.returncode, done.stdout), (137, "written\n"), done.stderr)
         expected = b"a" * 4096 + b"b" * 4096 + b"o" * 4096
-        expected += (bytes(512) + b"b" * 512).ljust(4096, b"o") + b"g" * 4096
+        expected += (bytes(512) + b"b" * 512).ljust(4096, b"o") + b"g" * 4096 + b"h" * 4096
         self.assertEqual(image.read_bytes(), expected.ljust(2**20, b"o"))
 
     def test_ext4_through_twenty_power_cuts(self):

@@ -42,6 +42,9 @@ class Emulator(Test):
     def test_queues(self):
         self.run_binary("nvme-timing-test")
 
+    def test_specification(self):
+        self.run_binary("nvme-spec-test")
+
     def test_bad_options_are_explained(self):
         nvme = "nvme,serial=x,timing=on,"
         no_blocks = {"driver": "nvme", "faults": [{"kind": "media-error", "blocks": 0}]}

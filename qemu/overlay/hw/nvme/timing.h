@@ -44,17 +44,46 @@ void nvme_timing_unmap(NvmeRequest *req, uint64_t slba, uint32_t nlb);
 /* These blocks of req->ns have been written by Copy. */
 void nvme_timing_copied(NvmeRequest *req, uint64_t slba, uint32_t nlb);
 
-void nvme_timing_formatted(NvmeCtrl *n, NvmeNamespace *ns);
+/* Returns the status of reading these blocks of @ns, for @req. */
+uint16_t nvme_timing_check_read(NvmeRequest *req, NvmeNamespace *ns,
+                                uint64_t slba, uint32_t nlb);
+
+uint16_t nvme_timing_write_uncorrectable(NvmeRequest *req);
+
+/* @req has erased @ns, which still has its old format. */
+void nvme_timing_formatted(NvmeRequest *req, NvmeNamespace *ns);
+
+/* The host has attached @nsid to @n, or has detached it. */
+void nvme_timing_attachment_changed(NvmeCtrl *n, uint32_t nsid);
+
+/* True if the host has detached @nsid, which a reset must not undo. */
+bool nvme_timing_is_detached(NvmeCtrl *n, uint32_t nsid);
 
 /* The host has shut the controller down, or has turned its cache off. */
 void nvme_timing_save_cache(NvmeCtrl *n);
 
 bool nvme_timing_can_dma(NvmeCtrl *n, hwaddr addr, hwaddr len);
-void nvme_timing_smart(NvmeCtrl *n, NvmeSmartLog *smart);
+
+/* A Get Log Page command whose common fields have been checked. */
+typedef struct NvmeLogRequest {
+    NvmeRequest *req;
+    uint8_t id;
+    bool retain_event;
+    uint64_t offset, length;
+} NvmeLogRequest;
+
+/* Returns true, and a @status, if the model keeps that page. */
+bool nvme_timing_get_log(const NvmeLogRequest *log, uint16_t *status);
+
+/* An asynchronous event is about to refer the host to the error log. */
+void nvme_timing_error_event(NvmeCtrl *n);
 
 /* In ctrl.c.  With a model, nvme_process_sq() starts one command. */
 void nvme_process_sq(void *opaque);
 void nvme_post_cqes(void *opaque);
+void nvme_enqueue_event(NvmeCtrl *n, uint8_t event_type, uint8_t event_info,
+                        uint8_t log_page);
+void nvme_clear_events(NvmeCtrl *n, uint8_t event_type);
 void nvme_detach_ns(NvmeCtrl *n, NvmeNamespace *ns);
 uint16_t nvme_c2h(NvmeCtrl *n, void *ptr, uint32_t len, NvmeRequest *req);
 uint16_t nvme_h2c(NvmeCtrl *n, void *ptr, uint32_t len, NvmeRequest *req);

@@ -9,3 +9,5 @@ executable('test-ftl', 'test-ftl.c', 'ssd-bench.c', nvme_ssd_sources, genh,
            dependencies: qemuutil)
 executable('nvme-timing-test', 'nvme-timing-test.c', 'nvme-host.c',
            dependencies: [qemuutil, qos])
+executable('nvme-spec-test', 'nvme-spec-test.c', 'nvme-host.c',
+           dependencies: [qemuutil, qos])

@@ -352,7 +352,7 @@ static uint16_t read_at(Host *h, uint32_t lba)
 
 static void test_media_error(void)
 {
-    const uint16_t failed = NVME_UNRECOVERED_READ | NVME_DNR;
+    const uint16_t failed = NVME_UNRECOVERED_READ | NVME_MORE | NVME_DNR;
     g_autoptr(Host) h = host_new(SIMPLE);
 
     create_queues(h, 1, 16);

@@ -91,25 +91,20 @@ static bool in_force(const NvmeFault *f, int kind)
     return f->kind == kind && timing_now() < f->until;
 }
 
-bool timing_fault_fails(NvmeTiming *t, NvmeRequest *req)
+/* Returns the first of these blocks that has a media error, or NO_LBA. */
+uint64_t timing_fault_first_lba(NvmeTiming *t, uint32_t nsid, uint64_t slba,
+                                uint32_t nlb)
 {
-    NvmeRwCmd *rw = (NvmeRwCmd *)&req->cmd;
-    uint64_t first = le64_to_cpu(rw->slba);
+    uint64_t first = NO_LBA;
     NvmeFault *f;
 
-    if (rw->opcode != NVME_CMD_READ && rw->opcode != NVME_CMD_COMPARE &&
-        rw->opcode != NVME_CMD_VERIFY) {
-        return false;
-    }
     QTAILQ_FOREACH(f, &t->faults, next) {
-        if (in_force(f, MEDIA_ERROR) && f->nsid == le32_to_cpu(rw->nsid) &&
-            first < f->lba + f->blocks &&
-            first + le16_to_cpu(rw->nlb) >= f->lba) {
-            t->media_errors++;
-            return true;
+        if (in_force(f, MEDIA_ERROR) && f->nsid == nsid &&
+            slba < f->lba + f->blocks && slba + nlb > f->lba) {
+            first = MIN(first, MAX(slba, f->lba));
         }
     }
-    return false;
+    return first;
 }
 
 int64_t timing_fault_delay(NvmeTiming *t)

@@ -6,6 +6,7 @@
 #ifndef HW_NVME_TIMING_INTERNAL_H
 #define HW_NVME_TIMING_INTERNAL_H
 
+#include "qemu/interval-tree.h"
 #include "qemu/notify.h"
 #include "qemu/timer.h"
 #include "../ssd/ssd.h"
@@ -13,7 +14,15 @@
 
 #define NR_QIDS (SSD_MAX_QUEUES + 1)
 
-#define NVME_ADM_CMD_NS_MANAGEMENT 0x0d
+/* A status without its More and Do Not Retry bits, and its type alone. */
+#define STATUS_CODE(status) ((status) & 0x7ff)
+#define STATUS_TYPE(status) (STATUS_CODE(status) >> 8)
+#define STATUS_TYPE_MEDIA 2
+
+#define ALL_OF(nsid) (&(SsdExtent) { nsid, 0, INT64_MAX })
+#define NO_LBA UINT64_MAX
+
+#define NR_ERROR_ENTRIES 64
 
 /* What is known of an I/O SQ.  It outlives the queue, as the counters do. */
 typedef struct TimedSq {
@@ -41,6 +50,19 @@ typedef struct TimedCq {
     int64_t due;            /* of the interrupt, if it is being put off */
 } TimedCq;
 
+/* The host's commands and data, as the SMART log counts them. */
+typedef struct Traffic {
+    uint64_t reads, writes;
+    uint64_t bytes_read, bytes_written;
+} Traffic;
+
+/* What is known of a namespace, until it is deleted. */
+typedef struct TimedNamespace {
+    bool detached;                      /* by the host */
+    Traffic traffic;
+    IntervalTreeRoot uncorrectable;     /* ranges of bytes */
+} TimedNamespace;
+
 typedef struct NvmeFault NvmeFault;
 typedef struct NvmeUndo NvmeUndo;
 
@@ -51,6 +73,7 @@ struct NvmeTiming {
     Ssd *ssd;               /* once the namespaces are known */
     Notifier machine_done;
     QLIST_ENTRY(NvmeTiming) next;
+    TimedNamespace namespaces[NVME_MAX_NAMESPACES + 1];
 
     /* queues.c */
     QEMUTimer timer;
@@ -65,12 +88,17 @@ struct NvmeTiming {
 
     /* features.c */
     uint32_t arbitration, coalescing;
+    bool cache_enabled;
     DECLARE_BITMAP(uncoalesced_vectors, PCI_MSIX_FLAGS_QSIZE + 1);
 
     /* faults.c */
     QTAILQ_HEAD(, NvmeFault) faults;
     Notifier workload_start;
-    uint64_t media_errors;
+
+    /* logs.c */
+    Traffic traffic;
+    uint64_t media_errors, error_count;
+    NvmeErrorLog errors[NR_ERROR_ENTRIES];  /* the latest first */
 
     /* observe.c */
     Shape shapes[NR_OPERATIONS][NR_ORDERS];
@@ -89,6 +117,30 @@ static inline int64_t timing_now(void)
     return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
 }
 
+/* The first block and the number of blocks of a command that is like Read. */
+static inline uint64_t timing_slba(NvmeRequest *req)
+{
+    return le64_to_cpu(((NvmeRwCmd *)&req->cmd)->slba);
+}
+
+static inline uint32_t timing_nlb(NvmeRequest *req)
+{
+    return le16_to_cpu(((NvmeRwCmd *)&req->cmd)->nlb) + 1;
+}
+
+static inline SsdExtent timing_extent(NvmeNamespace *ns, uint64_t slba,
+                                      uint32_t nlb)
+{
+    return (SsdExtent) { nvme_nsid(ns), nvme_l2b(ns, slba), nvme_l2b(ns, nlb) };
+}
+
+/* The status for an id that no namespace has: it is inactive, or invalid. */
+static inline uint16_t timing_no_such_namespace(uint32_t nsid)
+{
+    return (nsid && nsid <= NVME_MAX_NAMESPACES ? NVME_INVALID_FIELD :
+                                                  NVME_INVALID_NSID) | NVME_DNR;
+}
+
 /* queues.c */
 extern const SsdOps timing_ssd_ops;
 void timing_queues_init(NvmeTiming *t);
@@ -100,16 +152,38 @@ void timing_features_reset(NvmeTiming *t);
 bool timing_feature_command(NvmeTiming *t, NvmeRequest *req, uint16_t *status);
 
 /* namespaces.c */
+void timing_namespaces_advertise(NvmeTiming *t);
 bool timing_namespaces_start(NvmeTiming *t, Error **errp);
 bool timing_namespace_command(NvmeTiming *t, NvmeRequest *req,
                               uint16_t *status);
+void timing_namespace_changed(NvmeCtrl *n, uint32_t nsid, bool notify);
+
+/* format.c */
+uint16_t timing_format_check(NvmeTiming *t, NvmeRequest *req);
+
+/* media.c */
+void timing_media_advertise(NvmeTiming *t);
+void timing_media_executed(NvmeTiming *t, NvmeRequest *req);
+void timing_media_clear(NvmeTiming *t, const SsdExtent *extent);
+void timing_media_free(NvmeTiming *t);
+
+/* logs.c */
+void timing_logs_advertise(NvmeTiming *t);
+void timing_logs_reset(NvmeTiming *t);
+void timing_logs_executed(NvmeTiming *t, NvmeRequest *req);
+void timing_log_traffic(NvmeTiming *t, NvmeNamespace *ns, Traffic traffic);
+
+/* Add an entry to the error log.  Returns @status with the bit that says so. */
+uint16_t timing_log_error(NvmeTiming *t, NvmeRequest *req, uint16_t status,
+                          uint32_t nsid, uint64_t lba);
 
 /* faults.c */
 void timing_faults_add_property(NvmeTiming *t);
 void timing_faults_start(NvmeTiming *t);
 void timing_faults_stop(NvmeTiming *t);
 void timing_faults_free(NvmeTiming *t);
-bool timing_fault_fails(NvmeTiming *t, NvmeRequest *req);
+uint64_t timing_fault_first_lba(NvmeTiming *t, uint32_t nsid, uint64_t slba,
+                                uint32_t nlb);
 int64_t timing_fault_delay(NvmeTiming *t);
 bool timing_fault_loses(NvmeTiming *t, NvmeRequest *req);
 

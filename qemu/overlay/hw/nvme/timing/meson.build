@@ -2,6 +2,9 @@
 system_ss.add(when: 'CONFIG_NVME_PCI', if_true: files(
   'faults.c',
   'features.c',
+  'format.c',
+  'logs.c',
+  'media.c',
   'namespaces.c',
   'object.c',
   'observe.c',

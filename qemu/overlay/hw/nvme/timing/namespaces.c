@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Namespace Management, within the capacity of the modelled drive
+ * Namespace Management and Attachment, within the modelled drive's capacity
  */
 
 #include "qemu/osdep.h"
@@ -12,11 +12,14 @@
 #include "system/block-backend.h"
 #include "internal.h"
 
+#define NVME_ADM_CMD_NS_MANAGEMENT      0x0d
+
 #define NVME_NS_INSUFFICIENT_CAPACITY   0x0115
 #define NVME_NS_ID_UNAVAILABLE          0x0116
 #define NVME_NS_THIN_UNSUPPORTED        0x011b
 
-#define ALL_OF(nsid) (&(SsdExtent) { nsid, 0, INT64_MAX })
+/* The bits of FLBAS that select a format beyond the first sixteen. */
+#define FLBAS_UPPER_INDEX 0x60
 
 enum { SELECT_CREATE, SELECT_DELETE };
 
@@ -35,6 +38,14 @@ static void report_capacity(NvmeTiming *t)
     stq_le_p(t->ctrl->id_ctrl.tnvmcap, ssd_zones_capacity(ssd_zones(t->ssd)));
     stq_le_p(t->ctrl->id_ctrl.unvmcap,
              ssd_zones_unallocated(ssd_zones(t->ssd)));
+}
+
+void timing_namespaces_advertise(NvmeTiming *t)
+{
+    uint32_t *effects = t->ctrl->cse.acs;
+
+    effects[NVME_ADM_CMD_NS_MANAGEMENT] = NVME_CMD_EFF_CSUPP | NVME_CMD_EFF_NIC;
+    effects[NVME_ADM_CMD_FORMAT_NVM] |= NVME_CMD_EFF_NCC;
 }
 
 bool timing_namespaces_start(NvmeTiming *t, Error **errp)
@@ -65,9 +76,26 @@ bool timing_namespaces_start(NvmeTiming *t, Error **errp)
     return t->ssd;
 }
 
-void nvme_timing_formatted(NvmeCtrl *n, NvmeNamespace *ns)
+/* Add @nsid to the Changed Namespace List, and tell a host that has asked. */
+void timing_namespace_changed(NvmeCtrl *n, uint32_t nsid, bool notify)
 {
-    timing_unmap(n->timing, ALL_OF(nvme_nsid(ns)));
+    set_bit(nsid, n->changed_nsids);
+    if (notify && NVME_AEC_NS_ATTR(n->features.async_config)) {
+        nvme_enqueue_event(n, NVME_AER_TYPE_NOTICE,
+                           NVME_AER_INFO_NOTICE_NS_ATTR_CHANGED,
+                           NVME_LOG_CHANGED_NSLIST);
+    }
+}
+
+void nvme_timing_attachment_changed(NvmeCtrl *n, uint32_t nsid)
+{
+    n->timing->namespaces[nsid].detached = !nvme_ns(n, nsid);
+    timing_namespace_changed(n, nsid, true);
+}
+
+bool nvme_timing_is_detached(NvmeCtrl *n, uint32_t nsid)
+{
+    return n->timing->namespaces[nsid].detached;
 }
 
 /* A sparse file in TMPDIR that has no name, and so ends with QEMU. */
@@ -135,13 +163,15 @@ static uint16_t create_namespace(NvmeTiming *t, NvmeRequest *req)
         return status;
     }
     blocks = le64_to_cpu(id.nsze);
-    if (!blocks || le32_to_cpu(req->cmd.cdw11) >> 24 != NVME_CSI_NVM) {
+    if (!blocks || le64_to_cpu(id.ncap) > blocks ||
+        le32_to_cpu(req->cmd.cdw11) >> 24 != NVME_CSI_NVM) {
         return NVME_INVALID_FIELD | NVME_DNR;
     }
     if (id.ncap != id.nsze) {
         return NVME_NS_THIN_UNSUPPORTED | NVME_DNR;
     }
-    if (NVME_ID_NS_FLBAS_INDEX(id.flbas) >= ARRAY_SIZE(formats)) {
+    if (NVME_ID_NS_FLBAS_INDEX(id.flbas) >= ARRAY_SIZE(formats) ||
+        (n->features.hbs.lbafee && (id.flbas & FLBAS_UPPER_INDEX))) {
         return NVME_INVALID_FORMAT | NVME_DNR;
     }
     format = &formats[NVME_ID_NS_FLBAS_INDEX(id.flbas)];
@@ -183,6 +213,11 @@ static void delete_namespace(NvmeTiming *t, NvmeNamespace *ns)
 
         if (n && nvme_ns(n, nsid)) {
             nvme_detach_ns(n, ns);
+            timing_namespace_changed(n, nsid, n != t->ctrl);
+        }
+        if (n && n->timing) {
+            timing_media_clear(n->timing, ALL_OF(nsid));
+            n->timing->namespaces[nsid] = (TimedNamespace) {};
         }
     }
     timing_undo_supersede(t, ALL_OF(nsid));
@@ -198,7 +233,7 @@ static uint16_t delete_namespaces(NvmeTiming *t, uint32_t which)
     bool all = which == NVME_NSID_BROADCAST;
 
     if (!all && !nvme_subsys_ns(t->ctrl->subsys, which)) {
-        return NVME_INVALID_NSID | NVME_DNR;
+        return timing_no_such_namespace(which);
     }
     for (uint32_t nsid = 1; nsid <= NVME_MAX_NAMESPACES; nsid++) {
         NvmeNamespace *ns = nvme_subsys_ns(t->ctrl->subsys, nsid);
@@ -227,30 +262,49 @@ static uint16_t identify_any_namespace(NvmeTiming *t, NvmeRequest *req)
     return nvme_c2h(t->ctrl, &id, sizeof(id), req);
 }
 
-bool timing_namespace_command(NvmeTiming *t, NvmeRequest *req, uint16_t *status)
+static bool identify(NvmeTiming *t, NvmeRequest *req, uint16_t *status)
 {
     uint32_t nsid = le32_to_cpu(req->cmd.nsid);
-    uint32_t dw10 = le32_to_cpu(req->cmd.cdw10);
+    NvmeNamespace *ns = nvme_subsys_ns(t->ctrl->subsys, nsid);
 
-    if (req->cmd.opcode == NVME_ADM_CMD_IDENTIFY &&
-        (dw10 & 0xff) == NVME_ID_CNS_NS && nsid == NVME_NSID_BROADCAST) {
+    if (nsid == NVME_NSID_BROADCAST &&
+        ((NvmeIdentify *)&req->cmd)->cns == NVME_ID_CNS_NS) {
         *status = identify_any_namespace(t, req);
         return true;
     }
-    if (req->cmd.opcode != NVME_ADM_CMD_NS_MANAGEMENT) {
+    /* Upstream gives no capacity, and says that a private one is not ready. */
+    if (ns) {
+        stq_le_p(ns->id_ns.nvmcap, ns->size);
+        ns->id_ns_ind.nstat |= NVME_ID_NS_IND_NSTAT_NRDY;
+    }
+    return false;
+}
+
+static uint16_t manage(NvmeTiming *t, NvmeRequest *req)
+{
+    switch (le32_to_cpu(req->cmd.cdw10) & 0xf) {
+    case SELECT_CREATE:
+        return create_namespace(t, req);
+    case SELECT_DELETE:
+        return delete_namespaces(t, le32_to_cpu(req->cmd.nsid));
+    default:
+        return NVME_INVALID_FIELD | NVME_DNR;
+    }
+}
+
+bool timing_namespace_command(NvmeTiming *t, NvmeRequest *req, uint16_t *status)
+{
+    switch (req->cmd.opcode) {
+    case NVME_ADM_CMD_IDENTIFY:
+        return identify(t, req, status);
+    case NVME_ADM_CMD_FORMAT_NVM:
+        *status = timing_format_check(t, req);
+        return *status != NVME_SUCCESS;
+    case NVME_ADM_CMD_NS_MANAGEMENT:
+        *status = manage(t, req);
+        report_capacity(t);
+        return true;
+    default:
         return false;
     }
-
-    switch (dw10 & 0xf) {
-    case SELECT_CREATE:
-        *status = create_namespace(t, req);
-        break;
-    case SELECT_DELETE:
-        *status = delete_namespaces(t, nsid);
-        break;
-    default:
-        *status = NVME_INVALID_FIELD | NVME_DNR;
-    }
-    report_capacity(t);
-    return true;
 }

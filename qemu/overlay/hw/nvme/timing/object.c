@@ -132,6 +132,9 @@ bool nvme_timing_realize(NvmeCtrl *n, Error **errp)
 void nvme_timing_init_ctrl(NvmeCtrl *n, Error **errp)
 {
     timing_features_advertise(n->timing);
+    timing_logs_advertise(n->timing);
+    timing_media_advertise(n->timing);
+    timing_namespaces_advertise(n->timing);
     if (!phase_check(PHASE_MACHINE_READY)) {
         n->timing->machine_done.notify = machine_done;
         qemu_add_machine_init_done_notifier(&n->timing->machine_done);
@@ -154,6 +157,7 @@ void nvme_timing_unrealize(NvmeCtrl *n)
         timing_faults_stop(t);
         g_clear_pointer(&t->ssd, ssd_free);
         timing_undo_free(t);
+        timing_media_free(t);
     }
     t->on = false;
 }

@@ -111,16 +111,17 @@ bool nvme_timing_intercept(NvmeRequest *req, uint16_t *status)
 {
     NvmeTiming *t = nvme_ctrl(req)->timing;
 
-    if (!req->sq->sqid) {
-        return timing_feature_command(t, req, status) ||
-               timing_namespace_command(t, req, status);
+    if (req->sq->sqid) {
+        timing_undo_save(t, req);
+        return false;
     }
-    if (timing_fault_fails(t, req)) {
-        *status = NVME_UNRECOVERED_READ | NVME_DNR;
-        return true;
+    /* No admin command may be fused or use an SGL, and the handler says so. */
+    if (NVME_CMD_FLAGS_FUSE(req->cmd.flags) ||
+        NVME_CMD_FLAGS_PSDT(req->cmd.flags) != NVME_PSDT_PRP) {
+        return false;
     }
-    timing_undo_save(t, req);
-    return false;
+    return timing_feature_command(t, req, status) ||
+           timing_namespace_command(t, req, status);
 }
 
 /* Note how far memory goes on from @addr: a command's pages tend to follow. */
@@ -158,29 +159,26 @@ bool nvme_timing_can_dma(NvmeCtrl *n, hwaddr addr, hwaddr len)
     return true;
 }
 
-static SsdExtent extent_of(NvmeRequest *req, uint64_t slba, uint32_t nlb)
-{
-    return (SsdExtent) {
-        nvme_nsid(req->ns), nvme_l2b(req->ns, slba), nvme_l2b(req->ns, nlb),
-    };
-}
-
 void nvme_timing_copied(NvmeRequest *req, uint64_t slba, uint32_t nlb)
 {
-    SsdExtent extent = extent_of(req, slba, nlb);
+    NvmeTiming *t = nvme_ctrl(req)->timing;
+    SsdExtent extent = timing_extent(req->ns, slba, nlb);
 
-    timing_undo_supersede(nvme_ctrl(req)->timing, &extent);
+    timing_undo_supersede(t, &extent);
+    timing_media_clear(t, &extent);
+    timing_log_traffic(t, req->ns, (Traffic) { .bytes_written = extent.bytes });
 }
 
 void timing_unmap(NvmeTiming *t, const SsdExtent *extent)
 {
     timing_undo_supersede(t, extent);
+    timing_media_clear(t, extent);
     ssd_zones_unmap(ssd_zones(t->ssd), extent);
 }
 
 void nvme_timing_unmap(NvmeRequest *req, uint64_t slba, uint32_t nlb)
 {
-    SsdExtent extent = extent_of(req, slba, nlb);
+    SsdExtent extent = timing_extent(req->ns, slba, nlb);
 
     timing_unmap(nvme_ctrl(req)->timing, &extent);
 }
@@ -189,8 +187,9 @@ void nvme_timing_unmap(NvmeRequest *req, uint64_t slba, uint32_t nlb)
 static void describe(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
 {
     NvmeRwCmd *rw = (NvmeRwCmd *)&req->cmd;
-    uint32_t nsid = le32_to_cpu(rw->nsid), nlb = le16_to_cpu(rw->nlb) + 1;
-    uint64_t slba = le64_to_cpu(rw->slba);
+    uint32_t nsid = le32_to_cpu(rw->nsid), nlb = timing_nlb(req);
+    uint64_t slba = timing_slba(req);
+    bool fua = le16_to_cpu(rw->control) & NVME_RW_FUA;
 
     if (rw->opcode == NVME_CMD_FLUSH) {
         cmd->opcode = SSD_FLUSH;
@@ -210,7 +209,7 @@ static void describe(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
     case NVME_CMD_WRITE:
     case NVME_CMD_ZONE_APPEND:
         cmd->opcode = SSD_WRITE;
-        cmd->fua = (le16_to_cpu(rw->control) & NVME_RW_FUA) ||
+        cmd->fua = fua || !t->cache_enabled ||
                    !blk_enable_write_cache(req->ns->blkconf.blk);
         break;
     case NVME_CMD_WRITE_ZEROES:
@@ -219,7 +218,12 @@ static void describe(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
     default:
         return;
     }
-    cmd->extent = extent_of(req, slba, nlb);
+    cmd->extent = timing_extent(req->ns, slba, nlb);
+
+    /* What a read with FUA returns must survive a power cut. */
+    if (fua && cmd->opcode == SSD_READ) {
+        timing_undo_supersede(t, &cmd->extent);
+    }
 }
 
 static bool fetch(void *opaque, SsdCommand *cmd)
@@ -235,6 +239,8 @@ static bool fetch(void *opaque, SsdCommand *cmd)
         cmd->opaque = req;
         cmd->submitted = submitted;
         cmd->extra_ns = timing_fault_delay(t);
+        timing_media_executed(t, req);
+        timing_logs_executed(t, req);
         if (req->status == NVME_SUCCESS) {
             describe(t, req, cmd);
         }
@@ -455,6 +461,7 @@ void nvme_timing_reset(NvmeCtrl *n)
     }
     if (t->ssd) {
         timing_features_reset(t);
+        timing_logs_reset(t);
     }
 }
 

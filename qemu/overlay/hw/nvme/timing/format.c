@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Format NVM: what is refused before upstream's handler runs, and what follows
+ *
+ * A host can ignore metadata that is all protection information, because the
+ * controller inserts and strips that.  For any other it must supply a buffer.
+ * Linux without CONFIG_BLK_DEV_INTEGRITY has none, and warns of each request
+ * that was waiting while the format changed.  The drive cannot see those
+ * requests, so Format never brings in such metadata.  A namespace can still be
+ * created with it, and can then be given any format.
+ */
+
+#include "qemu/osdep.h"
+#include "internal.h"
+#include "../dif.h"
+
+/* Secure Erase Settings.  Identify offers no cryptographic erase. */
+enum { ERASE_NONE, ERASE_USER_DATA };
+
+typedef struct Format {
+    uint8_t index;
+    bool extended;
+    uint8_t protection;     /* its type, or 0 */
+    bool protection_first;
+    uint8_t erase;
+} Format;
+
+static Format format_of(NvmeRequest *req)
+{
+    uint32_t dw10 = le32_to_cpu(req->cmd.cdw10);
+    bool long_index = nvme_ctrl(req)->features.hbs.lbafee;
+
+    return (Format) {
+        .index = extract32(dw10, 0, 4) |
+                 (long_index ? extract32(dw10, 12, 2) << 4 : 0),
+        .extended = extract32(dw10, 4, 1),
+        .protection = extract32(dw10, 5, 3),
+        .protection_first = extract32(dw10, 8, 1),
+        .erase = extract32(dw10, 9, 3),
+    };
+}
+
+static bool needs_buffer(NvmeNamespace *ns, uint16_t metadata, bool protected)
+{
+    return metadata > (protected ? nvme_pi_tuple_size(ns) : 0);
+}
+
+static bool is_available(NvmeNamespace *ns, const Format *format)
+{
+    uint16_t metadata;
+
+    if (ns->params.zoned || format->index > ns->id_ns.nlbaf) {
+        return false;
+    }
+    metadata = le16_to_cpu(ns->id_ns.lbaf[format->index].ms);
+    if (format->protection && metadata < nvme_pi_tuple_size(ns)) {
+        return false;
+    }
+    return !needs_buffer(ns, metadata, format->protection) ||
+           needs_buffer(ns, ns->lbaf.ms, NVME_ID_NS_DPS_TYPE(ns->id_ns.dps));
+}
+
+/* Every namespace is checked first, so that a refusal erases none. */
+uint16_t timing_format_check(NvmeTiming *t, NvmeRequest *req)
+{
+    uint32_t which = le32_to_cpu(req->cmd.nsid);
+    Format format = format_of(req);
+
+    if (format.erase > ERASE_USER_DATA ||
+        format.protection > NVME_ID_NS_DPS_TYPE_3) {
+        return NVME_INVALID_FIELD | NVME_DNR;
+    }
+    for (uint32_t nsid = 1; nsid <= NVME_MAX_NAMESPACES; nsid++) {
+        NvmeNamespace *ns = nvme_ns(t->ctrl, nsid);
+
+        if (ns && (which == nsid || which == NVME_NSID_BROADCAST) &&
+            !is_available(ns, &format)) {
+            return NVME_INVALID_FORMAT | NVME_DNR;
+        }
+    }
+    return NVME_SUCCESS;
+}
+
+static bool is_current(NvmeNamespace *ns, const Format *format)
+{
+    uint8_t flbas = ns->id_ns.flbas, dps = ns->id_ns.dps;
+
+    return format->index == NVME_ID_NS_FLBAS_INDEX(flbas) &&
+           format->extended == NVME_ID_NS_FLBAS_EXTENDED(flbas) &&
+           format->protection == NVME_ID_NS_DPS_TYPE(dps) &&
+           format->protection_first == !!(dps & NVME_ID_NS_DPS_FIRST_EIGHT);
+}
+
+void nvme_timing_formatted(NvmeRequest *req, NvmeNamespace *ns)
+{
+    NvmeCtrl *n = nvme_ctrl(req);
+    Format format = format_of(req);
+    uint32_t nsid = nvme_nsid(ns);
+
+    timing_unmap(n->timing, ALL_OF(nsid));
+    if (is_current(ns, &format)) {
+        return;
+    }
+    for (int i = 0; i < NVME_MAX_CONTROLLERS; i++) {
+        NvmeCtrl *other = nvme_subsys_ctrl(n->subsys, i);
+
+        if (other && nvme_ns(other, nsid)) {
+            timing_namespace_changed(other, nsid, true);
+        }
+    }
+}
