@@ -23,9 +23,9 @@ class AnyFault(Table):
 
 
 class MediaError(AnyFault):
-    """Reads that touch a range of blocks fail with Unrecovered Read Error; writing does not clear
-    the error. A tenant that hits it fails unless it has `continue_on_error = "read"` and
-    `ignore_error = 61` (ENODATA).
+    """Read, Compare, Verify and Copy commands that read from a range of blocks fail with
+    Unrecovered Read Error, and enter the error log; writing does not clear the error. A tenant that
+    hits it fails unless it has `continue_on_error = "read"` and `ignore_error = 61` (ENODATA).
     """
 
     kind: Literal["media-error"]
