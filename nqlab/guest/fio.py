@@ -190,7 +190,7 @@ def job_file(scenario: Scenario, folder: PurePosixPath = JOB_FOLDER, runtime: in
         "runtime": f"{-(-runtime // US)}us",
         "allow_file_create": 0,
         "group_reporting": 1,
-        "unified_rw_reporting": "mixed",
+        "unified_rw_reporting": "both",
         "lat_percentiles": 1,
         "clat_percentiles": 0,
         "percentile_list": ":".join(PERCENTILES),
