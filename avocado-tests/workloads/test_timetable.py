@@ -34,10 +34,12 @@ class Timetable(LabTest):
         # By Little's law, what waited in the SQs is what their commands' waits add up to.
         waited = sum(sum(queue.waiting) * MS for queue in timeline.queues)
         self.assert_near(waited, sum(q.stage_ns["queue"] for q in result.queues), 0.002)
+        # The breakdown, like the timeline, includes what T completed after it was stopped.
         for kind in result.breakdown:
-            (name,) = kind.tenants
+            series = timeline.tenants[kind.tenants[0]]
+            waited = sum(n * (us or 0) for n, us in zip(series.ios, series.mean_us, strict=True))
             total = kind.host_us + sum(kind.stage_us.values())
-            self.assert_near(total, result.tenants[name].latency_us.mean, 0.001)
+            self.assert_near(total, waited / sum(series.ios), 0.001)
             self.assertTrue(1 < kind.host_us < total / 10, kind)
 
         self.assertEqual(sum(result.layer_instructions.values()), result.guest_instructions)

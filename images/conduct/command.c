@@ -98,7 +98,7 @@ void command_spawn(struct tenant *t, const sigset_t *blocked)
 	snprintf(path, sizeof(path), CGROUPS "/%s", t->name);
 	if (mkdir(path, 0755) && errno != EEXIST)
 		err(1, "%s", path);
-	command_count(t);
+	command_count(t, 0);
 	t->inherited = t->shared->totals;
 
 	t->pids = calloc(t->nr_scripts, sizeof(*t->pids));
@@ -131,8 +131,8 @@ bool command_reap(struct tenant *t, pid_t pid, int status)
 
 void command_set_state(struct tenant *t, enum board_state state)
 {
-	if (state == BOARD_RUNNING && !t->shared->began)
-		t->shared->began = board_now();
+	if (state == BOARD_STOPPED && t->shared->end < board->end)
+		command_count(t, t->shared->end);
 	set(t->name, "cgroup.freeze", state == BOARD_PAUSED ? "1" : "0");
 	if (state == BOARD_STOPPED)
 		act_on_all(t, "cgroup.procs", terminate);
@@ -170,23 +170,41 @@ static bool is_namespace(dev_t device)
 }
 
 /* The cgroup counts bios as they are submitted, and knows no latency. */
-void command_count(struct tenant *t)
+static void read_io_stat(struct tenant *t, struct board_totals *totals)
 {
+	uint64_t bytes[BOARD_DIRECTIONS], ios[BOARD_DIRECTIONS];
 	FILE *file = open_in(t->name, "io.stat", "re");
-	struct board_totals totals = {};
-	uint64_t bytes[2], ios[2];
 	unsigned int major, minor;
 	char line[512];
 
 	while (fgets(line, sizeof(line), file)) {
-		if (sscanf(line, "%u:%u rbytes=%lu wbytes=%lu rios=%lu wios=%lu", &major,
-			   &minor, &bytes[0], &bytes[1], &ios[0], &ios[1]) == 6 &&
-		    is_namespace(makedev(major, minor))) {
-			totals.ios += ios[0] + ios[1];
-			totals.bytes += bytes[0] + bytes[1];
+		if (sscanf(line, "%u:%u rbytes=%lu wbytes=%lu rios=%lu wios=%lu dbytes=%lu dios=%lu",
+			   &major, &minor, &bytes[0], &bytes[1], &ios[0], &ios[1],
+			   &bytes[2], &ios[2]) != 8 || !is_namespace(makedev(major, minor)))
+			continue;
+		for (int i = 0; i < BOARD_DIRECTIONS; i++) {
+			totals[i].ios += ios[i];
+			totals[i].bytes += bytes[i];
 		}
 	}
 	fclose(file);
-	t->shared->totals.ios = totals.ios - t->inherited.ios;
-	t->shared->totals.bytes = totals.bytes - t->inherited.bytes;
+}
+
+/* Update the tenant's totals, and its counts if @time is not past its active time. */
+void command_count(struct tenant *t, uint64_t time)
+{
+	struct board_totals now[BOARD_DIRECTIONS] = {};
+
+	read_io_stat(t, now);
+	t->shared->totals.ios = now[0].ios + now[1].ios + now[2].ios - t->inherited.ios;
+	t->shared->totals.bytes = now[0].bytes + now[1].bytes - t->inherited.bytes;
+	if (time > t->shared->end)
+		return;
+
+	if (time <= board->begin)
+		memcpy(t->before, now, sizeof(now));
+	for (int i = 0; i < BOARD_DIRECTIONS; i++) {
+		t->counts.completed[i].ios = now[i].ios - t->before[i].ios;
+		t->counts.completed[i].bytes = now[i].bytes - t->before[i].bytes;
+	}
 }

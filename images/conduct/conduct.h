@@ -28,13 +28,15 @@ struct tenant {
 	int *after, nr_after;	/* it waits for these to end */
 
 	bool started, paused;
-	uint64_t ended;
+	uint64_t start;		/* when the timetable starts it */
 
 	/* For a command */
 	char **scripts;
 	pid_t *pids;
 	int nr_scripts;
 	struct board_totals inherited;	/* from its cgroup's earlier users */
+	struct board_totals before[BOARD_DIRECTIONS];	/* its active time */
+	struct board_counts counts;
 };
 
 struct plan {
@@ -53,6 +55,11 @@ extern struct plan plan;
 #define for_each_tenant(t) \
 	for (struct tenant *t = plan.tenants; t < plan.tenants + plan.nr_tenants; t++)
 
+static inline uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
 /* plan.c */
 void read_plan(const char *path);
 bool parse_action(const char *text, struct event *event);
@@ -63,10 +70,10 @@ bool command_reap(struct tenant *t, pid_t pid, int status);
 void command_set_state(struct tenant *t, enum board_state state);
 void command_set_class(struct tenant *t);
 void command_kill(struct tenant *t);
-void command_count(struct tenant *t);
+void command_count(struct tenant *t, uint64_t time);
 
 /* report.c */
-void report_sample(FILE *out, uint64_t ns);
+void report_sample(FILE *out, uint64_t time, uint64_t epoch);
 void report_end(FILE *out, uint64_t epoch);
 
 #endif

@@ -38,11 +38,6 @@ static uint64_t epoch = NEVER;
 static pid_t fio;
 static bool ending;
 
-static uint64_t earlier(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
-}
-
 static void spawn_fio(int board_fd, const sigset_t *blocked)
 {
 	char number[16];
@@ -61,8 +56,10 @@ static void set_state(struct tenant *t, enum board_state state)
 {
 	if (board_state(t->shared) == state || board_state(t->shared) == BOARD_STOPPED)
 		return;
+	if (state == BOARD_RUNNING && !t->shared->released)
+		t->shared->released = t->nr_after ? board_now() : t->start;
 	if (state == BOARD_STOPPED)
-		t->ended = earlier(t->ended, board_now());
+		t->shared->end = earlier(t->shared->end, board_now());
 	board_set_state(t->shared, state);
 	if (t->nr_scripts)
 		command_set_state(t, state);
@@ -96,6 +93,7 @@ static void act(const struct event *event)
 	switch (event->action) {
 	case START:
 		t->started = true;
+		t->start = epoch + event->at;
 		break;
 	case PAUSE:
 	case RESUME:
@@ -133,7 +131,7 @@ static void sample(uint64_t time)
 {
 	if (plan.interval)
 		outl(0, METER_GAUGES);
-	report_sample(samples, time - epoch);
+	report_sample(samples, time, epoch);
 }
 
 /* Samples are a whole number of intervals from the window's beginning. */
@@ -183,9 +181,7 @@ static void take_line(void)
 	if (!fgets(line, sizeof(line), stdin)) {
 		inputs[0].fd = -1;
 	} else if (!strcmp(line, "sample\n")) {
-		uint64_t now = board_now();
-
-		report_sample(samples, now - earlier(now, epoch));
+		report_sample(samples, board_now(), epoch);
 		fflush(samples);
 	} else if (parse_action(line, &event)) {
 		act(&event);
@@ -218,6 +214,11 @@ static void start_clock(void)
 	epoch = board_now() + LEAD_NS;
 	board->begin = epoch + plan.warmup;
 	board->end = board->begin + plan.duration;
+	/* Jobs must know beforehand, as the conductor wakes a moment late. */
+	for (struct event *e = plan.events; e < plan.events + plan.nr_events; e++) {
+		if (e->action == STOP)
+			plan.tenants[e->tenant].shared->end = epoch + e->at;
+	}
 	if (plan.interval) {
 		must(ioperm(METER_DELAY_LOW, 16, 1));
 		outl(delay_until(epoch), METER_START);
@@ -244,6 +245,9 @@ static void conduct(void)
 
 	now = board_now();
 	if (now < board->end) {
+		/* A job may have counted a later request before it could see this end. */
+		__atomic_store_n(&board->end, now, __ATOMIC_SEQ_CST);
+		now = board_now();
 		board->end = now > epoch ? now : epoch;
 		board->begin = earlier(board->begin, board->end);
 		if (plan.interval)

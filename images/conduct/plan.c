@@ -7,9 +7,11 @@
  *	tenant NAME IO_CLASS AWAITED
  *	command TENANT SCRIPT
  *	after TENANT OTHER
+ *	catch-up TENANT
  *	at TIME EVERY ACTION TENANT [IO_CLASS]
  *
- * Times are nanoseconds, and tenants are numbered from 0 as they appear.
+ * Times are nanoseconds, and tenants are numbered from 0 as they appear. With
+ * catch-up, a tenant makes up for a stall until it has averaged its rate.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -62,15 +64,17 @@ static bool parse_line(const char *line)
 	if (sscanf(line, "tenant %ms %d %d", &text, &a, &b) == 3 &&
 	    plan.nr_tenants < BOARD_MAX_TENANTS) {
 		plan.tenants[plan.nr_tenants] = (struct tenant) {
-			.name = text, .io_class = a, .awaited = b, .ended = NEVER,
+			.name = text, .io_class = a, .awaited = b,
 			.shared = &board->tenants[plan.nr_tenants],
 		};
-		plan.nr_tenants++;
+		board->tenants[plan.nr_tenants++].end = NEVER;
 	} else if (sscanf(line, "command %d %ms", &a, &text) == 2 && is_tenant(a)) {
 		append(plan.tenants[a].scripts, plan.tenants[a].nr_scripts, text);
 	} else if (sscanf(line, "after %d %d", &a, &b) == 2 && is_tenant(a) &&
 		   is_tenant(b)) {
 		append(plan.tenants[a].after, plan.tenants[a].nr_after, b);
+	} else if (sscanf(line, "catch-up %d", &a) == 1 && is_tenant(a)) {
+		board->tenants[a].catches_up = true;
 	} else if (sscanf(line, "at %lu %lu %n", &event.at, &event.every, &length) == 2 &&
 		   parse_action(line + length, &event)) {
 		append(plan.events, plan.nr_events, event);

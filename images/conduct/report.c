@@ -5,14 +5,14 @@
 #include "conduct.h"
 
 /* For each tenant: requests, bytes and latency so far, and the longest since the last. */
-void report_sample(FILE *out, uint64_t ns)
+void report_sample(FILE *out, uint64_t time, uint64_t epoch)
 {
-	fprintf(out, "{\"ns\":%lu,\"tenants\":[", ns);
+	fprintf(out, "{\"ns\":%lu,\"tenants\":[", time - earlier(time, epoch));
 	for_each_tenant(t) {
 		const struct board_totals *totals = &t->shared->totals;
 
 		if (t->nr_scripts)
-			command_count(t);
+			command_count(t, time);
 		fprintf(out, "%s[%lu,%lu,%lu,%lu]", t == plan.tenants ? "" : ",",
 			totals->ios, totals->bytes, totals->latency,
 			__atomic_exchange_n(&t->shared->max_latency, 0, __ATOMIC_RELAXED));
@@ -20,16 +20,57 @@ void report_sample(FILE *out, uint64_t ns)
 	fputs("]}\n", out);
 }
 
-static void report_jobs(FILE *out, uint32_t tenant)
+static void add_totals(struct board_totals *to, const struct board_totals *from)
 {
+	to->ios += from->ios;
+	to->bytes += from->bytes;
+	to->latency += from->latency;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+static void add_job(struct board_job *sum, const struct board_job *job)
+{
+	const struct board_counts *from = &job->counts;
+	struct board_counts *to = &sum->counts;
+
+	sum->depth += job->depth;
+	sum->direct &= job->direct;
+	sum->largest = larger(sum->largest, job->largest);
+	sum->lead = earlier(sum->lead, job->lead);
+	for (int i = 0; i < BOARD_DIRECTIONS; i++) {
+		add_totals(&to->completed[i], &from->completed[i]);
+		add_totals(&to->early[i], &from->early[i]);
+	}
+	for (int i = 0; i <= BOARD_SYNC; i++)
+		to->longest_wait[i] = larger(to->longest_wait[i], from->longest_wait[i]);
+	to->in_flight += from->in_flight;
+	to->failed_outside += from->failed_outside;
+	to->abandoned += from->abandoned;
+}
+
+/* Print the requests of each of the tenant's jobs, and return the jobs' sum. */
+static struct board_job report_jobs(FILE *out, const struct tenant *t)
+{
+	struct board_job sum = { .direct = true, .lead = NEVER };
 	const char *comma = "";
 
-	for (uint32_t i = 0; i < board->nr_jobs; i++) {
-		if (board->jobs[i].tenant == tenant) {
-			fprintf(out, "%s%lu", comma, board->jobs[i].ios);
-			comma = ",";
-		}
+	if (t->nr_scripts)
+		return (struct board_job) { .counts = t->counts };
+
+	for (struct board_job *job = board->jobs; job < board->jobs + board->nr_jobs; job++) {
+		const struct board_totals *done = job->counts.completed;
+
+		if (job->tenant != t - plan.tenants)
+			continue;
+		fprintf(out, "%s%lu", comma, done[0].ios + done[1].ios + done[2].ios);
+		comma = ",";
+		add_job(&sum, job);
 	}
+	return sum;
 }
 
 static void report_shapes(FILE *out, const struct board_tenant *tenant)
@@ -49,22 +90,57 @@ static void report_shapes(FILE *out, const struct board_tenant *tenant)
 	}
 }
 
+static void report_totals(FILE *out, const char *name, const struct board_totals *totals)
+{
+	fprintf(out, "\"%s\":[", name);
+	for (int i = 0; i < BOARD_DIRECTIONS; i++)
+		fprintf(out, "%s[%lu,%lu,%lu]", i ? "," : "", totals[i].ios, totals[i].bytes,
+			totals[i].latency);
+	fputs("],", out);
+}
+
+/* The host's class Ledger describes the fields. */
+static void report_ledger(FILE *out, const struct board_tenant *tenant,
+			  const struct board_job *sum)
+{
+	const struct board_counts *counts = &sum->counts;
+	const uint64_t *wait = counts->longest_wait;
+	struct board_totals sent[BOARD_DIRECTIONS];
+
+	for (int i = 0; i < BOARD_DIRECTIONS; i++) {
+		sent[i] = tenant->unsettled[i];
+		for (int order = 0; order < BOARD_ORDERS; order++)
+			add_totals(&sent[i], &tenant->shapes[i][order]);
+	}
+	report_totals(out, "completed", counts->completed);
+	report_totals(out, "early", counts->early);
+	report_totals(out, "sent", sent);
+	fprintf(out, "\"in_flight\":%lu,\"waits_ns\":[%lu,%lu,%lu,%lu],", counts->in_flight,
+		wait[0], wait[1], wait[2], wait[BOARD_SYNC]);
+	fprintf(out, "\"failed_outside\":%lu,\"abandoned\":%lu,", counts->failed_outside,
+		counts->abandoned);
+	fprintf(out, "\"depth\":%u,\"largest\":%lu,\"direct\":%s", sum->depth, sum->largest,
+		sum->direct ? "true" : "false");
+}
+
 void report_end(FILE *out, uint64_t epoch)
 {
 	uint64_t end = board->end;
 
 	fprintf(out, "{\"end\":%lu,\"tenants\":[", end - epoch);
 	for_each_tenant(t) {
-		uint64_t began = t->shared->began ?: end;
-		uint64_t ended = t->ended < end ? t->ended : end;
+		uint64_t released = t->shared->released, ended = earlier(t->shared->end, end);
+		struct board_job sum;
 
-		fprintf(out, "%s{\"began\":%lu,\"ended\":%lu,\"jobs\":[",
-			t == plan.tenants ? "" : ",", began - epoch,
-			ended > epoch ? ended - epoch : 0);
-		report_jobs(out, t - plan.tenants);
-		fputs("],\"shapes\":[", out);
+		fprintf(out, "%s{\"jobs\":[", t == plan.tenants ? "" : ",");
+		sum = report_jobs(out, t);
+		fprintf(out, "],\"began\":%lu,\"ended\":%lu,\"shapes\":[",
+			(released ? released + sum.lead : end) - epoch,
+			ended - earlier(ended, epoch));
 		report_shapes(out, t->shared);
-		fputs("]}", out);
+		fputs("],\"ledger\":{", out);
+		report_ledger(out, t->shared, &sum);
+		fputs("}}", out);
 	}
 	fputs("]}\n", out);
 }

@@ -15,6 +15,7 @@ from nqlab.report.perfetto import TRACE_FILE, trace_json
 from nqlab.result import Result
 from nqlab.result.timeline import TIMELINE_FILE, Timeline
 from nqlab.run import time_series
+from nqlab.run.conservation import check_conservation
 from nqlab.run.measure import command_metrics, fio_report, measure
 from nqlab.run.samples import MeterSamples, TenantSamples
 from nqlab.scenario import Scenario
@@ -70,7 +71,10 @@ def end_of_output(files: Files, tenant: str) -> str:
 
 
 def collect(scenario: Scenario, machine: Machine, fio_output: str) -> Collected:
-    """Compute the result and the timeline of a finished run, and gather its files."""
+    """Compute the result and the timeline of a finished run, and gather its files.
+
+    Raise ConservationError if the figures contradict each other.
+    """
     folder = machine.folder
     run = TenantSamples.parse(
         (folder / SAMPLES).read_text(errors="replace"), active_tenants(scenario)
@@ -83,6 +87,7 @@ def collect(scenario: Scenario, machine: Machine, fio_output: str) -> Collected:
     report = fio_report(fio_output) if fio_output else {}
     meter = MeterSamples.parse((folder / METER).read_text())
     result = measure(scenario, machine.build, report, meter, run)
+    check_conservation(scenario, result, meter, run, bool(machine.launch.kernel))
     timeline = time_series.timeline(scenario, report, meter, run)
 
     files = guest_files(scenario, folder)

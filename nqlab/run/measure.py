@@ -14,15 +14,18 @@ from nqlab.build import Build
 from nqlab.guest.fio import PERCENTILES
 from nqlab.result import (
     LAYER_NAMES,
+    TENANT_OPERATIONS,
     BuildIdentity,
     DriveResult,
     Latency,
+    OperationResult,
     QueueResult,
     Result,
     TenantResult,
 )
+from nqlab.run.active_time import ActiveTime, active_time
 from nqlab.run.breakdown import breakdown
-from nqlab.run.samples import MeterSamples, Sample, TenantSamples, drive_counters
+from nqlab.run.samples import Ledger, MeterSamples, Sample, TenantSamples, drive_counters
 from nqlab.scenario import Scenario
 
 # The counters of a submission queue. "small" counts reads and writes of up to 16 KiB.
@@ -30,6 +33,9 @@ COUNTS = "reads", "writes", "others", "small", "bytes", "doorbells"
 
 # The fields of a drive's sample that are fixed sizes, not counters.
 SIZES = "capacity", "flash-size", "blocks"
+
+# One operation of fio's report, for a tenant that made no request.
+IDLE: Sample = {"total_ios": 0, "io_bytes": 0, "lat_ns": {"N": 0}}
 
 
 def fio_report(output: str) -> dict[str, Any]:
@@ -79,28 +85,55 @@ def command_metrics(output: str) -> dict[str, float]:
     return {}
 
 
-def _active_ns(scenario: Scenario, name: str, run: TenantSamples) -> int:
-    """Return how long a tenant was active within the measured window.
-
-    A tenant that waits for others starts late. One with a fixed amount of work may end early.
-    """
-    tenant, ending = scenario.tenants[name], run.endings[name]
-    begin = scenario.warmup
-    if tenant.after or {"startdelay", "ramp_time"} & set(tenant.fio):
-        begin = max(begin, ending["began"])
-    finite = scenario.awaits(name) or tenant.command or tenant.iolog
-    end = ending["ended"] if finite else run.end
-    return max(int(min(end, tenant.stop or end) - max(begin, tenant.start)), 0)
+def _latency(stats: Sample, wait_ns: int) -> Latency:
+    """Return fio's latencies, with `max` raised to the wait of a request still in flight."""
+    figures = latency(stats)
+    if wait_ns:
+        figures.max = max(figures.max or 0, wait_ns / US)
+    return figures
 
 
-def _command_totals(scenario: Scenario, name: str, run: TenantSamples) -> Sample:
-    """Return the requests and bytes of a tenant that runs a shell command instead of fio.
+def _command_group(ledger: Ledger) -> Sample:
+    """Return the requests and bytes of a command tenant, in the form of a group of fio's."""
+    group = {
+        name: IDLE | {"total_ios": requests.ios, "io_bytes": requests.bytes}
+        for name, requests in zip(TENANT_OPERATIONS, ledger.completed, strict=True)
+    }
+    return group | {"mixed": IDLE | {"total_ios": sum(each.ios for each in ledger.completed)}}
 
-    They count from the end of the warm-up, and are returned under fio's keys.
-    """
-    totals = run.totals[name]
-    first, last = totals[run.times.index(scenario.warmup)], totals[-1]
-    return {"total_ios": last.ios - first.ios, "io_bytes": last.bytes - first.bytes}
+
+def _tenant_result(group: Sample, ledger: Ledger, active: ActiveTime) -> TenantResult:
+    """Return the figures of the requests in `group`, a part of fio's report."""
+    # What a tenant left in flight in the warm-up belongs to the warm-up.
+    waits = ledger.waits_ns if active.ns else Ledger().waits_ns
+    each = {}
+    for name, wait in zip(TENANT_OPERATIONS, waits, strict=False):
+        part = group.get(name, IDLE)
+        each[name] = OperationResult(
+            ios=part["total_ios"],
+            bytes=part["io_bytes"],
+            iops=active.rate(part["total_ios"]),
+            bytes_per_s=active.rate(part["io_bytes"]),
+            latency_us=_latency(part["lat_ns"], wait),
+        )
+    mixed = group.get("mixed", IDLE)  # the sum of reads, writes and trims
+    # A report with unified_rw_reporting=mixed has nothing but that sum.
+    moved = each["read"].bytes + each["write"].bytes if "read" in group else mixed["io_bytes"]
+    return TenantResult(
+        ios=mixed["total_ios"],
+        # fio's count also has failures to verify, which matter whenever they happen.
+        errors=max(group.get("total_err", 0) - ledger.failed_outside, 0),
+        iops=active.rate(mixed["total_ios"]),
+        bytes_per_s=active.rate(moved),
+        latency_us=_latency(mixed["lat_ns"], max(waits)),
+        active_s=active.ns / SECOND,
+        rates_measured=active.gives_rates,
+        in_flight=ledger.in_flight if active.ns else 0,
+        in_flight_wait_us=max(waits) / US or None,
+        read=each["read"],
+        write=each["write"],
+        trim=each["trim"],
+    )
 
 
 def tenant_results(
@@ -116,23 +149,19 @@ def tenant_results(
         # fio reports total_err only for a job that continues after errors.
         if group.get("error") and "total_err" not in group:
             raise GuestError(f"tenant {name} failed with error {group['error']}")
-        # "mixed" is the sum of reads, writes and trims.
-        totals = group.get("mixed", {"total_ios": 0, "io_bytes": 0, "lat_ns": {"N": 0}})
-        active, thread_ios = scenario.duration, []
+        ledger, active, thread_ios = Ledger(), ActiveTime(scenario.duration), []
         if run and tenant.count:
-            active, thread_ios = _active_ns(scenario, name, run), run.endings[name]["jobs"]
-            totals |= _command_totals(scenario, name, run) if tenant.command else {}
+            ledger, active = run.ledgers.get(name, ledger), active_time(scenario, name, run)
+            thread_ios = run.endings[name]["jobs"]
+
+        if tenant.command:
+            result = _tenant_result(_command_group(ledger), ledger, active)
+            result.in_flight = None
+        else:
+            result = _tenant_result(group, ledger, active)
         fairness = jain(thread_ios)
-        results[name] = TenantResult(
-            ios=totals["total_ios"],
-            errors=group.get("total_err", 0),
-            iops=active and round(totals["total_ios"] * SECOND / active, 3),
-            bytes_per_s=active and round(totals["io_bytes"] * SECOND / active, 3),
-            latency_us=latency(totals["lat_ns"]),
-            active_s=active / SECOND,
-            thread_ios=thread_ios,
-            fairness=fairness and round(fairness, 4),
-        )
+        result.thread_ios, result.fairness = thread_ios, fairness and round(fairness, 4)
+        results[name] = result
     return results
 
 

@@ -7,8 +7,10 @@ tenants.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from pydantic import BaseModel
 
 from nqlab.base.errors import GuestError
 
@@ -22,6 +24,45 @@ class Totals(NamedTuple):
     bytes: int
     latency_ns: int
     longest_ns: int
+
+
+class Requests(NamedTuple):
+    """A number of requests, with the sum of their bytes and of their times."""
+
+    ios: int = 0
+    bytes: int = 0
+    ns: int = 0
+
+
+ByOperation = tuple[Requests, Requests, Requests]
+"""In the order of TENANT_OPERATIONS."""
+
+_NO_REQUESTS = Requests(), Requests(), Requests()
+
+
+class Ledger(BaseModel):
+    """The guest's account of a tenant's requests. A command tenant has only `completed`."""
+
+    completed: ByOperation = _NO_REQUESTS
+    """The requests that completed in the tenant's active time, and their latency."""
+    early: ByOperation = _NO_REQUESTS
+    """Those of them that were submitted before that time, and how long they had waited by then."""
+    sent: ByOperation = _NO_REQUESTS
+    """The requests that completed or failed after the warm-up, even after the run's end."""
+    in_flight: int = 0
+    """The requests that were in flight when the active time ended, syncs included."""
+    waits_ns: tuple[int, int, int, int] = (0, 0, 0, 0)
+    """The longest wait of such a read, write, trim and sync."""
+    failed_outside: int = 0
+    """The requests that failed before or after the active time."""
+    abandoned: int = 0
+    """The requests that fio submitted and never reaped."""
+    depth: int = 0
+    """The sum of the threads' queue depths."""
+    largest: int = 0
+    """The size of the largest request."""
+    direct: bool = False
+    """Whether each request goes straight to a drive, past any page cache or file system."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +101,14 @@ class TenantSamples:
     endings: dict[str, Sample]
     """For each tenant: when it `began` and `ended`, the requests of each thread in `jobs`, and
     its requests by operation and size in `shapes`."""
+    ledgers: dict[str, Ledger] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, text: str, tenants: list[str]) -> "TenantSamples":
         """Parse the conductor's output. `tenants` has their names, in the order of its plan."""
         try:
             *samples, last = map(json.loads, text.splitlines())
+            endings = dict(zip(tenants, last["tenants"], strict=True))
             return cls(
                 times=[sample["ns"] for sample in samples],
                 totals={
@@ -73,7 +116,12 @@ class TenantSamples:
                     for number, name in enumerate(tenants)
                 },
                 end=last["end"],
-                endings=dict(zip(tenants, last["tenants"], strict=True)),
+                endings=endings,
+                ledgers={
+                    name: Ledger.model_validate(ending["ledger"])
+                    for name, ending in endings.items()
+                    if "ledger" in ending
+                },
             )
         except (ValueError, LookupError, TypeError):
             raise GuestError("the guest's samples are truncated or malformed") from None

@@ -11,6 +11,7 @@
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -20,6 +21,7 @@
 #define BOARD_MAX_TENANTS	1024
 #define BOARD_MAX_JOBS		4096
 #define BOARD_DIRECTIONS	3		/* read, write and trim */
+#define BOARD_SYNC		BOARD_DIRECTIONS
 #define BOARD_ORDERS		33
 
 #define NSEC_PER_SEC		1000000000ULL
@@ -34,19 +36,43 @@ struct board_tenant {
 	/* The conductor's */
 	uint32_t state;		/* a futex */
 	uint32_t io_class;	/* 0 until it is changed */
+	bool catches_up;	/* with its rate after a stall, as stock fio does */
+	uint64_t released;	/* when it was first let run, or 0 */
+	uint64_t end;		/* when it stops or stopped, if that is known */
 
 	uint32_t jobs_left;
-	uint64_t began;		/* when a request could first count, or 0 */
-	struct board_totals totals;
+	struct board_totals totals;	/* so far; a trim adds no bytes */
 	uint64_t max_latency;	/* since the conductor last cleared it */
 
 	/* In the window, by direction and by the size's logarithm, rounded up */
 	struct board_totals shapes[BOARD_DIRECTIONS][BOARD_ORDERS];
+
+	/* Failed in the window or ended after it, so the drive may have counted them */
+	struct board_totals unsettled[BOARD_DIRECTIONS];
+};
+
+/* What a job did in its active time, which count.c defines */
+struct board_counts {
+	struct board_totals completed[BOARD_DIRECTIONS];
+
+	/* Those of them that were submitted earlier, with the time waited by then */
+	struct board_totals early[BOARD_DIRECTIONS];
+
+	/* In flight at its end, and the longest wait of those in each direction */
+	uint64_t in_flight;
+	uint64_t longest_wait[BOARD_SYNC + 1];
+
+	uint64_t failed_outside;	/* requests that failed at another time */
+	uint64_t abandoned;		/* requests that the job never reaped */
 };
 
 struct board_job {
 	uint32_t tenant;
-	uint64_t ios;		/* in the window */
+	uint32_t depth;		/* the most requests that it has in flight */
+	bool direct;		/* its requests, and no others, go to a drive */
+	uint64_t largest;	/* request, in bytes */
+	uint64_t lead;		/* from the tenant's release to its active time */
+	struct board_counts counts;
 };
 
 /* A tenant that becomes ready, or ends, sends the conductor SIGUSR1. */

@@ -8,8 +8,8 @@
  * that much adds hundreds of fast samples to a few dozen slow ones.
  *
  * Given a board, each reporting group is a tenant of the conductor. Its jobs set
- * themselves up and wait to be started, and only completions in the board's
- * window are counted. Without a board nothing changes.
+ * themselves up and wait to be started, and then pause and stop when told to.
+ * count.c says which of their requests count. Without a board nothing changes.
  */
 #include <signal.h>
 #include <stdlib.h>
@@ -17,31 +17,17 @@
 
 #include "fio.h"
 #include "smalloc.h"
-#include "board.h"
+#include "window-job.h"
 #include "window.h"
 
-struct window_job {
-	bool ready, left;
-	uint32_t io_class;
-	uint64_t delay, began;
-	uint64_t ios[DDIR_RWDIR_CNT];
-	uint64_t bytes[DDIR_RWDIR_CNT];
-};
+/* A job with a rate always makes up this much lost time: no sleep ends on time. */
+#define CATCH_UP_US		1000
 
-static struct board *board;
+/* Poisson arrivals bunch. At half load, fewer than 1 in 200 wait behind this many. */
+#define POISSON_BACKLOG		8
 
-/* In shared memory, since jobs may be processes. */
-static struct window_job *jobs;
-
-static struct window_job *job_of(struct thread_data *td)
-{
-	return &jobs[td->thread_number - 1];
-}
-
-static struct board_tenant *tenant_of(struct thread_data *td)
-{
-	return &board->tenants[td->groupid];
-}
+struct board *board;
+struct window_job *window_jobs;
 
 void window_init(void)
 {
@@ -51,21 +37,33 @@ void window_init(void)
 		return;
 	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED,
 		     atoi(fd), 0);
-	jobs = scalloc(thread_number, sizeof(*jobs));
-	if (board == MAP_FAILED || !jobs || groupid >= BOARD_MAX_TENANTS) {
+	window_jobs = scalloc(thread_number, sizeof(*window_jobs));
+	if (board == MAP_FAILED || !window_jobs || groupid >= BOARD_MAX_TENANTS) {
 		log_err("fio: cannot use the conductor's board\n");
 		exit(1);
 	}
 	unsetenv(BOARD_VARIABLE);
 
 	for_each_td(td) {
+		struct window_job *job = job_of(td);
+
+		job->shared = &board->jobs[td->thread_number - 1];
+		job->shared->tenant = td->groupid;
+		job->tenant = &board->tenants[td->groupid];
+		job->tenant->jobs_left++;
+
 		/* fio would not set the job up until the delay had passed. */
-		job_of(td)->delay = td->o.start_delay * 1000;
+		job->delay = td->o.start_delay * 1000;
 		td->o.start_delay = 0;
-		board->jobs[td->thread_number - 1].tenant = td->groupid;
-		tenant_of(td)->jobs_left++;
+		job->shared->lead = job->delay + td->o.ramp_time * 1000;
 	} end_for_each();
 	board->nr_jobs = thread_number;
+
+	/* A job whose files could not be set up has ended already. */
+	for_each_td(td) {
+		if (td->runstate >= TD_EXITED)
+			window_leave(td);
+	} end_for_each();
 }
 
 static void report_ready(struct thread_data *td)
@@ -85,7 +83,8 @@ void window_start(struct thread_data *td)
 		return;
 
 	job = job_of(td);
-	tenant = tenant_of(td);
+	tenant = job->tenant;
+	count_describe(td);
 	/* Another job's exitall is not meant for one that has yet to start. */
 	td_set_runstate(td, TD_SETTING_UP);
 	report_ready(td);
@@ -97,24 +96,56 @@ void window_start(struct thread_data *td)
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &td->epoch, NULL);
 	}
 	fio_gettime(&td->epoch, NULL);
-	job->began = epoch + td->o.ramp_time * 1000;
-	__sync_bool_compare_and_swap(&tenant->began, 0, job->began);
+	job->from = max(tenant->released + job->shared->lead, board->begin);
+}
+
+/* Move the job's schedule on, as if it had kept to its rate for @us. */
+static void skip_time(struct thread_data *td, enum fio_ddir ddir, uint64_t us)
+{
+	td->rate_io_issue_bytes[ddir] += td->rate_bps[ddir] * (us / 1e6);
+	td->rate_next_io_time[ddir] += us;
+	td->last_usec[ddir] += us;
+}
+
+/*
+ * fio waits for all of a job's requests before it sleeps, and so keeps several in
+ * flight only by falling behind and catching up. Leave it enough for that.
+ */
+static uint64_t allowed_lag(struct thread_data *td, enum fio_ddir ddir)
+{
+	uint64_t requests = td->o.iodepth - 1, us;
+
+	if (td->o.rate_process == RATE_PROCESS_POISSON)
+		requests += POISSON_BACKLOG;
+	us = requests * td->o.max_bs[ddir] * 1000000 / td->rate_bps[ddir];
+	return us > CATCH_UP_US ? us : CATCH_UP_US;
+}
+
+/* After a stall, fio would run flat out until its average was the rate again. */
+static void forget_lost_time(struct thread_data *td)
+{
+	uint64_t now = utime_since_now(&td->epoch), limit;
+
+	for_each_rw_ddir(ddir) {
+		if (!td->rate_bps[ddir])
+			continue;
+		limit = td->rate_next_io_time[ddir] + allowed_lag(td, ddir);
+		if (now > limit)
+			skip_time(td, ddir, now - limit);
+	}
 }
 
 static void pause_job(struct thread_data *td)
 {
 	uint64_t since = board_now(), us;
-	int ddir;
 
 	io_u_quiesce(td);
-	board_wait_while_paused(tenant_of(td));
+	board_wait_while_paused(job_of(td)->tenant);
 
-	/* A job with a rate is not to catch up afterwards. */
+	/* No job with a rate is to catch up after a pause. */
 	us = (board_now() - since) / 1000;
-	for (ddir = 0; ddir < DDIR_RWDIR_CNT; ddir++) {
-		td->rate_io_issue_bytes[ddir] += td->rate_bps[ddir] * (us / 1e6);
-		td->last_usec[ddir] += us;
-	}
+	for_each_rw_ddir(ddir)
+		skip_time(td, ddir, us);
 }
 
 /* Some engines put td->ioprio in each request, so the job does this itself. */
@@ -134,85 +165,34 @@ void window_obey(struct thread_data *td)
 	if (!board)
 		return;
 
-	tenant = tenant_of(td);
+	tenant = job_of(td)->tenant;
 	if (board_state(tenant) == BOARD_PAUSED)
 		pause_job(td);
 	if (board_state(tenant) == BOARD_STOPPED)
 		fio_mark_td_terminate(td);
 	else if (tenant->io_class != job_of(td)->io_class)
 		change_class(td, tenant->io_class);
-}
-
-bool window_covers(const struct timespec *time)
-{
-	return !board || board_ns(time) - board->begin < board->end - board->begin;
-}
-
-static void add(struct board_totals *to, unsigned int bytes, uint64_t latency)
-{
-	__sync_fetch_and_add(&to->ios, 1);
-	__sync_fetch_and_add(&to->bytes, bytes);
-	__sync_fetch_and_add(&to->latency, latency);
-}
-
-bool window_count(struct thread_data *td, enum fio_ddir ddir,
-		  unsigned int bytes, const struct timespec *started,
-		  const struct timespec *completed)
-{
-	uint64_t latency = board_ns(completed) - board_ns(started), most;
-	bool covered = window_covers(completed);
-	struct board_tenant *tenant;
-
-	if (!board || !ddir_rw(ddir))
-		return covered;
-
-	tenant = tenant_of(td);
-	add(&tenant->totals, bytes, latency);
-	while ((most = tenant->max_latency) < latency)
-		__sync_bool_compare_and_swap(&tenant->max_latency, most, latency);
-
-	if (covered) {
-		int order = bytes > 1 ? 32 - __builtin_clz(bytes - 1) : 0;
-
-		add(&tenant->shapes[ddir][order], bytes, latency);
-		board->jobs[td->thread_number - 1].ios++;
-		job_of(td)->ios[ddir]++;
-		job_of(td)->bytes[ddir] += bytes;
-	}
-	return covered;
-}
-
-void window_finish(struct thread_data *td)
-{
-	uint64_t from, to;
-	int ddir;
-
-	if (!board)
-		return;
-
-	from = max(job_of(td)->began, board->begin);
-	to = min(board_now(), board->end);
-	for (ddir = 0; ddir < DDIR_RWDIR_CNT; ddir++) {
-		uint64_t ios = job_of(td)->ios[ddir];
-
-		td->ts.total_io_u[ddir] = ios;
-		td->ts.io_bytes[ddir] = job_of(td)->bytes[ddir];
-		td->ts.runtime[ddir] = ios ? (to - min(from, to)) / 1000000 ?: 1 : 0;
-	}
-	window_leave(td);
+	if (should_check_rate(td) && !tenant->catches_up)
+		forget_lost_time(td);
 }
 
 void window_leave(struct thread_data *td)
 {
-	if (!board)
+	struct window_job *job;
+
+	/* A worker of io_submit_mode=offload is not a job. */
+	if (!board || td->parent)
 		return;
 
+	job = job_of(td);
 	if (td->error) {
 		board->failed = true;
 		kill(board->conductor, SIGUSR1);
 	}
-	if (!__atomic_exchange_n(&job_of(td)->left, true, __ATOMIC_SEQ_CST) &&
-	    !__sync_sub_and_fetch(&tenant_of(td)->jobs_left, 1))
-		kill(board->conductor, SIGUSR1);
+	if (!__atomic_exchange_n(&job->left, true, __ATOMIC_SEQ_CST)) {
+		job->left_at = board_now();
+		if (!__sync_sub_and_fetch(&job->tenant->jobs_left, 1))
+			kill(board->conductor, SIGUSR1);
+	}
 	report_ready(td);
 }

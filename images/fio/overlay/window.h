@@ -13,17 +13,25 @@ void window_start(struct thread_data *td);
 /* Before each request. Waits while the job is paused, and may end it. */
 void window_obey(struct thread_data *td);
 
-bool window_covers(const struct timespec *time);
+/* The job has ended, in whichever way. May be called more than once. */
+void window_leave(struct thread_data *td);
 
-/* Returns whether the request completed in the window. */
+/* A request has completed or failed. @time is NULL for now. */
+void window_complete(struct thread_data *td, const struct io_u *io_u,
+		     const struct timespec *time);
+
+/* Returns whether @time is in the job's active time. */
+bool window_covers(struct thread_data *td, const struct timespec *time);
+
+/* Count a request if it completed in the job's active time, and return whether it did. */
 bool window_count(struct thread_data *td, enum fio_ddir ddir,
 		  unsigned int bytes, const struct timespec *started,
 		  const struct timespec *completed);
 
-/* Make the job's totals those of the window. */
-void window_finish(struct thread_data *td);
+/* fio has discarded the job's statistics so far. */
+void window_restart(struct thread_data *td);
 
-/* The job has ended, in whichever way. May be called more than once. */
-void window_leave(struct thread_data *td);
+/* Make the job's totals those of its active time. */
+void window_finish(struct thread_data *td);
 
 #endif
