@@ -20,7 +20,7 @@ status() {
 feature() { nvme get-feature $c -f "$@" | sed -n 's/.*value: *//p'; }
 """
 
-INVALID_FIELD, INVALID_FORMAT, UNRECOVERED_READ = "2", "10a", "281"
+INVALID_FIELD, UNRECOVERED_READ = "2", "281"
 
 
 class Specification(LabTest):
@@ -98,22 +98,29 @@ class Specification(LabTest):
         self.assertEqual(words, ["ok"] * 3)
 
     def test_format_under_load(self):
-        """Linux has no buffer for metadata, and any warning from it fails the test."""
-        formats = {
-            "--lbaf=1": INVALID_FORMAT,
-            "--lbaf=1 --ms=1": INVALID_FORMAT,
-            "--lbaf=2 --pi=1": INVALID_FORMAT,
-            "--lbaf=1 --pi=1": "ok",
-            "--lbaf=1 --pi=3 --ms=1": "ok",
-            "--lbaf=5": INVALID_FORMAT,
-            "--lbaf=4": "ok",
+        """Linux uses only metadata that is all protection information, and must not warn."""
+        sectors = {
+            "--lbaf=1": 0,
+            "--lbaf=1 --pi=1": (16 << 20) // 520,
+            "--lbaf=1 --ms=1": 0,
+            "--lbaf=1 --pi=3 --ms=1": (16 << 20) // 520,
+            "--lbaf=2 --pi=1": 0,
+            "--lbaf=4": 32768,
         }
         script = """
-            io --name=load --numjobs=4 --rw=randrw --rate_iops=2000 --size=8m --runtime=1h \
-                --continue_on_error=all 2>/dev/null &
-            until (($(field host_read_commands smart-log $c) > 100)); do sleep 0.02; done
+            under_load() {
+                nvme format $c --namespace-id=1 --force --lbaf=0 >&2
+                local before=$(field host_read_commands smart-log $c)
+                io --name=load --numjobs=4 --rw=randrw --rate_iops=2000 --size=8m --runtime=1h \
+                    --continue_on_error=all 2>/dev/null &
+                until (($(field host_read_commands smart-log $c) > before + 100)); do
+                    sleep 0.02
+                done
+                nvme format $c --namespace-id=1 --force "$@" >&2
+                cat /sys/block/nvme0n1/size
+                pkill -x fio; wait
+            }
             """
-        script += "".join(f"status format $d --force {options}\n" for options in formats)
-        script += "kill -0 $!; cat /sys/block/nvme0n1/queue/logical_block_size"
+        script += "".join(f"under_load {options}\n" for options in sectors)
         words = self.words(IO_FUNCTION + script, "namespaces.size=16MiB")
-        self.assertEqual(words, [*formats.values(), "4096"])
+        self.assertEqual(list(map(int, words)), list(sectors.values()))

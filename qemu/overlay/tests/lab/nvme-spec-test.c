@@ -549,8 +549,8 @@ static void test_format(void)
     assert_ok(delete(h, 1));
     create(h, 2);
     create(h, 0);
-    assert_status(format(h, 2, 1), INVALID_FORMAT);
-    assert_status(format(h, 2, 2 | PROTECTED), INVALID_FORMAT);
+    assert_status(format(h, 2, PROTECTED), INVALID_FORMAT);
+    assert_ok(format(h, 2, 1));
     assert_status(format(h, 2, ERASE(2)), INVALID_FIELD);
     assert_ok(format(h, 2, 1 | PROTECTED | ERASE(1)));
 
@@ -558,7 +558,7 @@ static void test_format(void)
     assert_ok(set_feature(h, NVME_HOST_BEHAVIOR_SUPPORT, 0));
     assert_status(format(h, 2, 1 << 12), INVALID_FORMAT);   /* format 16 */
 
-    assert_status(format(h, ALL, 3), INVALID_FORMAT);
+    assert_status(format(h, ALL, PROTECTED), INVALID_FORMAT);
     identify(h, NVME_ID_CNS_NS, 1, &ns);
     g_assert_cmpint(ns.flbas, ==, 2);
     assert_ok(format(h, 1, 3));

@@ -1,13 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Format NVM: what is refused before upstream's handler runs, and what follows
- *
- * A host can ignore metadata that is all protection information, because the
- * controller inserts and strips that.  For any other it must supply a buffer.
- * Linux without CONFIG_BLK_DEV_INTEGRITY has none, and warns of each request
- * that was waiting while the format changed.  The drive cannot see those
- * requests, so Format never brings in such metadata.  A namespace can still be
- * created with it, and can then be given any format.
  */
 
 #include "qemu/osdep.h"
@@ -40,24 +33,14 @@ static Format format_of(NvmeRequest *req)
     };
 }
 
-static bool needs_buffer(NvmeNamespace *ns, uint16_t metadata, bool protected)
-{
-    return metadata > (protected ? nvme_pi_tuple_size(ns) : 0);
-}
-
 static bool is_available(NvmeNamespace *ns, const Format *format)
 {
-    uint16_t metadata;
-
     if (ns->params.zoned || format->index > ns->id_ns.nlbaf) {
         return false;
     }
-    metadata = le16_to_cpu(ns->id_ns.lbaf[format->index].ms);
-    if (format->protection && metadata < nvme_pi_tuple_size(ns)) {
-        return false;
-    }
-    return !needs_buffer(ns, metadata, format->protection) ||
-           needs_buffer(ns, ns->lbaf.ms, NVME_ID_NS_DPS_TYPE(ns->id_ns.dps));
+    return !format->protection ||
+           le16_to_cpu(ns->id_ns.lbaf[format->index].ms) >=
+           nvme_pi_tuple_size(ns);
 }
 
 /* Every namespace is checked first, so that a refusal erases none. */
