@@ -100,6 +100,8 @@ RENAMED = {
     "recall.results_of": "run.result_cache:cached_results",
     "report.REPORT_FILE": "report.files:REPORT_FILE",
     "report.derived_files": "report.files:derived_files",
+    "report.series.LEAST_RATES": "report.rates:LEAST_RATES",
+    "report.series.REQUESTS_PER_RATE": "report.rates:REQUESTS_PER_RATE",
     "result.Model": "result.model:Model",
     "run.FAILED": "run.runner:FAILED",
     "run.OPTIONAL_FILES": "run.runner:OPTIONAL_FILES",

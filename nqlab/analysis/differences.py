@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Differences between the scenarios and builds of several results."""
+"""Differences between the scenarios, builds and figures of several results."""
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from nqlab.base.hashing import digest_of
 from nqlab.result import Result
 
 ABSENT = "-"
@@ -76,3 +77,19 @@ def dotted_keys(scenario: dict[str, Any]) -> dict[str, str]:
 
 def scenario_keys(result: Result) -> dict[str, str]:
     return dotted_keys(result.scenario)
+
+
+def scenario_id(result: Result) -> str:
+    """Return a short hash that tells scenarios apart, since a result has no name for its own."""
+    return digest_of([json.dumps(scenario_keys(result), sort_keys=True)])[:6]
+
+
+def change_text(ratio: float | None) -> str:
+    """Format a ratio as a factor and a direction: 0.0311 is "32× lower"."""
+    if ratio is None:
+        return ABSENT
+    if ratio <= 0:
+        return "fell to 0"
+    factor = max(ratio, 1 / ratio)
+    text = f"{factor:,.0f}" if factor >= 10 else f"{factor:.3g}"
+    return "the same" if text == "1" else f"{text}× {'higher' if ratio > 1 else 'lower'}"

@@ -6,9 +6,13 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePath
 
-from nqlab.analysis.differences import scenario_differences
+from nqlab.analysis.comparison import compare_results
+from nqlab.analysis.differences import change_text, scenario_differences, scenario_id
 from nqlab.report import tables
+from nqlab.report.drives import drives_table, garbage_collection
+from nqlab.report.notes import first_few, tenant_notes
 from nqlab.report.occupancy import occupancy_chart
+from nqlab.report.operations import operations_table
 from nqlab.report.page import Part, Table, page
 from nqlab.report.run_page import TENANTS_EXPLAINED
 from nqlab.report.series import MAX_LINES, Line, tenant_charts
@@ -22,6 +26,9 @@ COMPARE_FILE = "compare.html"
 MAX_RUNS = MAX_LINES
 MAX_TENANTS_CHARTED = 4
 
+# The figures that are compared with the first run's, by their headings.
+CHANGES = {"throughput": "bytes_per_s", "mean": "latency_us.mean", "p99": "latency_us.p99"}
+
 Runs = Mapping[str, tuple[Result, Timeline | None]]
 
 
@@ -34,6 +41,21 @@ def _strip_common_prefix(runs: Runs) -> Runs:
     return dict(zip(labels, runs.values(), strict=True))
 
 
+def _changes(results: Mapping[str, Result]) -> Table:
+    (name, first), *others = results.items()
+    rows = []
+    for label, result in others:
+        ratios = compare_results(first, result).ratios
+        for tenant in filter(first.tenants.__contains__, result.tenants):
+            changes = (ratios.get(f"tenants.{tenant}.{key}") for key in CHANGES.values())
+            rows.append([label, tenant, *map(change_text, changes)])
+    explanation = (
+        "Higher is better for throughput, and lower for latency. A dash stands where either run "
+        "lacks the figure, or the first has 0."
+    )
+    return Table(f"Compared with {name}", explanation, ["run", "tenant", *CHANGES], rows, names=2)
+
+
 def _tables(results: Mapping[str, Result], tenants: list[str]) -> Iterator[Table]:
     keys = scenario_differences(list(results.values()))
     rows = [[key, *values] for key, values in keys.items()]
@@ -44,14 +66,13 @@ def _tables(results: Mapping[str, Result], tenants: list[str]) -> Iterator[Table
         for label, result in results.items()
         if name in result.tenants
     ]
-    yield Table("Tenants", TENANTS_EXPLAINED, ["tenant", "run", *tables.TENANT_HEADINGS], rows, 2)
-    yield Table(
-        f"As multiples of {next(iter(results))}",
-        "More than 1× is better for throughput, and worse for latency.",
-        ["run", "tenant", *tables.RATIO_HEADINGS],
-        tables.ratio_rows(results),
-        names=2,
-    )
+    explanation = " ".join([TENANTS_EXPLAINED, *tenant_notes(results)])
+    yield Table("Tenants", explanation, ["tenant", "run", *tables.TENANT_HEADINGS], rows, 2)
+    yield _changes(results)
+    yield operations_table(results)
+    collected = {label: " ".join(garbage_collection(result)) for label, result in results.items()}
+    rows = [[label, text] for label, text in collected.items() if text]
+    yield Table("Garbage collection", "", ["run", "in the measured time"], rows, names=2)
 
 
 def _charts(runs: Runs, tenants: list[str]) -> Iterator[Part]:
@@ -82,5 +103,8 @@ def compare_page(runs: Runs) -> str:
             notes.append(f"{label} has no timeline.json, and is left out of the charts over time.")
     if len(tenants) > MAX_TENANTS_CHARTED:
         notes.append(f"The first {MAX_TENANTS_CHARTED} of {len(tenants):,} tenants have charts.")
-    parts = [*(table for table in _tables(results, tenants) if table.rows), *_charts(runs, tenants)]
-    return page(f"Runs compared: {', '.join(runs)}", parts, [" ".join(notes)])
+    parts = [*_tables(results, tenants), *_charts(runs, tenants), drives_table(results)]
+    filled = [part for part in parts if not isinstance(part, Table) or part.rows]
+    scenarios = ", ".join(dict.fromkeys(map(scenario_id, results.values())))
+    title = f"Runs compared: {first_few(runs)} (scenarios {scenarios})"
+    return page(title, filled, [" ".join(notes)])

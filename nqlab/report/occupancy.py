@@ -2,13 +2,13 @@
 """The heat map of SQ occupancy: a column for each run, with a band for each kind of traffic."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from nqlab.analysis.figures import time_text
 from nqlab.base.units import KIB, US
-from nqlab.report.axes import TIME_TITLE, caption, milliseconds
+from nqlab.report.axes import TIME_TITLE, caption, milliseconds, wrapped
 from nqlab.report.page import Chart, Figure
 from nqlab.report.stages import headline
 from nqlab.report.traffic import SMALL, Traffic, traffic_by_queue
@@ -17,9 +17,12 @@ from nqlab.result.timeline import QueueSeries, Timeline
 
 # In pixels.
 ROW, LEAST_BAND, MOST_BAND, CAPTION = 12, 70, 300, 30
+LINE, TIME_AXIS = 20, 70
 LEAST_HEIGHT = 260
 MARGIN = {"l": 60, "r": 20, "t": 16, "b": 50}
 COLUMN_GAP = 0.08
+# The characters in a line of a caption, in a wide window and in a narrow one.
+WIDE_COLUMNS, NARROW_COLUMNS = 54, 26
 
 # Grey for an empty SQ, followed by ColorBrewer's YlOrRd scale.
 SHADES = "#f4f5f6", "#fed976", "#fd8d3c", "#e31a1c", "#67001f"
@@ -49,6 +52,35 @@ class Band:
         count = f"{len(self.queues):,} {'SQs' if len(self.queues) > 1 else 'SQ'}"
         wait = "" if self.wait_us is None else f": mean wait {time_text(self.wait_us)}"
         return f"{count} with {self.traffic.value}{wait}"
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One run's heat map: a heading, which may be empty, and bands over one time axis."""
+
+    heading: str
+    bands: list[Band]
+    number: int
+    first_band: int
+    """The number of bands in the panels before this one."""
+
+    def text_height(self, columns: int) -> int:
+        """Return the pixels that the captions take when they are wrapped at `columns`."""
+        texts = self.heading, *(band.title for band in self.bands)
+        return sum(_caption_height(text, columns) for text in texts)
+
+    def height(self, columns: int) -> int:
+        bands = sum(band.height for band in self.bands)
+        return max(self.text_height(columns) + bands, LEAST_HEIGHT)
+
+
+def _caption_height(text: str, columns: int) -> int:
+    return CAPTION + LINE * wrapped(text, columns).count("\n") if text else 0
+
+
+def _axis_name(letter: str, number: int) -> str:
+    """Return Plotly's name for an axis: x, x2, x3 and so on."""
+    return f"{letter}{number + 1}" if number else letter
 
 
 def _bands(result: Result, timeline: Timeline) -> list[Band]:
@@ -96,58 +128,84 @@ def _colour_axis(data: list[Figure]) -> Figure:
         "colorbar": {
             **{"title": {"text": "commands waiting", "side": "right"}, "thickness": 14},
             **{"tickvals": list(map(_shade, ticks)), "ticktext": [f"{t:,}" for t in ticks]},
-            "outlinewidth": 0,
+            **{"outlinewidth": 0, "lenmode": "pixels", "len": LEAST_HEIGHT},
+            **{"y": 1, "yanchor": "top"},
         },
     }
 
 
+def _place(
+    panel: Panel, across: tuple[float, float], top: int, height: int, total: int, columns: int
+) -> tuple[Figure, list[Figure]]:
+    """Return a panel's axes and captions.
+
+    `across` is its share of the chart's width. `top` and `height` are in pixels, of `total`.
+    """
+    axes, captions = {}, []
+
+    def add_caption(text: str, font: Figure) -> None:
+        nonlocal top
+        top -= _caption_height(text, columns)
+        label = wrapped(text, columns)
+        captions.append(caption(label, across[0], top / total, font=font, align="left"))
+
+    room = height - panel.text_height(columns)
+    if panel.heading:
+        add_caption(panel.heading, {"size": 14, "weight": 700})
+    for number, band in enumerate(panel.bands, start=panel.first_band):
+        is_mixed = band.traffic is Traffic.MIXED
+        add_caption(band.title, {"color": ALARM, "weight": 700} if is_mixed else {})
+        pixels = room * band.height // sum(each.height for each in panel.bands)
+        axes[_axis_name("yaxis", number)] = {
+            "domain": [round((top - pixels) / total, 4), round(top / total, 4)],
+            **{"anchor": _axis_name("x", panel.number), "type": "category", "showgrid": False},
+            **{"autorange": "reversed", "tickfont": {"size": 11}, "ticks": ""},
+            "dtick": math.ceil(len(band.queues) * 15 / pixels),
+        }
+        top -= pixels
+    axes[_axis_name("xaxis", panel.number)] = {
+        **{"domain": [round(edge, 4) for edge in across], "anchor": _axis_name("y", number)},
+        **{"title": {"text": TIME_TITLE}, "showgrid": False},
+    }
+    return axes, captions
+
+
+def _layout(rows: Sequence[Sequence[Panel]], columns: int) -> Figure:
+    """Lay out rows of panels, with the captions wrapped at `columns`."""
+    heights = [max(panel.height(columns) for panel in row) for row in rows]
+    top = total = sum(heights) + TIME_AXIS * (len(rows) - 1)
+    layout: Figure = {"annotations": [], "height": total + MARGIN["t"] + MARGIN["b"]}
+    for row, height in zip(rows, heights, strict=True):
+        width = (1 + COLUMN_GAP) / len(row)
+        for column, panel in enumerate(row):
+            across = column * width, (column + 1) * width - COLUMN_GAP
+            axes, captions = _place(panel, across, top, height, total, columns)
+            layout |= axes | {"annotations": layout["annotations"] + captions}
+        top -= height + TIME_AXIS
+    return layout
+
+
 def occupancy_chart(runs: Mapping[str, tuple[Result, Timeline | None]]) -> Chart | None:
-    """Chart the runs' SQ occupancy side by side, on one colour scale.
+    """Chart the runs' SQ occupancy on one colour scale, side by side if the window is wide.
 
     Each run is headed by its label, unless that is empty. Return None if no run has SQ samples.
     """
-    columns = [
-        (label, result, timeline, _bands(result, timeline))
-        for label, (result, timeline) in runs.items()
-        if timeline and timeline.queues
-    ]
-    if not columns:
-        return None
-    heading = CAPTION if any(runs) else 0
-    height = heading + max(sum(CAPTION + band.height for band in bands) for *_, bands in columns)
-    height = max(height, LEAST_HEIGHT)
-    width = (1 + COLUMN_GAP) / len(columns)
-
     data: list[Figure] = []
-    layout: Figure = {"annotations": [], "margin": MARGIN}
-    for column, (label, result, timeline, bands) in enumerate(columns):
-        left, top = column * width, 1 - heading / height
-        if label:
-            label += headline(result)
-            layout["annotations"].append(
-                caption(label, left, top, font={"size": 15, "weight": 700})
-            )
-        stretch = (height - heading - CAPTION * len(bands)) / sum(band.height for band in bands)
-        # Plotly calls its axes x, x2, x3 and so on.
-        x = f"{column + 1}" if column else ""
-        for band in bands:
-            y = f"{len(data) + 1}" if data else ""
-            top -= CAPTION / height
-            font = {"color": ALARM, "weight": 700} if band.traffic is Traffic.MIXED else {}
-            layout["annotations"].append(caption(band.title, left, top, font=font))
-            bottom = max(top - stretch * band.height / height, 0)
-            layout[f"yaxis{y}"] = {
-                **{"domain": [round(bottom, 4), round(top, 4)], "anchor": f"x{x}"},
-                **{"type": "category", "autorange": "reversed", "showgrid": False},
-                **{"tickfont": {"size": 11}, "ticks": ""},
-                "dtick": math.ceil(len(band.queues) * 15 / (stretch * band.height)),
-            }
-            axes = {"xaxis": f"x{x}", "yaxis": f"y{y}"}
-            data.append(_heat_map(band, timeline, len(result.drives)) | axes)
-            top = bottom
-        layout[f"xaxis{x}"] = {
-            "domain": [round(left, 4), round(left + width - COLUMN_GAP, 4)],
-            **{"anchor": f"y{y}", "title": {"text": TIME_TITLE}, "showgrid": False},
-        }
-    layout |= {"coloraxis": _colour_axis(data), "height": height + MARGIN["t"] + MARGIN["b"]}
-    return Chart("Commands waiting in each SQ", EXPLANATION, {"data": data, "layout": layout})
+    panels: list[Panel] = []
+    for label, (result, timeline) in runs.items():
+        if timeline and timeline.queues:
+            heading = label and label + headline(result)
+            panel = Panel(heading, _bands(result, timeline), len(panels), len(data))
+            panels.append(panel)
+            for band in panel.bands:
+                axes = {"xaxis": _axis_name("x", panel.number), "yaxis": _axis_name("y", len(data))}
+                data.append(_heat_map(band, timeline, len(result.drives)) | axes)
+    if not panels:
+        return None
+    layout = _layout([panels], WIDE_COLUMNS) | {"coloraxis": _colour_axis(data), "margin": MARGIN}
+    return Chart(
+        "Commands waiting in each SQ",
+        EXPLANATION,
+        {"data": data, "layout": layout},
+        narrow=_layout([[panel] for panel in panels], NARROW_COLUMNS),
+    )

@@ -31,14 +31,17 @@ THEME = {
         "colorway": COLOURS,
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": "#202124"},
         "margin": {"l": 70, "r": 20, "t": 36, "b": 50},
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        # A legend never scrolls: charts.js makes room for it.
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "maxheight": 10_000},
         "hoverlabel": {"namelength": -1},
-        "xaxis": _AXIS,
-        "yaxis": _AXIS,
+        "xaxis": _AXIS | {"autotickangles": [0, 90]},
+        "yaxis": _AXIS | {"ticklabelstandoff": 5},
     }
 }
 
 MAX_OPEN_ROWS = 64
+# A cell of up to this many characters stays on one line.
+MAX_UNWRAPPED = 24
 
 # These keys hold Plotly markup and are not escaped, so they must never contain a user's strings.
 _MARKUP = "hovertemplate", "texttemplate"
@@ -49,7 +52,12 @@ class Chart:
     title: str
     explanation: str
     figure: Figure
-    """Plotly's `data` and `layout`. Strings are shown literally, except under _MARKUP's keys."""
+    """Plotly's `data` and `layout`. Strings are shown literally, except under _MARKUP's keys.
+
+    If it is empty, only the title and the explanation are shown.
+    """
+    narrow: Figure = field(default_factory=dict)
+    """Entries that replace those of the layout in a window of under about 1,000 pixels."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,7 @@ Part = Chart | Table
 def _escape_labels(node: Any) -> Any:
     """Escape a figure's strings, because Plotly interprets HTML tags and entities in labels."""
     if isinstance(node, str):
-        return html.escape(printable(node), quote=False)
+        return html.escape(printable(node), quote=False).replace("\n", "<br>")
     if isinstance(node, dict):
         return {
             key: value if key in _MARKUP else _escape_labels(value) for key, value in node.items()
@@ -86,9 +94,10 @@ def _escape_labels(node: Any) -> Any:
     return node
 
 
-def _script_json(figure: Figure) -> str:
-    """Serialise a figure, with the theme applied, as JSON that is safe in a <script>."""
-    themed = _escape_labels(figure | {"layout": {"template": THEME} | figure.get("layout", {})})
+def _script_json(chart: Chart) -> str:
+    """Serialise a chart, with the theme applied, as JSON that is safe in a <script>."""
+    layout = {"template": THEME} | chart.figure.get("layout", {})
+    themed = _escape_labels(chart.figure | {"layout": layout, "narrow": chart.narrow})
     return to_json(themed, inf_nan_mode="null").decode().replace("<", "\\u003c")
 
 
@@ -116,5 +125,5 @@ def page(title: str, parts: Sequence[Part], introduction: Sequence[str] = ()) ->
     environment.tests["chart"] = lambda part: isinstance(part, Chart)
     plotly = _plotly_js() if any(isinstance(part, Chart) for part in parts) else ""
     return environment.get_template("page.html").render(
-        title=title, introduction=introduction, parts=parts, plotly=plotly
+        title=title, introduction=introduction, parts=parts, plotly=plotly, unwrapped=MAX_UNWRAPPED
     )

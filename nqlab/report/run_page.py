@@ -4,12 +4,15 @@
 from collections.abc import Iterator, Mapping
 from textwrap import shorten
 
-from nqlab.analysis.differences import scenario_keys
+from nqlab.analysis.differences import scenario_id, scenario_keys
 from nqlab.analysis.figures import figure_text, number_text, time_text
 from nqlab.analysis.verdict import Verdict
 from nqlab.base.units import US
 from nqlab.report import tables
+from nqlab.report.drives import drives_table, garbage_collection
+from nqlab.report.notes import first_few, tenant_notes
 from nqlab.report.occupancy import occupancy_chart
+from nqlab.report.operations import operations_table
 from nqlab.report.page import Part, Table, page
 from nqlab.report.series import Line, tenant_charts
 from nqlab.report.stages import finding, stage_parts
@@ -19,8 +22,9 @@ from nqlab.result.timeline import Timeline
 
 TENANTS_EXPLAINED = (
     "Latency runs from a request's submission to its completion; p99 is the time within which 99 "
-    "in 100 were done. A dash stands where there are too few samples."
+    "in 100 were done."
 )
+IN_FLIGHT_EXPLAINED = "The requests in flight are those that had not completed at the end."
 
 
 def _verdict(verdict: Verdict) -> Table:
@@ -54,12 +58,26 @@ def _workload(keys: Mapping[str, str], name: str) -> str:
     return (f"{count} × " if count else "") + ", ".join(filter(None, [*work, ionice]))
 
 
+def _count(count: int | None) -> str:
+    return "uncounted" if count is None else f"{count:,}"
+
+
 def _tenants(result: Result) -> Iterator[Table]:
     tenants, keys = result.tenants.items(), scenario_keys(result)
-    rows = [[n, _workload(keys, n), *tables.tenant_cells(t), f"{t.errors:,}"] for n, t in tenants]
+    rows = [
+        [
+            name,
+            _workload(keys, name),
+            *tables.tenant_cells(t),
+            *map(_count, (t.in_flight, t.errors)),
+        ]
+        for name, t in tenants
+    ]
     failed = frozenset(row for row, (_, tenant) in enumerate(tenants) if tenant.errors)
-    headings = ["tenant", "runs", *tables.TENANT_HEADINGS, "errors"]
-    yield Table("Tenants", TENANTS_EXPLAINED, headings, rows, names=2, marked=failed)
+    headings = ["tenant", "runs", *tables.TENANT_HEADINGS, "in flight", "errors"]
+    explanation = " ".join([TENANTS_EXPLAINED, IN_FLIGHT_EXPLAINED, *tenant_notes({"": result})])
+    yield Table("Tenants", explanation, headings, rows, names=2, marked=failed)
+    yield operations_table({"": result})
     rows = [[name, key, number_text(v)] for name, t in tenants for key, v in t.metrics.items()]
     explanation = "What the tenants' commands reported about themselves."
     yield Table("Metrics", explanation, ["tenant", "metric", "value"], rows, names=2)
@@ -87,8 +105,7 @@ def _parts(result: Result, timeline: Timeline | None, verdict: Verdict) -> Itera
     yield from stage_parts(result)
     yield occupancy_chart({"": (result, timeline)})
     yield from tenant_charts([Line(name, t, timeline, name) for name, t in result.tenants.items()])
-    drives = [[str(n), tables.drive_text(drive)] for n, drive in enumerate(result.drives)]
-    yield Table("Drives", "", ["drive", "in the measured time"], drives, names=2)
+    yield drives_table({"": result})
     layers = [[layer, f"{count:,}"] for layer, count in result.layer_instructions.items()]
     yield Table("Instructions", "What the guest's CPUs executed.", ["layer", "count"], layers)
     yield _queues(result)
@@ -114,14 +131,23 @@ def _introduction(result: Result, timeline: Timeline | None) -> Iterator[str]:
         sentences.append("Small and bulky commands were in separate submission queues (SQs).")
     if sentences := sentences + finding(result):
         yield " ".join(sentences)
+    if sentences := garbage_collection(result):
+        yield " ".join(sentences)
     if not timeline:
         yield "This result has no timeline.json, so there are no charts over time."
 
 
+def _title(result: Result) -> str:
+    """Return a title such as "vanilla on pm1735: L randread, T randwrite (scenario 3fa2c1)"."""
+    keys = scenario_keys(result)
+    title = " on ".join(filter(None, [keys.get("stack", "A run"), keys.get("device.profile")]))
+    tenants = [
+        f"{name} {keys.get(f'tenants.{name}.fio.rw', '')}".strip() for name in result.tenants
+    ]
+    return f"{title}{': ' if tenants else ''}{first_few(tenants)} (scenario {scenario_id(result)})"
+
+
 def run_page(result: Result, timeline: Timeline | None, verdict: Verdict) -> str:
-    device = result.scenario.get("device")
-    profile = device.get("profile") if isinstance(device, dict) else None
-    title = f"{result.scenario.get('stack', 'A run')}" + (f" on {profile}" if profile else "")
     parts = [part for part in _parts(result, timeline, verdict) if part]
     filled = [part for part in parts if not isinstance(part, Table) or part.rows]
-    return page(title, filled, list(_introduction(result, timeline)))
+    return page(_title(result), filled, list(_introduction(result, timeline)))

@@ -8,12 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from nqlab.analysis.figures import time_text
 from nqlab.base.units import SIZE
+from nqlab.report.axes import MAX_TICKS, wrapped
 from nqlab.report.page import Chart, Figure, Table
 from nqlab.result import Breakdown, Result
 
 MAX_KINDS = 12
 MAX_KINDS_COMPARED = 4
 MAX_TENANTS_NAMED = 3
+
+# The characters in a line of a bar's label, in a wide window and in a narrow one.
+WIDE_COLUMNS, NARROW_COLUMNS = 48, 14
+# In pixels.
+LEAST_ROW, LINE = 48, 18
 
 # For each stage: its label, its colour, and a phrase for what the request was doing.
 STAGES = {
@@ -40,7 +46,7 @@ def _times(kind: Breakdown) -> dict[str, float]:
     return {stage: max(time, 0) for stage in STAGES if (time := times.get(stage)) is not None}
 
 
-def _total(kind: Breakdown) -> float:
+def total_us(kind: Breakdown) -> float:
     return sum(_times(kind).values())
 
 
@@ -51,7 +57,7 @@ def _kind_name(kind: Breakdown) -> str:
     return f"{SIZE.format(kind.size)} {kind.operation}s"
 
 
-def _label(kind: Breakdown) -> str:
+def kind_label(kind: Breakdown) -> str:
     ellipsis = ["…"] if len(kind.tenants) > MAX_TENANTS_NAMED else []
     names = kind.tenants[:MAX_TENANTS_NAMED] + ellipsis
     return f"{_kind_name(kind)} ({', '.join(names)})" if names else _kind_name(kind)
@@ -59,11 +65,29 @@ def _label(kind: Breakdown) -> str:
 
 def _commonest(kinds: Sequence[Breakdown], most: int) -> list[Breakdown]:
     """Return the `most` commonest kinds that took any time, by size, with "other" last."""
-    common = sorted(filter(_total, kinds), key=lambda kind: -kind.commands)[:most]
+    common = sorted(filter(total_us, kinds), key=lambda kind: -kind.commands)[:most]
     return sorted(common, key=lambda kind: (kind.operation == "other", kind.size, kind.operation))
 
 
-def _bars(rows: Mapping[str, Breakdown], per: Sequence[float], axis: Figure) -> Figure:
+def commonest_reads(result: Result) -> list[Breakdown]:
+    """Return the two commonest kinds of read, the smaller first."""
+    return _commonest([kind for kind in result.breakdown if kind.operation == "read"], 2)
+
+
+def _row_layout(labels: Sequence[str], columns: int) -> Figure:
+    """Return the y axis and height for bars whose labels are wrapped at `columns`."""
+    texts = [wrapped(label, columns) for label in labels]
+    row = max(LEAST_ROW, LINE * (1 + max(text.count("\n") for text in texts)) + LINE // 2)
+    axis = {"type": "category", "autorange": "reversed", "ticklabelstandoff": 8}
+    return {
+        "height": 110 + row * len(labels),
+        "yaxis": axis | {"tickvals": list(range(len(labels))), "ticktext": texts},
+    }
+
+
+def _bars(
+    title: str, explanation: str, rows: Mapping[str, Breakdown], per: Sequence[float], axis: Figure
+) -> Chart:
     """Draw a stacked bar for each row, dividing its times by the row's entry in `per`."""
     times = [_times(kind) for kind in rows.values()]
     data = [
@@ -78,26 +102,26 @@ def _bars(rows: Mapping[str, Breakdown], per: Sequence[float], axis: Figure) -> 
         for stage, (name, colour, _) in STAGES.items()
         if any(stage in t for t in times)
     ]
-    ends = [round(_total(kind) / unit, 4) for kind, unit in zip(rows.values(), per, strict=True)]
+    ends = [round(total_us(kind) / unit, 4) for kind, unit in zip(rows.values(), per, strict=True)]
     totals = [
-        {"text": time_text(_total(kind)), "x": ends[row], "y": row}
+        {"text": time_text(total_us(kind)), "x": ends[row], "y": row}
         | {"xanchor": "left", "xshift": 4, "showarrow": False, "font": {"weight": 700}}
         for row, kind in enumerate(rows.values())
     ]
     layout = {
-        **{"barmode": "stack", "height": 110 + 48 * len(rows), "margin": {"r": 80}},
+        **{"barmode": "stack", "margin": {"r": 80}} | _row_layout([*rows], WIDE_COLUMNS),
         **{"legend": {"traceorder": "normal"}, "uniformtext": {"mode": "hide", "minsize": 11}},
         "annotations": totals,
-        "xaxis": axis | {"range": [0, max(ends) * 1.001]},
-        "yaxis": {"type": "category", "autorange": "reversed", "ticklabelstandoff": 8},
+        "xaxis": axis | {"range": [0, max(ends) * 1.001], "nticks": MAX_TICKS},
     }
-    return {"data": data, "layout": layout}
+    narrow = _row_layout([*rows], NARROW_COLUMNS)
+    return Chart(title, explanation, {"data": data, "layout": layout}, narrow)
 
 
 def headline(result: Result) -> str:
     """Return a suffix for a run's label: the latency of the smaller of its two commonest kinds."""
     kinds = _commonest(result.breakdown, 2)
-    return f": {_kind_name(kinds[0])} take {time_text(_total(kinds[0]))}" if kinds else ""
+    return f": {_kind_name(kinds[0])} take {time_text(total_us(kinds[0]))}" if kinds else ""
 
 
 def finding(result: Result) -> list[str]:
@@ -106,9 +130,9 @@ def finding(result: Result) -> list[str]:
     for kind in _commonest(result.breakdown, 2):
         stage, time = max(_times(kind).items(), key=lambda pair: pair[1])
         sentences.append(
-            f"{_label(kind)} took {time_text(_total(kind))} on average"
+            f"{kind_label(kind)} took {time_text(total_us(kind))} on average"
             f"{' in the drive' if kind.host_us is None else ''}, and spent "
-            f"{time / _total(kind):.1%} of that {STAGES[stage][2]}."
+            f"{time / total_us(kind):.1%} of that {STAGES[stage][2]}."
         )
     return sentences
 
@@ -119,11 +143,13 @@ def stage_parts(result: Result) -> Iterator[Chart | Table]:
         return
     truncated = len(result.breakdown) > MAX_KINDS
     axis = {"title": {"text": "share of the mean latency"}, "ticksuffix": "%"}
-    yield Chart(
+    yield _bars(
         "Where a request's time went",
         f"{JOURNEY} Each bar divides the mean latency of one kind of request among those steps."
         + (f" These are the {MAX_KINDS} commonest kinds." if truncated else ""),
-        _bars({_label(kind): kind for kind in kinds}, [_total(kind) / 100 for kind in kinds], axis),
+        {kind_label(kind): kind for kind in kinds},
+        [total_us(kind) / 100 for kind in kinds],
+        axis,
     )
     yield Table(
         "Time in each step",
@@ -131,7 +157,7 @@ def stage_parts(result: Result) -> Iterator[Chart | Table]:
         "less the drive's, and is left out where requests and commands are not one to one.",
         ["kind", "commands", *(name for name, _, _ in STAGES.values())],
         [
-            [_label(kind), f"{kind.commands:,}", *map(time_text, map(_times(kind).get, STAGES))]
+            [kind_label(kind), f"{kind.commands:,}", *map(time_text, map(_times(kind).get, STAGES))]
             for kind in _commonest(result.breakdown, len(result.breakdown))
         ],
     )
@@ -152,9 +178,11 @@ def stage_comparisons(results: Mapping[str, Result]) -> Iterator[Chart]:
             for kind in result.breakdown
             if _kind_name(kind) == _kind_name(example)
         }
-        unit, per = ("ms", 1000) if max(map(_total, rows.values())) >= 1000 else ("µs", 1)
-        yield Chart(
-            f"Where the time of {_label(example)} went",
+        unit, per = ("ms", 1000) if max(map(total_us, rows.values())) >= 1000 else ("µs", 1)
+        yield _bars(
+            f"Where the time of {kind_label(example)} went",
             f"{JOURNEY} {explanation}" if number == 0 else explanation,
-            _bars(rows, [per] * len(rows), {"title": {"text": f"mean latency ({unit})"}}),
+            rows,
+            [per] * len(rows),
+            {"title": {"text": f"mean latency ({unit})"}},
         )
