@@ -2,13 +2,17 @@
 """Formatting of expression values, alone or within a text template."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from nqlab.analysis.differences import change_text
 from nqlab.report.tables import latency_text, throughput_text
 from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.grid import Cell, Grid, Label
 
 UNKNOWN = "-"
+
+# A factor below this is easier to read as its inverse.
+LEAST_FACTOR = 0.5
 
 
 def _number_text(value: float) -> str:
@@ -27,7 +31,7 @@ def cell_text(cell: Cell, unit: str = "") -> str:
         case "%":
             return f"{_number_text(100 * cell)}%"
         case "x" | "×":
-            return f"{_number_text(cell)}×"
+            return change_text(cell) if 0 < cell < LEAST_FACTOR else f"{_number_text(cell)}×"
     return f"{_number_text(cell)} {unit}".strip()
 
 
@@ -35,6 +39,11 @@ def place_text(axes: Iterable[str], place: Iterable[Label]) -> str:
     """Format the labels of a cell: a string as it is, and a number as AXIS=NUMBER."""
     pairs = zip(axes, place, strict=True)
     return ", ".join(label if isinstance(label, str) else f"{a}={label}" for a, label in pairs)
+
+
+def point_text(labels: Mapping[str, Label]) -> str:
+    """Name a point in a sentence, with spaces at which a line can break."""
+    return ", ".join(f"{axis}={label}" for axis, label in labels.items())
 
 
 def grid_text(grid: Grid, unit: str = "") -> str:

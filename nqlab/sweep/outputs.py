@@ -1,20 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The output files of a sweep: points.csv, summary.json and report.html."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from nqlab.report.csv_files import csv_text
+from nqlab.report.notes import below_the_mean
 from nqlab.report.page import Chart, Part, Table, page
 from nqlab.scenario.expect import leaves
 from nqlab.sweep.charts import charts
 from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.experiment import Experiment
-from nqlab.sweep.formatting import cell_text
+from nqlab.sweep.formatting import cell_text, point_text
 from nqlab.sweep.grid import Cell
 from nqlab.sweep.points import Form, Point
 from nqlab.sweep.readings import Reading, Readings
-from nqlab.sweep.summary import PointResult, Summary, errors_at_key, summarise
+from nqlab.sweep.reasons import Explainer
+from nqlab.sweep.summary import ClaimResult, PointResult, Summary, errors_at_key, summarise
 
 SUMMARY_FILE, CSV_FILE, PAGE_FILE = "summary.json", "points.csv", "report.html"
 
@@ -25,6 +28,15 @@ SHOWN = (
     ("bytes_per_s", "throughput", "B/s"),
 )
 MAX_TENANTS_SHOWN = 4
+# The further columns of a sweep in which the first drive collected garbage.
+COLLECTION = (
+    ("drives.0.counts.collections", "blocks collected", ""),
+    ("drives.0.write_amplification", "write amplification", ""),
+)
+POINTS_EXPLAINED = (
+    f"{CSV_FILE} has these and more. A dash stands where a point failed or lacks the tenant, or "
+    "had too few requests: a p99 takes 100."
+)
 
 Record = dict[str, Cell]
 
@@ -63,10 +75,10 @@ def analyse(
     evaluate = Evaluator(Readings(points, readings), experiment.labels(), experiment.values)
     readings = readings or {}
     summary = summarise(experiment, form, points, readings, errors, evaluate)
-    drawn = []
+    drawn, explain = [], Explainer(evaluate, points, readings, errors)
     for number, figure in enumerate(experiment.figures):
         with errors_at_key(experiment, f"figures.{number}"):
-            drawn += charts(experiment, figure, evaluate)
+            drawn += charts(experiment, figure, evaluate, explain)
 
     grids = {name: evaluate(name) for name in experiment.values}
     grids = {name: grid for name, grid in grids.items() if set(grid.axes) == set(experiment.axes)}
@@ -79,18 +91,23 @@ def analyse(
     return SweepResult(summary, drawn, records)
 
 
+def _verdict(claim: ClaimResult) -> str:
+    """Return a claim's verdict, with the reason if it was not measured."""
+    return claim.finding.replace("Not", "not", 1) if claim.holds is None else claim.verdict
+
+
 def _claims(summary: Summary) -> Iterator[Table]:
     claims = summary.claims
     if claims:
         yield Table(
             "Claims",
             "",
-            ["claim", "source", "published", "ours", "verdict"],
-            [[c.statement, c.source, c.published, c.ours, c.verdict] for c in claims],
+            ["claim", "verdict", "ours", "published", "source"],
+            [[c.statement, _verdict(c), c.ours, c.published, c.source] for c in claims],
             names=5,
             marked=frozenset(number for number, c in enumerate(claims) if c.holds is False),
         )
-    if findings := [[claim.statement, claim.finding] for claim in claims if claim.finding]:
+    if findings := [[c.statement, c.finding] for c in claims if c.finding and c.holds is not None]:
         yield Table("Findings", "", ["claim", "finding"], findings, names=2)
 
 
@@ -100,15 +117,26 @@ def points_table(analysis: SweepResult, narrow: bool = False) -> Table:
     keys = (key.split(".") for record in records for key in record)
     tenants = list(dict.fromkeys(key[1] for key in keys if key[0] == "tenants" and key[1:]))
     tenants, figures = (tenants[:2], SHOWN[::2]) if narrow else (tenants[:MAX_TENANTS_SHOWN], SHOWN)
-    shown = [(tenant, *each) for tenant in tenants for each in figures]
+    shown = [
+        (f"tenants.{t}.{key}", f"{t} {name}", unit) for t in tenants for key, name, unit in figures
+    ]
+    if not narrow and any(record.get("drives.0.counts.collections") for record in records):
+        shown += COLLECTION
+    latencies = {
+        f"{t} at {point_text(point.labels)}": {
+            n: record.get(f"tenants.{t}.latency_us.{n}") for n in ("mean", "p99")
+        }
+        for point, record in zip(points, records, strict=True)
+        for t in tenants
+    }
     return Table(
         "Points",
-        f"{CSV_FILE} has these and more.",
-        [*points[0].labels, *(f"{tenant} {heading}" for tenant, _, heading, _ in shown)],
+        " ".join([POINTS_EXPLAINED, *below_the_mean(latencies)]),  # type: ignore[arg-type]
+        [*points[0].labels, *(heading for _, heading, _ in shown)],
         [
             [
                 *map(str, point.labels.values()),
-                *(cell_text(record.get(f"tenants.{t}.{key}"), unit) for t, key, _, unit in shown),
+                *(cell_text(record.get(key), unit) for key, _, unit in shown),
             ]
             for point, record in zip(points, records, strict=True)
         ],
@@ -136,7 +164,9 @@ def _page(experiment: Experiment, analysis: SweepResult) -> str:
     if not summary.whole:
         made += ". This is not the experiment's full form, so the verdicts may differ from its."
     introduction = [summary.description, summary.paper and f"After {summary.paper}.", made]
-    return page(summary.title, parts, list(filter(None, introduction)))
+    options = shlex.join(shlex.split(summary.command)[3:])
+    title = f"{summary.title} ({options})" if options else summary.title
+    return page(title, parts, list(filter(None, introduction)))
 
 
 def output_files(experiment: Experiment, analysis: SweepResult) -> dict[str, str]:

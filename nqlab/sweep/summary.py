@@ -17,6 +17,7 @@ from nqlab.sweep.grid import Cell, Grid, Label
 from nqlab.sweep.kinds import Kind
 from nqlab.sweep.points import Form, Point
 from nqlab.sweep.readings import Reading
+from nqlab.sweep.reasons import NOT_RUN, Explainer
 from nqlab.sweep.syntax import ExpressionError
 
 
@@ -33,6 +34,7 @@ class ClaimResult(BaseModel):
     holds: bool | None
     """None if a figure that the rule needs is missing."""
     finding: str
+    """Why the rule does not hold or could not be judged, and then the claim's note."""
 
     @property
     def verdict(self) -> str:
@@ -97,11 +99,13 @@ def _holds(rule: Grid) -> bool | None:
     return None if not cells or None in cells else all(cells)
 
 
-def _claim(claim: Claim, evaluate: Evaluator) -> ClaimResult:
+def _claim(claim: Claim, evaluate: Evaluator, explain: Explainer) -> ClaimResult:
     """Evaluate a claim's figure, `ours`, and its rule. Show its finding only if the rule fails."""
     ours = evaluate(claim.ours)
     holds = _holds(evaluate(claim.rule, ours=ours))
     finding, note = (fill(text, evaluate, ours=ours) for text in (claim.finding, claim.note))
+    if holds is None:
+        finding = f"Not measured: {explain.why(claim.rule, ours=claim.ours) or NOT_RUN}."
     return ClaimResult(
         statement=" ".join(claim.statement.split()),
         source=claim.source,
@@ -111,7 +115,7 @@ def _claim(claim: Claim, evaluate: Evaluator) -> ClaimResult:
         values={place_text(ours.axes, place): cell for place, cell in ours.cells.items()},
         rule=" ".join(claim.rule.split()),
         holds=holds,
-        finding=f"{finding if holds is False else ''} {note}".strip(),
+        finding=f"{'' if holds else finding} {note}".strip(),
     )
 
 
@@ -138,12 +142,24 @@ def _column(column: Column, rows: Sequence[str], evaluate: Evaluator) -> dict[st
     return texts
 
 
-def _table(table: RowTable, evaluate: Evaluator) -> TableResult:
+def _dashes(column: Column, evaluate: Evaluator, explain: Explainer) -> Iterator[str]:
+    """Yield the reason why a column has unknown cells, if it has any."""
+    names = {"value": column.value} if column.value else {}
+    grids = {name: evaluate(text) for name, text in names.items()}
+    for text in filter(None, (column.value and "value", column.verdict)):
+        if None in evaluate(text, **grids).cells.values() and (why := explain.why(text, **names)):
+            yield f'Not measured under "{column.title}": {why}.'
+            return
+
+
+def _table(table: RowTable, evaluate: Evaluator, explain: Explainer) -> TableResult:
+    columns = {column.title: _column(column, table.rows, evaluate) for column in table.columns}
+    notes = [note for column in table.columns for note in _dashes(column, evaluate, explain)]
     return TableResult(
         title=table.title,
-        caption=fill(table.caption, evaluate),
+        caption=" ".join([fill(table.caption, evaluate), *notes]).strip(),
         row_title=", ".join(table.rows),
-        columns={column.title: _column(column, table.rows, evaluate) for column in table.columns},
+        columns=columns,
     )
 
 
@@ -160,12 +176,13 @@ def summarise(
         with errors_at_key(experiment, f"values.{name}"):
             evaluate(name)
     claims, tables = [], []
+    explain = Explainer(evaluate, points, readings, errors)
     for number, claim in enumerate(experiment.claims):
         with errors_at_key(experiment, f"claims.{number}"):
-            claims.append(_claim(claim, evaluate))
+            claims.append(_claim(claim, evaluate, explain))
     for number, table in enumerate(experiment.tables):
         with errors_at_key(experiment, f"tables.{number}"):
-            tables.append(_table(table, evaluate))
+            tables.append(_table(table, evaluate, explain))
     misses = {name: judge(reading.result).misses for name, reading in readings.items()}
     builds = {repr(reading.result.build): reading.result.build for reading in readings.values()}
     return Summary(
