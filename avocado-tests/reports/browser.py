@@ -32,6 +32,14 @@ MARKS = """Object.fromEntries([...document.querySelectorAll(".chart")].map(chart
         .map(mark => mark.getBoundingClientRect()).filter(box => box.width + box.height).length
 ]))"""
 
+LEGIBILITY = Path(__file__).with_name("legibility.js")
+
+# Resolves when the page has drawn its charts for the window's present width.
+DRAWN = """new Promise(drawn => {
+    const poll = () => document.querySelector("[aria-busy=true]") ? setTimeout(poll, 20) : drawn();
+    requestAnimationFrame(() => setTimeout(poll));
+})"""
+
 
 class Browser:
     def __init__(self, process):
@@ -80,7 +88,7 @@ class Browser:
         self.call("Page.navigate", url=url)
         while not self.seen("Page.loadEventFired"):
             self.receive()
-        self.evaluate("new Promise(drawn => requestAnimationFrame(() => setTimeout(drawn)))")
+        self.evaluate(DRAWN)
         urls = [sent["request"]["url"] for sent in self.seen("Network.requestWillBeSent")]
         return [
             *(f"script error: {thrown}" for thrown in self.seen("Runtime.exceptionThrown")),
@@ -93,6 +101,15 @@ class Browser:
             *(f"request: {u}" for u in urls if u != url and not u.startswith(("data:", "blob:"))),
             *(f"empty chart: {title}" for title, marks in self.charts().items() if not marks),
         ]
+
+    def resize(self, width):
+        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
+        self.evaluate(DRAWN)
+
+    def illegible(self):
+        """Return what is hard to read: bare axes, overlaps, text cut off, and broken words."""
+        return self.evaluate(LEGIBILITY.read_text())
 
     def charts(self):
         return self.evaluate(MARKS)
