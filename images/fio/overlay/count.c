@@ -155,6 +155,7 @@ void window_complete(struct thread_data *td, const struct io_u *io_u,
 	if (io_u->error && !is_active(job, completed))
 		__sync_fetch_and_add(&job->shared->counts.failed_outside, 1);
 
+	job->last_latency = completed - started;
 	if (ddir_rw(io_u->ddir))
 		count_for_tenant(job->tenant, io_u, completed, completed - started);
 	else

@@ -16,6 +16,8 @@ struct window_job {
 	uint64_t delay;		/* its start_delay */
 	uint64_t from, left_at;
 	uint64_t longest_sync;
+	uint64_t last_latency;
+	uint64_t usual_latency;	/* what that was at the previous submission */
 };
 
 extern struct board *board;

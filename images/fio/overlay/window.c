@@ -21,7 +21,7 @@
 #include "window.h"
 
 /* A job with a rate always makes up this much lost time: no sleep ends on time. */
-#define CATCH_UP_US		1000
+#define CATCH_UP_US		200
 
 /* Poisson arrivals bunch. At half load, fewer than 1 in 200 wait behind this many. */
 #define POISSON_BACKLOG		8
@@ -109,30 +109,36 @@ static void skip_time(struct thread_data *td, enum fio_ddir ddir, uint64_t us)
 
 /*
  * fio waits for all of a job's requests before it sleeps, and so keeps several in
- * flight only by falling behind and catching up. Leave it enough for that.
+ * flight only by falling a latency behind and catching up. Leave room for that,
+ * going by the latency before the last wait: the last may have been a stall.
  */
 static uint64_t allowed_lag(struct thread_data *td, enum fio_ddir ddir)
 {
-	uint64_t requests = td->o.iodepth - 1, us;
+	double interval = td->o.max_bs[ddir] * 1e6 / td->rate_bps[ddir];
+	uint64_t queue = (td->o.iodepth - 1) * interval;
+	uint64_t us = CATCH_UP_US + min(queue, 2 * job_of(td)->usual_latency / 1000);
 
 	if (td->o.rate_process == RATE_PROCESS_POISSON)
-		requests += POISSON_BACKLOG;
-	us = requests * td->o.max_bs[ddir] * 1000000 / td->rate_bps[ddir];
-	return us > CATCH_UP_US ? us : CATCH_UP_US;
+		us += POISSON_BACKLOG * interval;
+	return us;
 }
 
 /* After a stall, fio would run flat out until its average was the rate again. */
-static void forget_lost_time(struct thread_data *td)
+void window_pace(struct thread_data *td, const struct io_u *io_u)
 {
-	uint64_t now = utime_since_now(&td->epoch), limit;
+	enum fio_ddir ddir = io_u->ddir;
+	struct window_job *job;
+	uint64_t now, limit;
 
-	for_each_rw_ddir(ddir) {
-		if (!td->rate_bps[ddir])
-			continue;
-		limit = td->rate_next_io_time[ddir] + allowed_lag(td, ddir);
-		if (now > limit)
-			skip_time(td, ddir, now - limit);
-	}
+	if (!board || !ddir_rw(ddir) || !td->rate_bps[ddir])
+		return;
+
+	job = job_of(td);
+	now = utime_since(&td->epoch, &io_u->start_time);
+	limit = td->rate_next_io_time[ddir] + allowed_lag(td, ddir);
+	if (now > limit && !job->tenant->catches_up)
+		skip_time(td, ddir, now - limit);
+	job->usual_latency = job->last_latency;
 }
 
 static void pause_job(struct thread_data *td)
@@ -172,8 +178,6 @@ void window_obey(struct thread_data *td)
 		fio_mark_td_terminate(td);
 	else if (tenant->io_class != job_of(td)->io_class)
 		change_class(td, tenant->io_class);
-	if (should_check_rate(td) && !tenant->catches_up)
-		forget_lost_time(td);
 }
 
 void window_leave(struct thread_data *td)

@@ -13,6 +13,9 @@ void window_start(struct thread_data *td);
 /* Before each request. Waits while the job is paused, and may end it. */
 void window_obey(struct thread_data *td);
 
+/* A request is about to be submitted. If it is late, later ones are put off too. */
+void window_pace(struct thread_data *td, const struct io_u *io_u);
+
 /* The job has ended, in whichever way. May be called more than once. */
 void window_leave(struct thread_data *td);
 
