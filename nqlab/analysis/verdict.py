@@ -15,7 +15,7 @@ from nqlab.base.errors import InputError
 from nqlab.base.text import printable
 from nqlab.result import Result, load_result, read_model
 from nqlab.scenario import Scenario
-from nqlab.scenario.expect import Bound, bounds, leaves
+from nqlab.scenario.expect import Bound, bounds, leaves, split_key
 
 VERDICT_FILE = "verdict.json"
 
@@ -110,6 +110,14 @@ def _distance(key: str, value: float, reference: float) -> str:
     return f"{figure_text(key, gap)} ({f'{share:,.1f}' if share >= 1 else f'{share:.2g}'}%)"
 
 
+def _in_flight_note(result: Result, key: str) -> str:
+    """Return a remark if `key` is a tenant's maximum latency, and no completed request's."""
+    group, member, name = split_key(key)
+    if (group, name) == ("tenants", "latency_us.max") and result.tenants[member].max_is_in_flight:
+        return ", by a request that was still in flight"
+    return ""
+
+
 def _check_bound(result: Result, key: str, bound: Bound) -> Check:
     value = figure(result, key)
     met = value is not None and bound.admits(value)
@@ -121,7 +129,7 @@ def _check_bound(result: Result, key: str, bound: Bound) -> Check:
         finding = "exactly at the limit"
     else:
         side = "over" if value > bound.limit else "under"
-        finding = f"{_distance(key, value, bound.limit)} {side}"
+        finding = f"{_distance(key, value, bound.limit)} {side}{_in_flight_note(result, key)}"
     wanted = f"{bound.comparison} {figure_text(key, bound.limit)}"
     return Check(source="expect", key=key, wanted=wanted, value=value, met=met, finding=finding)
 

@@ -1,22 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Results as tables for the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from nqlab.analysis.differences import build_differences, scenario_differences
+from nqlab.analysis.figures import why_missing
 from nqlab.analysis.verdict import Verdict
 from nqlab.base.text import printable
 from nqlab.base.units import SIZE
-from nqlab.result import DriveResult, Result, TenantResult
+from nqlab.result import DriveResult, OperationResult, Result, TenantResult
 
 MODELLED = "Modelled, in guest time."
 POWER_CUT = "the power was cut, so nothing was measured"
 RATIO_HEADINGS = ["throughput", "mean", "p99"]
 TENANT_HEADINGS = ["IOPS", "throughput", "mean", "p50", "p99", "p99.9", "max"]
+
+# The most tenants that a note under a table names.
+MAX_NAMED = 8
 
 
 def latency_text(microseconds: float | None) -> str:
@@ -39,10 +43,38 @@ def drive_text(drive: DriveResult) -> str:
     return ", ".join(facts)
 
 
+def _cells(figures: TenantResult | OperationResult, has_rates: bool) -> list[str]:
+    rates = f"{figures.iops:,.0f}", throughput_text(figures.bytes_per_s)
+    latencies = map(latency_text, figures.latency_us.model_dump().values())
+    return [*(rates if has_rates else ("-", "-")), *latencies]
+
+
 def tenant_cells(tenant: TenantResult) -> list[str]:
     """Format a tenant's figures in the order of TENANT_HEADINGS."""
-    latencies = map(latency_text, tenant.latency_us.model_dump().values())
-    return [f"{tenant.iops:,.0f}", throughput_text(tenant.bytes_per_s), *latencies]
+    return _cells(tenant, tenant.rates_measured)
+
+
+def _operation_rows(tenant: TenantResult) -> Iterator[list[str]]:
+    """Yield a row for each of a tenant's operations, unless it only reads or only writes."""
+    if len(tenant.operations) > 1 or "trim" in tenant.operations:
+        for name, figures in tenant.operations.items():
+            yield [f"  {name}s", *_cells(figures, tenant.rates_measured)]
+
+
+def _listed(items: list[str]) -> str:
+    more = len(items) - MAX_NAMED
+    return ", ".join(items[:MAX_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _tenant_notes(result: Result) -> Iterator[str]:
+    """Yield what a table of the tenants' figures does not show."""
+    tenants = result.tenants.items()
+    if waiting := [f"{name} {tenant.in_flight:,}" for name, tenant in tenants if tenant.in_flight]:
+        yield f"in flight at the end: {_listed(waiting)}"
+    if stuck := [name for name, tenant in tenants if tenant.max_is_in_flight]:
+        yield f"max is the wait so far of a request in flight: {_listed(stuck)}"
+    brief = [name for name, tenant in tenants if not tenant.rates_measured]
+    yield from (why_missing(result, f"tenants.{name}.iops") for name in brief[:MAX_NAMED])
 
 
 def queues_in_use(result: Result) -> int:
@@ -69,17 +101,17 @@ def show(*parts: Table | str) -> None:
 
 
 def show_results(results: Mapping[str, Result]) -> None:
-    """Print a table with a row for each tenant of each result, then a line for each drive."""
+    """Print a table with a row for each tenant of each result, then notes on tenants and drives."""
     names = ["run", "tenant"] if len(results) > 1 else ["tenant"]
-    table = new_table(names, TENANT_HEADINGS)
+    table, notes = new_table(names, TENANT_HEADINGS), []
     for label, result in results.items():
         for name, tenant in result.tenants.items():
             table.add_row(*map(printable, [label, name][-len(names) :]), *tenant_cells(tenant))
-    notes = [
-        f"{f'{label}: ' if len(results) > 1 else ''}drive {number}: {drive_text(drive)}"
-        for label, result in results.items()
-        for number, drive in enumerate(result.drives)
-    ]
+            for row in _operation_rows(tenant):
+                table.add_row(*[""] * (len(names) - 1), *row)
+        drives = (f"drive {n}: {drive_text(drive)}" for n, drive in enumerate(result.drives))
+        prefix = f"{label}: " if len(results) > 1 else ""
+        notes += [prefix + note for note in (*_tenant_notes(result), *drives)]
     notes += [f"{label}: {POWER_CUT}" for label, result in results.items() if result.power_cut]
     show(table, "", *notes, f"{MODELLED} A - stands where there are too few samples.")
 
@@ -103,7 +135,8 @@ def ratio_rows(results: Mapping[str, Result]) -> list[list[str]]:
     """Return rows of run, tenant, and the tenant's figures relative to the first run's."""
 
     def figures(tenant: TenantResult) -> list[float | None]:
-        return [tenant.bytes_per_s, tenant.latency_us.mean, tenant.latency_us.p99]
+        throughput = tenant.bytes_per_s if tenant.rates_measured else None
+        return [throughput, tenant.latency_us.mean, tenant.latency_us.p99]
 
     (_, first), *others = results.items()
     return [

@@ -71,6 +71,11 @@ class TenantResult(BaseModel):
     trim: OperationResult | None = None
 
     @property
+    def max_is_in_flight(self) -> bool:
+        """Whether the maximum latency is the wait of a request that had not completed."""
+        return self.in_flight_wait_us is not None and self.in_flight_wait_us == self.latency_us.max
+
+    @property
     def operations(self) -> dict[str, OperationResult]:
         """The figures of each operation that the tenant completed, if the result holds them."""
         each = {name: getattr(self, name) for name in TENANT_OPERATIONS}

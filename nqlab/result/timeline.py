@@ -16,6 +16,7 @@ class TenantSeries(BaseModel):
 
     ios: list[int]
     bytes: list[int]
+    """Read and written. Trims add nothing."""
     mean_us: list[float | None]
     max_us: list[float | None]
     histogram: list[tuple[int, int]]
