@@ -1,27 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Generation and checking of the fio job file for a scenario's tenants."""
+"""Generation of the fio job file for a scenario's tenants."""
 
-import hashlib
-import re
-import subprocess
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import PurePosixPath
 
 from nqlab.base.errors import InputError
 from nqlab.base.units import KIB, US
-from nqlab.build.host import guest_program
 from nqlab.guest import cgroups
+from nqlab.guest.fio_options import Options as Options
+from nqlab.guest.fio_options import check_options as check_options
+from nqlab.guest.fio_options import section
 from nqlab.guest.job import JOB_FOLDER
 from nqlab.guest.setup import device_path, mount_point
-from nqlab.scenario import Namespace, Scenario, Tenant
-from nqlab.scenario.table import suggest
-from nqlab.scenario.tenant import FioValue, fio_size
+from nqlab.guest.threads import Thread as Thread
+from nqlab.guest.threads import poller_cpus
+from nqlab.guest.threads import threads as threads
+from nqlab.scenario import Scenario
+from nqlab.scenario.fio_syntax import DEFAULT_FILENAME_FORMAT, fill_format, join_names, split_names
+from nqlab.scenario.tenant import FILELESS_ENGINES, PASSTHROUGH_ENGINE, FioValue
 
 PERCENTILES = ("50", "99", "99.9")
-PRIORITY_CLASSES = {"realtime": 1, "best-effort": 2, "idle": 3}
+PRIORITY_CLASSES = {"none": 0, "realtime": 1, "best-effort": 2, "idle": 3}
 
 # The number of writes between two verify passes. By default fio verifies only after
 # it has filled its whole range, which a short run never does.
@@ -30,146 +31,137 @@ VERIFY_BACKLOG = 64
 # The default size of each thread's file on a file system.
 FILE_SIZE = "64m"
 
-Options = Mapping[str, FioValue]
-
-
-@dataclass(frozen=True)
-class Thread:
-    """One thread of a tenant. `name` is the tenant's name, and `number` counts from 0."""
-
-    name: str
-    tenant: Tenant
-    number: int
-
-    @property
-    def disk(self) -> tuple[int, int]:
-        """The thread's drive number and namespace ID, assigned round-robin."""
-        turn, drive = divmod(self.number, len(self.tenant.drives))
-        return self.tenant.drives[drive], self.tenant.namespaces[turn % len(self.tenant.namespaces)]
-
-    @property
-    def cpu(self) -> int:
-        return self.tenant.cpus[self.number % len(self.tenant.cpus)]
-
-    @property
-    def allowed(self) -> list[int]:
-        """The vCPUs that the thread may run on."""
-        return [self.cpu] if self.tenant.pin else sorted(set(self.tenant.cpus))
-
-    @property
-    def cpus(self) -> str:
-        return ",".join(map(str, self.allowed))
-
-    def namespace(self, scenario: Scenario) -> Namespace:
-        return list(scenario.each_namespace())[self.disk[1] - 1]
-
-    def seed(self, scenario: Scenario) -> int:
-        """Return the thread's random seed, which is never 0."""
-        digest = hashlib.sha256(f"{scenario.seed} {self.name} {self.number}".encode()).digest()
-        return int.from_bytes(digest[:4]) | 1
-
-
-def threads(scenario: Scenario) -> list[Thread]:
-    """Return the threads of fio tenants, skipping command tenants."""
-    return [
-        Thread(name, tenant, number)
-        for name, tenant in scenario.tenants.items()
-        if tenant.command is None
-        for number in range(tenant.count)
-    ]
-
 
 def iolog_name(tenant: str) -> str:
     return f"{tenant}.iolog"
 
 
-def _value(value: FioValue, options: Options) -> str:
-    """Format an option's value, rewriting units into the form that fio expects."""
-    text = str(int(value) if isinstance(value, bool) else value).strip()
-    text = re.sub(r"(?i)(?<=\d)\s*[µμu]s\b", "us", text)
-    text = re.sub(r"(?i)(?<=\d)\s+(?=(ms|s|[kmgt]i?b?)\b)", "", text)
-    if "kb_base" in options:
-        return text
-    # To fio, 4k is 4096 and 4KiB is 4000.
-    return re.sub(r"(?i)\b(\d+)([kmgt])ib\b", r"\1\2", text)
+def _slice_owner(scenario: Scenario, thread: Thread) -> tuple[str, int]:
+    """Return the thread whose slice this one uses: its own, unless it verifies what another wrote.
 
-
-def _section(title: str, options: Options) -> str:
-    lines = (f"{key}={_value(value, options)}\n" for key, value in options.items())
-    return f"[{title}]\n{''.join(lines)}"
+    That is the thread of the same number in a tenant that it runs `after`.
+    """
+    tenant = thread.tenant
+    if tenant.verifies and tenant.fio.get("rw", tenant.fio.get("readwrite")) in (
+        "read",
+        "randread",
+    ):
+        for name in tenant.after:
+            writer = Thread(name, scenario.tenants[name], thread.number)
+            if (
+                writer.tenant.verifies
+                and writer.number < writer.tenant.count
+                and writer.disk == thread.disk
+            ):
+                return _slice_owner(scenario, writer)
+    return thread.name, thread.number
 
 
 def _verify_ranges(scenario: Scenario) -> Iterator[Options]:
     """Yield each thread's offset and size, so that threads do not overwrite verified data.
 
     The options are empty if no tenant verifies data on the thread's namespace, if that has a file
-    system, or if the thread sets its own offsets or replays an iolog.
+    system, or if the thread sets its own offsets, replays an iolog or is a job's.
     """
     all_threads = threads(scenario)
     verified = {thread.disk for thread in all_threads if thread.tenant.verifies}
-    users = Counter(thread.disk for thread in all_threads)
+    owners = [_slice_owner(scenario, thread) for thread in all_threads]
+    users = Counter(
+        disk for disk, _ in {(t.disk, o) for t, o in zip(all_threads, owners, strict=True)}
+    )
     namespaces = list(scenario.each_namespace())
-    taken: Counter[tuple[int, int]] = Counter()
-    for thread in all_threads:
-        placed = {"offset", "offset_increment"} & set(thread.tenant.fio) or thread.tenant.iolog
-        if thread.disk not in verified or placed or namespaces[thread.disk[1] - 1].filesystem:
+    slices: dict[tuple[int, int], dict[tuple[str, int], int]] = {disk: {} for disk in verified}
+    for thread, owner in zip(all_threads, owners, strict=True):
+        tenant, namespace = thread.tenant, namespaces[thread.disk[1] - 1]
+        placed = {"offset", "offset_increment"} & set(tenant.fio) or tenant.iolog or tenant.is_job
+        if thread.disk not in verified or placed or namespace.filesystem:
             yield {}
             continue
-        size = namespaces[thread.disk[1] - 1].size // users[thread.disk] // (4 * KIB) * (4 * KIB)
-        yield {"offset": taken[thread.disk] * size, "size": size}
-        taken[thread.disk] += 1
+        size = namespace.size // users[thread.disk] // (4 * KIB) * (4 * KIB)
+        taken = slices[thread.disk]
+        yield {"offset": taken.setdefault(owner, len(taken)) * size, "size": size}
 
 
 def _target(scenario: Scenario, thread: Thread, folder: PurePosixPath) -> Options:
     """Return the options that name the thread's device, directory or iolog."""
     tenant, device = thread.tenant, device_path(*thread.disk)
+    if tenant.fio["ioengine"] == PASSTHROUGH_ENGINE:
+        device = device.replace("/nvme", "/ng")
     if tenant.iolog:
         log = str(folder / iolog_name(thread.name))
         return {"read_iolog": log, "replay_redirect": device, "time_based": 0}
+    names_device = str(tenant.fio.get("filename")).startswith("/dev/")
+    if names_device or (tenant.is_job and tenant.fio["ioengine"] in FILELESS_ENGINES):
+        return {}
     if not thread.namespace(scenario).filesystem:
         return {"filename": device}
     size = {} if "filesize" in tenant.fio else {"size": FILE_SIZE}
+    if tenant.is_job and {"filename", "filename_format", "fill_device"} & set(tenant.fio):
+        size = {}  # an earlier job made the file, or this one fills the file system
     return {"directory": mount_point(*thread.disk), "allow_file_create": 1, **size}
 
 
 def _thread_options(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
-    """Return the fio options that a thread gets unless its tenant's `fio` table overrides them.
+    """Return the fio options that follow from a tenant's keys. Its `fio` table overrides them.
 
     A tenant that the run waits for (see `until`) does its work once, and does not loop.
     """
     tenant = thread.tenant
-    options: dict[str, FioValue] = {
-        "new_group": int(thread.number == 0),
-        "cpus_allowed": thread.cpus,
-        "prioclass": PRIORITY_CLASSES[tenant.ionice],
-        "prio": 4,  # Linux's default level within a class
-        "randseed": thread.seed(scenario),
-    }
+    options: dict[str, FioValue] = {}
+    if not tenant.is_job or len(thread.allowed) < scenario.machine.cpus:
+        options["cpus_allowed"] = thread.cpus
+    if tenant.ionice != "none":
+        options["prioclass"] = PRIORITY_CLASSES[tenant.ionice]
     if scenario.awaits(thread.name):
         options["time_based"] = 0
     if tenant.rate:
         options["rate"] = tenant.rate
     if tenant.iops:
         options["rate_iops"] = tenant.iops
-    if tenant.verifies:
+    return options
+
+
+def _lab_defaults(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
+    """Return nqlab's choices where they differ from fio's, for a tenant that is not a job."""
+    options: dict[str, FioValue] = {"randseed": thread.seed(scenario)}
+    if thread.tenant.ionice != "none":
+        options["prio"] = 4  # Linux's default level within a class
+    if thread.tenant.verifies:
         backlog = {} if scenario.awaits(thread.name) else {"verify_backlog": VERIFY_BACKLOG}
         return options | {"verify_fatal": 1, **backlog}
     return options | {"norandommap": 1}
 
 
-def _own_offset(thread: Thread) -> Options:
-    """Return the thread's offset with offset_increment applied.
+def _job_defaults(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
+    """Return fio's own choices where [global] has others, and a seed if the scenario sets one."""
+    options: dict[str, FioValue] = {"thread": 0, "allow_file_create": 1}
+    if scenario.seed != Scenario.model_fields["seed"].default:
+        options["randseed"] = Thread(thread.name, thread.tenant, 0).seed(scenario)
+    return options
 
-    fio applies offset_increment across a job's numjobs, but here each thread is a separate job.
-    """
-    options = thread.tenant.fio
+
+def _job_paths(thread: Thread, options: Options) -> Options:
+    """Return a job's directories within its file system, and its files' names by its own title."""
+    if "directory" not in options or thread.tenant.job is None:
+        return {}
+    root, given = PurePosixPath(mount_point(*thread.disk)), thread.tenant.fio
+    names = given.get("filename_format", DEFAULT_FILENAME_FORMAT)
+    return {
+        "directory": join_names(root / name for name in split_names(given.get("directory", "."))),
+        "filename_format": fill_format(names, jobname=thread.tenant.job),
+    }
+
+
+def _own_offset(thread: Thread) -> Options:
+    """Return the thread's offset with offset_increment applied."""
+    tenant, options = thread.tenant, thread.tenant.fio
     if not thread.number or "offset_increment" not in options:
         return {}
     first, step = (str(options.get(key, 0)).strip() for key in ("offset", "offset_increment"))
     try:
         if step.endswith("%") and (first.endswith("%") or first == "0"):
             return {"offset": f"{int(first.rstrip('%')) + thread.number * int(step[:-1])}%"}
-        return {"offset": fio_size(first) + thread.number * fio_size(step)}
+        return {"offset": tenant.parse_size(first) + thread.number * tenant.parse_size(step)}
     except ValueError:
         raise InputError(
             f"tenants.{thread.name}.fio: offset and offset_increment must both be sizes, "
@@ -177,8 +169,42 @@ def _own_offset(thread: Thread) -> Options:
         ) from None
 
 
+def _as_own_section(thread: Thread, options: Options) -> Options:
+    """Return a thread's options with what fio would work out from its place among `numjobs`."""
+    own = {"new_group": int(thread.number == 0), **options, **_own_offset(thread)}
+    if thread.tenant.is_job and "directory" in own and "filename" not in own:
+        folders = split_names(own["directory"])
+        own["directory"] = join_names([folders[thread.number % len(folders)]])
+        own["filename_format"] = fill_format(own["filename_format"], jobnum=thread.number)
+    return own
+
+
+def _each_thread(scenario: Scenario, folder: PurePosixPath) -> Iterator[tuple[Thread, Options]]:
+    """Yield each thread with its options."""
+    pollers = poller_cpus(scenario)
+    for thread, own_range in zip(threads(scenario), _verify_ranges(scenario), strict=True):
+        defaults = _job_defaults if thread.tenant.is_job else _lab_defaults
+        options = _thread_options(scenario, thread) | defaults(scenario, thread)
+        if (poller := pollers.get((thread.name, thread.number))) is not None:
+            options["sqthread_poll_cpu"] = poller
+        options |= {**_target(scenario, thread, folder), **own_range, **thread.tenant.fio}
+        options |= _job_paths(thread, options)
+        yield thread, options | cgroups.fio_options(scenario, thread.name, thread.number)
+
+
+def _tenant_sections(own: list[tuple[Thread, Options]]) -> Iterator[str]:
+    """Yield a section for each of a tenant's threads, or one for a job whose threads are alike."""
+    first, shared = own[0]
+    if first.tenant.is_job and all(options == shared for _, options in own):
+        yield section(f"{first.name}.0", {"new_group": 1, "numjobs": len(own), **shared})
+        return
+    for thread, options in own:
+        title = f"{thread.name}.{thread.number}"
+        yield section(title, _as_own_section(thread, options), thread.tenant)
+
+
 def job_file(scenario: Scenario, folder: PurePosixPath = JOB_FOLDER, runtime: int = 0) -> str:
-    """Return the fio job file, with a section for each thread of the fio tenants.
+    """Return the fio job file, in which each fio tenant is one reporting group.
 
     `folder` is the guest directory that holds the iologs. `runtime` is in nanoseconds, and
     defaults to the warm-up plus the duration.
@@ -196,52 +222,7 @@ def job_file(scenario: Scenario, folder: PurePosixPath = JOB_FOLDER, runtime: in
         "percentile_list": ":".join(PERCENTILES),
         "disk_util": 0,
     }
-    sections = [_section("global", common)]
-    for thread, own_range in zip(threads(scenario), _verify_ranges(scenario), strict=True):
-        defaults = {**_thread_options(scenario, thread), **_target(scenario, thread, folder)}
-        options = {**defaults, **own_range, **thread.tenant.fio, **_own_offset(thread)}
-        options |= cgroups.fio_options(scenario, thread.name, thread.number)
-        sections.append(_section(f"{thread.name}.{thread.number}", options))
+    sections = [section("global", common)]
+    for _, own in groupby(_each_thread(scenario, folder), key=lambda pair: pair[0].name):
+        sections += _tenant_sections(list(own))
     return "\n".join(sections)
-
-
-def _check_engine(key: str, engine: str, fio: Path) -> None:
-    """Raise InputError if the guest's fio lacks an I/O engine.
-
-    `fio --parse-only` does not load the engine, so this needs a check of its own. An external
-    engine is a file in the guest, and cannot be checked here.
-    """
-    # libaio is always built in, and --enghelp does not list its aliases.
-    is_libaio = engine == "libaio" or engine.startswith(("aio", "linuxaio"))
-    if is_libaio or engine.startswith("external:") or "/" in engine:
-        return
-    listing = subprocess.run([*guest_program(fio), "--enghelp"], capture_output=True, text=True)
-    if engine not in (engines := listing.stdout.partition(":")[2].split()):
-        raise InputError(f"{key}: the guest's fio has no {engine}; {suggest(engine, engines)}")
-
-
-def check_options(scenario: Scenario, fio: Path) -> None:
-    """Check each tenant's options before it starts, by running the guest's fio on the host."""
-    # Skip the options that name the guest's CPUs and files: fio would look for them on the host.
-    in_guest = ("cpus_allowed", "cpumask", "directory", "filename", "opendir", "read_iolog")
-    checked: list[Options] = [{}]
-    for name, tenant in scenario.tenants.items():
-        options = {key: value for key, value in tenant.fio.items() if key not in in_guest}
-        if options in checked:
-            continue
-        checked.append(options)
-        engine = str(options.get("ioengine", "libaio")).strip()
-        _check_engine(f"{scenario.origin}: tenants.{name}.fio.ioengine", engine, fio)
-        with tempfile.TemporaryDirectory() as folder:
-            parsed = subprocess.run(
-                [*guest_program(fio), "--parse-only", "-"],
-                input=_section("tenant", {"size": "1g", "thread": 1, **options}),
-                cwd=folder,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-            )
-        if parsed.returncode:
-            blamed = [key for key in options if re.search(rf"\b{key}=", parsed.stdout)]
-            key = f"tenants.{name}.fio" + (f".{blamed[0]}" if len(blamed) == 1 else "")
-            raise InputError(f"{scenario.origin}: {key}: fio says:\n{parsed.stdout.rstrip()}")

@@ -88,6 +88,8 @@ def tenant_files(
         tenant = scenario.tenants[name]
         plan += _events(number, tenant)
         plan += [f"after {number} {numbers[other]}" for other in tenant.after if other in numbers]
+        if tenant.is_job and not (tenant.rate or tenant.iops):
+            plan.append(f"catch-up {number}")  # as a job with a rate does in plain fio
         if tenant.iolog:
             files[fio.iolog_name(name)] = tenant.iolog.text
         if tenant.command:

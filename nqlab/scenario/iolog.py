@@ -32,6 +32,8 @@ class Iolog:
     """The highest end offset of any request, in bytes."""
     alignment: int
     """The largest power of two that divides the offset and length of every request."""
+    files: tuple[str, ...] = ()
+    """The files that the requests name, in order of appearance."""
 
     @classmethod
     def read(cls, given: Any) -> "Iolog":
@@ -52,6 +54,7 @@ class Iolog:
             )
 
         end = bits = 0
+        files: dict[str, None] = {}
         for number, line in enumerate(lines[1:], start=2):
             entry = _ENTRIES[header[1]].fullmatch(line)
             if line and not entry:
@@ -59,11 +62,11 @@ class Iolog:
             if entry and entry["action"] in _TRANSFERS:
                 offset, length = int(entry["offset"]), int(entry["length"])
                 end, bits = max(end, offset + length), bits | offset | length
+                files[entry["file"]] = None
         if not end:
             raise ValueError(f"{given}: has no request")
-        return cls(
-            Path(given).name, "".join(f"{line}\n" for line in lines if line), end, bits & -bits
-        )
+        text = "".join(f"{line}\n" for line in lines if line)
+        return cls(Path(given).name, text, end, bits & -bits, tuple(files))
 
     def identity(self) -> dict[str, str]:
         """Return the name and content hash that stand for the iolog in a result."""

@@ -2,6 +2,7 @@
 """The [tenants.NAME] tables: what a tenant does, where, and when."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,8 @@ from pydantic import Field, field_validator, model_validator
 
 from nqlab.base.units import BANDWIDTH, HOUR, MB, SIZE, TIME, US, Quantity
 from nqlab.scenario.cgroup import TenantIo
+from nqlab.scenario.fio_program import MAX_LINE_BYTES
+from nqlab.scenario.fio_syntax import FILENAME_KEYWORD, parse_cpus, parse_number
 from nqlab.scenario.iolog import IologFile
 from nqlab.scenario.table import KeyProblem, Table, written
 
@@ -33,11 +36,40 @@ RESERVED_FIO_OPTIONS = {
 
 FIO_DEFAULTS = {"ioengine": "libaio", "direct": 1, "rw": "randread", "bs": "4k", "iodepth": 1}
 FIO_ALIASES = {"rw": "readwrite", "bs": "blocksize", "direct": "buffered"}
+FIO_OWN_DEFAULTS = {"ioengine": "psync", "direct": 0, "rw": "read", "bs": "4k", "iodepth": 1}
+
+# This engine sends NVMe commands to a namespace's character device, /dev/ng*.
+PASSTHROUGH_ENGINE = "io_uring_cmd"
+# These engines open no file.
+FILELESS_ENGINES = "cpuio", "exec", "null"
+
+# fio options whose value is a list of CPUs.
+CPU_OPTIONS = "cpus_allowed", "log_compression_cpus", "sqthread_poll_cpu", "verify_async_cpus"
 
 
 def with_defaults(options: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     """Return fio `options` plus each default that they do not set, by name or by alias."""
     return {k: v for k, v in defaults.items() if FIO_ALIASES.get(k) not in options} | options
+
+
+def named_cpus(options: Mapping[str, FioValue]) -> dict[str, list[int]]:
+    """Return the CPUs that each of the fio `options` names."""
+    found = {key: parse_cpus(options[key]) for key in CPU_OPTIONS if key in options}
+    with suppress(KeyError, ValueError):
+        mask = parse_number(options["cpumask"])
+        found["cpumask"] = [cpu for cpu in range(32) if mask >> cpu & 1]  # fio reads 32 bits
+    return found
+
+
+def check_fio_option(key: str, value: object) -> None:
+    """Raise KeyProblem unless fio would read KEY=VALUE as that one option, and literally."""
+    if not re.fullmatch(r"(?!include)[\w-]+", key, re.ASCII):
+        raise KeyProblem(key, "is not the name of a fio option")
+    text = FILENAME_KEYWORD.sub("", str(value)) if key == "filename_format" else str(value)
+    if re.search(r"[;#$\0-\x1f]", text):
+        raise KeyProblem(key, "must be one line without ; # or $, which fio would interpret")
+    if len(f"{key}={value}".encode(errors="replace")) > MAX_LINE_BYTES:
+        raise KeyProblem(key, f"is longer than the limit of {MAX_LINE_BYTES} bytes")
 
 
 class Burst(Table):
@@ -69,18 +101,24 @@ class Tenant(Table):
 
     count: int = Field(1, ge=0, le=MAX_JOBS)
     """Threads, each on one vCPU and one namespace, spread evenly."""
-    ionice: Ionice = "best-effort"
-    """I/O priority class of the tenant's requests."""
+    ionice: Literal[Ionice, "none"] = "best-effort"
+    """I/O priority class of the tenant's requests. With `none`, a fio thread has no class, and
+    Linux derives its priority from `fio.nice`.
+    """
     cpus: list[int] = []
     """vCPUs to spread over, from 0. Empty for all."""
     pin: bool = True
-    """Whether a thread stays on one of `cpus`. For a command the default is `false`."""
+    """Whether a thread stays on one of `cpus`. For a command or a `job` the default is `false`."""
     drives: list[int] = []
     """Drives to spread over, from 0. Empty for all."""
     namespaces: list[int] = []
     """Namespaces to spread over, from 1. Empty for all."""
     fio: dict[str, FioValue] = {}
     """fio's options. By default 4 KiB random reads at queue depth 1, with `libaio` and `direct=1`.
+    """
+    job: str | None = Field(None, pattern=r"^[^;#$\x00-\x1f]{0,255}$")
+    """The title of the [job](workloads.md#fio-job-files) that the tenant was made from. With it,
+    `fio` means what it does in a job file: the defaults, units and offsets are fio's own.
     """
     iolog: IologFile | None = None
     """A fio iolog for each thread to [replay](workloads.md#replaying-an-iolog), once."""
@@ -108,18 +146,13 @@ class Tenant(Table):
     @classmethod
     def _check_fio_options(cls, given: Any) -> Any:
         for key, value in given.items() if isinstance(given, dict) else ():
-            if not re.fullmatch(r"\w+", key, re.ASCII):
-                raise KeyProblem(key, "a fio option's name may have only letters, digits and _")
+            check_fio_option(key, value)
             if key in RESERVED_FIO_OPTIONS:
                 raise KeyProblem(key, f"cannot be set: {RESERVED_FIO_OPTIONS[key]}")
             if not isinstance(value, FioValue):
                 raise KeyProblem(key, f"must be a string, a number, true or false; got {value!r}")
             if not str(value).strip():
                 raise KeyProblem(key, "has no value")
-            if re.search(r"[;#$\0-\x1f]", str(value)):
-                raise KeyProblem(
-                    key, "must be one line without ; # or $, which fio would interpret"
-                )
         return given
 
     @model_validator(mode="after")
@@ -129,15 +162,35 @@ class Tenant(Table):
             raise KeyProblem("stop", f"must be after start, which is {TIME.format(self.start)}")
         if self.rate and self.iops:
             raise KeyProblem("iops", "cannot be set along with rate")
+        if (self.command or self.is_job) and "pin" not in self.model_fields_set:
+            self.pin = False
         if self.command is None:
-            self.fio = with_defaults(self.fio, FIO_DEFAULTS)
+            defaults = FIO_OWN_DEFAULTS if self.is_job else FIO_DEFAULTS
+            in_bytes = {"bs": 4096} if "kb_base" in self.fio else {}  # 4k could be 4000
+            self.fio = with_defaults(self.fio, defaults | in_bytes)
             return self
-        for key in "fio", "iolog", "rate", "iops":
+        for key in "fio", "job", "iolog", "rate", "iops":
             if getattr(self, key):
                 raise KeyProblem(key, "applies only to fio, but this tenant has a command")
-        if "pin" not in self.model_fields_set:
-            self.pin = False
+        if self.ionice == "none":
+            raise KeyProblem("ionice", '"none" applies only to fio, but this tenant has a command')
         return self
+
+    @property
+    def is_job(self) -> bool:
+        """Whether the tenant is a job of a job file, to whose options nqlab adds nothing."""
+        return self.job is not None
+
+    @property
+    def has_fio_units(self) -> bool:
+        """Whether the units in `fio` are fio's, where 4KiB is 4000 unless kb_base is 1000."""
+        return self.is_job or "kb_base" in self.fio
+
+    def parse_size(self, value: object) -> int:
+        """Parse a size in one of the tenant's fio options, or raise ValueError."""
+        return (
+            parse_number(value, self.fio.get("kb_base")) if self.has_fio_units else fio_size(value)
+        )
 
     @property
     def verifies(self) -> bool:
@@ -147,7 +200,7 @@ class Tenant(Table):
     def request_size(self) -> int | None:
         """The request size in bytes, or None for an iolog or if fio's `bs` is not one size."""
         with suppress(ValueError):
-            return None if self.iolog else fio_size(self.fio.get("bs"))
+            return None if self.iolog else self.parse_size(self.fio.get("bs"))
         return None
 
 
