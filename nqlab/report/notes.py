@@ -61,8 +61,7 @@ def tenant_notes(results: Mapping[str, Result]) -> Iterator[str]:
         for name, tenant in result.tenants.items():
             latencies[name + where] = tenant.latency_us.model_dump(by_alias=True)
             missing += _dashes(result, name, where)
-            longest = tenant.latency_us.max or 0
-            if tenant.in_flight_wait_us and tenant.in_flight_wait_us >= longest:
+            if tenant.max_is_in_flight:
                 unfinished.append(name + where)
     if missing:
         yield f"A dash stands for {first_few(missing, '; ')}."
