@@ -2,6 +2,7 @@
 """Files that are copied into or out of a guest."""
 
 import hashlib
+import os
 import shutil
 import tarfile
 from collections.abc import Iterator
@@ -72,13 +73,20 @@ class Copy:
             yield path, self.guest / path.relative_to(root)
 
     def identity(self) -> dict[str, str]:
-        """Describe the copy for result.json: its guest path and a hash, but no host path."""
+        """Describe the copy for result.json: its guest path and a hash, but no host path.
+
+        The hash covers what the guest gets: names, contents, execute bits and the targets of links.
+        """
         digest = hashlib.sha256()
         for path, target in self.entries():
             digest.update(bytes(target))
-            if path.is_file():
+            if path.is_symlink():
+                digest.update(b"\0link\0" + bytes(path.readlink()) + b"\0")
+            elif path.is_file() and os.access(path, os.R_OK):
                 with path.open("rb") as content:
                     digest.update(hashlib.file_digest(content, "sha256").digest())
+                if os.access(path, os.X_OK):
+                    digest.update(b"\0executable\0")
         return {"guest": str(self.guest), "sha256": digest.hexdigest()}
 
 

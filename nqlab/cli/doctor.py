@@ -65,7 +65,8 @@ def _build_state(component: str) -> str | None:
     """Describe the component's current build, or return None if there is none."""
     if not (artifact := find(component)):
         return None
-    return f"{'imported' if imported.is_imported(artifact.folder) else 'built'}, {artifact.sha256[:12]}"
+    origin = "imported" if imported.is_imported(artifact.folder) else "built"
+    return f"{origin}, {artifact.sha256[:12]}"
 
 
 def diagnose() -> Diagnosis:

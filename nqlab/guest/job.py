@@ -29,6 +29,10 @@ class Job:
     files: Mapping[str, str] = field(default_factory=dict)
     """File contents by name in JOB_FOLDER. Init runs `setup` before the job, `finish` after it."""
     copies: Sequence[Copy] = ()
+    new_images: Sequence[Path] = ()
+    """The user's images that are to be created, and which `setup` may therefore format."""
+    needs_stack: bool = False
+    """Whether the job fails if blex falls back to plain blk-mq."""
 
     def check_size(self, memory: int) -> None:
         """Raise InputError if the files to copy in exceed half of the guest's `memory`."""
@@ -63,7 +67,7 @@ def _member(path: PurePosixPath) -> tarfile.TarInfo:
 
 def _add_copy(archive: tarfile.TarFile, path: Path, member: tarfile.TarInfo) -> None:
     if not path.is_symlink() and not os.access(path, os.R_OK):
-        raise InputError(f"--copy: {path} cannot be read")
+        raise InputError(f"cannot copy {path} into the guest: it cannot be read")
     member.mode = 0o755 if os.access(path, os.X_OK) else 0o644
     if path.is_symlink():
         member.type, member.linkname = tarfile.SYMTYPE, str(path.readlink())
@@ -76,4 +80,4 @@ def _add_copy(archive: tarfile.TarFile, path: Path, member: tarfile.TarInfo) -> 
         with path.open("rb") as content:
             archive.addfile(member, content)
     else:
-        raise InputError(f"--copy: {path} is not a file, folder or link")
+        raise InputError(f"cannot copy {path} into the guest: it is not a file, directory or link")

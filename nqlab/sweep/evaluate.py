@@ -206,6 +206,11 @@ class Evaluator:
         """Evaluate x[AXIS OPERATOR LABELS]. Selecting one label with = also removes the axis."""
         axis, labels = self._axis(Name(node.axis), grid), list(map(as_label, node.labels))
         if node.operator not in ("=", "!="):
+            if len(labels) > 1:
+                raise ExpressionError(
+                    f"[{axis}{node.operator}{'|'.join(node.labels)}]: {node.operator} takes one "
+                    "value; only = and != take several"
+                )
             return grid.where(axis, lambda label: COMPARISONS[node.operator](label, labels[0]))
         for label in labels:
             if axis in self.axes and label not in self.axes[axis]:
