@@ -2,13 +2,16 @@
 """nqlab vm: the commands for a long-lived guest."""
 
 import json
+import os
 import sys
+import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from nqlab.base.copies import Copy
-from nqlab.base.errors import InputError
+from nqlab.base.errors import InputError, NqlabError
 from nqlab.base.progress import activity, say
 from nqlab.base.units import HOUR, MS, TIME, Quantity
 from nqlab.cli.common import (
@@ -136,6 +139,7 @@ def top(
     """Show each tenant's latency and each queue's depth, live."""
     with reporting():
         vm = _running(name)
+        vm.warn_of_shortages()
         if not (once or as_json) and sys.stdout.isatty():
             screen.follow(vm, watch(vm, _interval(interval) if interval else None))
             return
@@ -175,7 +179,10 @@ def exec_(
 ) -> None:
     """Run a command in the guest, and exit with its status."""
     with reporting(OWN_FAILURE):
-        raise typer.Exit(terminal.run_command(_running(name), command, stdin))
+        vm = _running(name)
+        if status := terminal.run_command(vm, command, stdin):
+            vm.warn_of_shortages()
+        raise typer.Exit(status)
 
 
 @app.command(cls=GuestCommand)
@@ -193,6 +200,13 @@ def console(
         sys.stdout.buffer.write((Vm(name).folder / CONSOLE).read_bytes())
 
 
+def _started_at() -> float:
+    """Return the time.time() at which this process started, which was long before its imports."""
+    ticks = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+    return time.time() - age
+
+
 @app.command()
 def stop(
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...")] = None,
@@ -202,10 +216,22 @@ def stop(
 ) -> None:
     """Switch a VM off, and remove its files."""
     with reporting():
-        chosen = [*(names or ()), *([] if name is None else [name])] or [DEFAULT_NAME]
-        for vm in Vm.all() if every else [Vm(str(name)) for name in chosen]:
-            vm.stop(force)
-            say(f"Stopped {vm.name}")
+        chosen = dict.fromkeys([*(names or ()), *([] if name is None else [name])])
+        if chosen and every:
+            raise InputError("give names or --all, but not both")
+        vms = Vm.all() if every else [Vm(each) for each in chosen or [DEFAULT_NAME]]
+        asked_at = _started_at()
+        for vm in () if every else vms:
+            vm.check_stoppable(asked_at)
+        errors = []
+        for vm in vms:
+            try:
+                vm.stop(force, asked_at)
+                say(f"Stopped {vm.name}")
+            except NqlabError as error:
+                say(f"nqlab: {error}")
+                errors.append(error.status)
+        raise typer.Exit(max(errors, default=0))
 
 
 @app.command()

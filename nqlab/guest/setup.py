@@ -4,15 +4,17 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from nqlab.base.errors import InputError
+from nqlab.base.units import KIB
 from nqlab.guest.cgroups import cgroup_setup
 from nqlab.guest.job import JOB_FOLDER, Job
 from nqlab.guest.policy_module import load_command
 from nqlab.guest.ports import FILES, port
 from nqlab.scenario import Namespace, Scenario
 from nqlab.scenario.cgroup import STOCK_STACKS
+from nqlab.scenario.fallback import kernel_parameters
 from nqlab.scenario.stack import Policy
 
 # These options avoid discards, which would undo the drive's preconditioning, and background
@@ -22,6 +24,19 @@ MKFS = {
     "xfs": "mkfs.xfs -q -f -K",
 }
 MOUNT_OPTIONS = {"ext4": "noinit_itable", "xfs": "nouuid"}
+
+# The set-up prints this on the console once the user's new images are formatted.
+IMAGES_READY = "nqlab: the new images are ready"
+
+# Linux's message when blex leaves a drive to plain blk-mq.
+FALLBACK = "blex: falling back"
+
+# The guest's memory that a thread of fio takes besides its buffers, rounded up generously.
+THREAD_MEMORY = 512 * KIB
+
+# Short of memory, Linux evicts fio's code and reads it back, over and over, and may never kill fio.
+# Touching a file copies it to the root's upper layer, a tmpfs, from which it cannot be evicted.
+KEEP_FIO_IN_MEMORY = "touch $(command -v fio)"
 
 
 def device_path(drive: int, nsid: int) -> str:
@@ -39,7 +54,7 @@ def _filesystems(scenario: Scenario) -> Iterator[tuple[Namespace, str, str, str]
                 yield namespace, kind, device_path(drive, nsid), mount_point(drive, nsid)
 
 
-def _setup_lines(scenario: Scenario, own_kernel: bool) -> Iterator[str]:
+def _setup_lines(scenario: Scenario, own_kernel: bool, new_images: list[Path]) -> Iterator[str]:
     if own_kernel and scenario.stack not in STOCK_STACKS:
         advice = f"this kernel has no blex, and so no {scenario.stack}; add --set stack=vanilla"
         yield f"[ -d /sys/kernel/debug/blex ] || {{ echo '{advice}'; exit 1; }}"
@@ -48,9 +63,14 @@ def _setup_lines(scenario: Scenario, own_kernel: bool) -> Iterator[str]:
             raise InputError(f"--kernel: {scenario.stack} can be built only for nqlab's own kernel")
         yield load_command(scenario.machine.mips)
     for namespace, kind, device, folder in _filesystems(scenario):
-        if namespace.is_blank:
+        if not namespace.path or namespace.path in new_images:
             yield f"{MKFS[kind]} {device}"
         yield f"mount --mkdir -t {kind} -o {MOUNT_OPTIONS[kind]} {device} {folder}"
+    if new_images:
+        yield f"echo '<0>{IMAGES_READY}' >/dev/kmsg"
+    threads = sum(tenant.count for tenant in scenario.tenants.values())
+    if threads * THREAD_MEMORY + scenario.buffer_size() > scenario.machine.memory // 2:
+        yield KEEP_FIO_IN_MEMORY
     yield from cgroup_setup(scenario)
     if scenario.guest.setup:
         yield f"sh -e {JOB_FOLDER / 'user-setup'}"
@@ -63,6 +83,9 @@ def _finish_lines(scenario: Scenario, copy_out: Sequence[PurePosixPath]) -> Iter
     for namespace, _, _, folder in _filesystems(scenario):
         if namespace.modify:
             yield f"umount {folder} || sync"
+    # These parameters can keep the kernel's notices off the console.
+    if {"quiet", "loglevel"} & dict(kernel_parameters(scenario)).keys():
+        yield f"dmesg | grep '{FALLBACK}' >/dev/console"
 
 
 def with_guest_setup(
@@ -74,11 +97,13 @@ def with_guest_setup(
     kernel.
     """
     files = dict(job.files)
-    if before := list(_setup_lines(scenario, own_kernel)):
+    new_images = [n.path for n in scenario.namespaces if n.path and n.modify and n.is_blank]
+    if before := list(_setup_lines(scenario, own_kernel, new_images)):
         files["setup"] = "\n".join(["set -e; exec >&2", *before, ""])
         files["user-setup"] = scenario.guest.setup
     if after := list(_finish_lines(scenario, copy_out)):
         files["finish"] = "\n".join(["status=0", *after, "exit $status\n"])
-    job = replace(job, files=files, copies=[*scenario.guest.copy_in, *job.copies])
+    copies = [*scenario.guest.copy_in, *job.copies]
+    job = replace(job, files=files, copies=copies, new_images=new_images)
     job.check_size(scenario.machine.memory)
     return job

@@ -22,14 +22,18 @@ from nqlab.live.inject import SCRIPT
 from nqlab.live.session import Session
 from nqlab.live.vm import DEFAULT_SCENARIO, RECORD, Record, Vm, registry, scenario_file
 from nqlab.scenario import Scenario, load_scenario
+from nqlab.scenario.fallback import require_stack
 from nqlab.vm.boot import exit_status, prepare
-from nqlab.vm.console import last_lines
+from nqlab.vm.console import last_lines, require_no_fallback
+from nqlab.vm.disk_space import check_room
+from nqlab.vm.images import NewImages
 from nqlab.vm.launch import Backend, Launch
 from nqlab.vm.libvirt.backend import DomainMonitor
 from nqlab.vm.libvirt.client import check_ending, connect_socket, require_libvirt, supervised_domain
 from nqlab.vm.libvirt.domain import domain_xml
 from nqlab.vm.libvirt.files import AGENT, DOMAIN, SESSIONS
-from nqlab.vm.machine import Clock, Machine
+from nqlab.vm.machine import CONSOLE, Clock, Machine
+from nqlab.vm.memory import check_kernel
 from nqlab.vm.process import POLL_S, watch
 
 # The agent's port has its own controller, added last, so other devices keep their PCI addresses.
@@ -116,6 +120,7 @@ def start(
     """Start the VM, without tenants, and return its scenario once the guest accepts commands."""
     require_libvirt(connect)
     loaded = load_scenario(scenario_file(scenario), settings)
+    require_stack(loaded)
     launch = Launch(Backend.LIBVIRT, connect, kernel)
     record = Record(
         scenario=scenario or DEFAULT_SCENARIO,
@@ -126,19 +131,26 @@ def start(
         drives=loaded.device.count,
         modifies=any(namespace.modify for namespace in loaded.namespaces),
         connect=connect,
+        images=[n.path for n in loaded.namespaces if n.path and n.modify],
+        memory=loaded.machine.memory,
     )
     job, build = _job(loaded, copies, launch), launch.build(loaded)
-    with _create_directory(vm) as lock:
-        machine = prepare(loaded, build, job, vm.folder, Clock.PACED, launch=launch)
+    with _create_directory(vm) as lock, NewImages(job.new_images) as images:
+        machine = images.create(prepare(loaded, build, job, vm.folder, Clock.PACED, launch=launch))
         for end in "in", "out":
             os.mkfifo(vm.folder / f"{AGENT}.{end}")
         with supervised_domain(vm.folder, _xml(vm, machine), connect, [lock], detach=True) as wait:
             if not _wait_for_agent(vm, loaded.timeout):
                 wait(None)
                 check_ending(vm.folder)
-                status = exit_status(vm.folder)
+                check_room(vm.folder, record.images, vm.emulator_log(), failed=True)
+                status = exit_status(vm.folder, memory=record.memory)
                 errors = last_lines((vm.folder / STDERR).read_text(errors="replace"))
                 raise GuestError(f"the guest's agent failed ({status}):\n{errors}")
+            console = (vm.folder / CONSOLE).read_text(errors="replace")
+            check_kernel(console, record.memory)
+            require_no_fallback(console)
+            images.keep()
             partial = vm.folder / f".{RECORD}"
             partial.write_text(record.model_dump_json())
             partial.replace(vm.folder / RECORD)

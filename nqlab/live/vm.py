@@ -9,6 +9,7 @@ import io
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -20,13 +21,16 @@ from pydantic import BaseModel
 from nqlab.base.errors import GuestError, InputError, NqlabError, PowerCutError
 from nqlab.base.locks import is_locked, locked, wait_unlocked
 from nqlab.base.paths import cache
-from nqlab.base.progress import activity
+from nqlab.base.progress import activity, say
 from nqlab.live.session import Session, chunk_source
 from nqlab.run.execute import Completed
 from nqlab.scenario.load import shipped
 from nqlab.vm.boot import exit_status
+from nqlab.vm.disk_space import check_room
 from nqlab.vm.libvirt.client import ask_to_stop, check_ending, connect_socket, qmp
-from nqlab.vm.libvirt.files import SESSIONS
+from nqlab.vm.libvirt.files import LIBVIRT_ROOT, SESSIONS
+from nqlab.vm.machine import CONSOLE
+from nqlab.vm.memory import check_kernel
 
 DEFAULT_NAME, DEFAULT_SCENARIO = "default", "hol"
 
@@ -37,6 +41,9 @@ def scenario_file(name: str | None) -> str | Path:
 
 
 PREFIX, RECORD = "vm-", "vm.json"
+
+# A file with this prefix and a VM's name has the time at which that VM was last stopped.
+STOPPED_PREFIX = "stopped-"
 
 
 class Record(BaseModel):
@@ -53,6 +60,9 @@ class Record(BaseModel):
     modifies: bool
     """Whether the VM writes to an image that the user supplied."""
     connect: str | None
+    images: list[Path] = []
+    """The user's images that the VM writes to."""
+    memory: int = 0
 
 
 def drive_path(drive: int) -> str:
@@ -146,13 +156,35 @@ class Vm:
         wait_unlocked(self.folder)
         try:
             check_ending(self.folder)
-            return f"its agent exited with status {exit_status(self.folder)}"
+            status = exit_status(self.folder, memory=self.record.memory)
+            return f"its agent exited with status {status}"
         except PowerCutError:
             return "the power was cut"
         except FileNotFoundError:
             return "it was stopped"
         except (NqlabError, OSError) as error:
             return str(error)
+
+    def emulator_log(self) -> str:
+        """Return QEMU's messages so far, or "" if the user's libvirt daemon has them."""
+        logs = (self.folder / LIBVIRT_ROOT).glob("log/qemu/*.log")
+        return "".join(log.read_text(errors="replace") for log in logs)
+
+    def check_images(self) -> None:
+        """Raise HostError if writes to the user's images have failed for lack of room."""
+        with suppress(FileNotFoundError):  # the VM has just been stopped
+            if images := self.record.images:
+                check_room(self.folder, images, self.emulator_log(), failed=False)
+
+    def warn_of_shortages(self) -> None:
+        """Say so if the guest has run out of memory, or its images out of room, at any time."""
+        try:
+            self.check_images()
+            with suppress(FileNotFoundError):
+                console = (self.folder / CONSOLE).read_text(errors="replace")
+                check_kernel(console, self.record.memory)
+        except GuestError as error:
+            say(f"nqlab: since VM {self.name} started, {error}")
 
     def ended(self) -> GuestError:
         """Return the error to raise for a VM that has ended."""
@@ -183,19 +215,43 @@ class Vm:
             status = session.relay(*streams, chunk_source(stdin))
         return Completed(status, *(s.getvalue().decode(errors="replace") for s in streams))
 
-    def stop(self, force: bool = False) -> None:
-        """Stop the VM if it is running, and remove its files.
+    @property
+    def _stopped_file(self) -> Path:
+        return all_vms() / f"{STOPPED_PREFIX}{self.name}"
 
-        `force` skips syncing the user's images, so unwritten data is lost.
+    def check_stoppable(self, asked_at: float) -> None:
+        """Raise InputError unless the VM has started, or was stopped after the time `asked_at`."""
+        try:
+            self.check_exists()
+        except InputError:
+            if not self._stopped_file.exists() or self._stopped_file.stat().st_mtime < asked_at:
+                raise
+        with registry():
+            if self.state == "starting":
+                raise InputError(f"VM {self.name} is still starting; interrupt that command")
+
+    def stop(self, force: bool = False, asked_at: float | None = None) -> None:
+        """Stop the VM if it is running, and remove its files. Others may be doing the same.
+
+        `force` skips syncing the user's images, so unwritten data is lost. It is no error if the
+        VM has gone since `asked_at`, a time.time() that is now by default.
         """
-        self.check_exists()
-        if self.state == "starting":
-            raise InputError(f"VM {self.name} is still starting; interrupt that command")
-        if self.state == "running" and self.record.modifies and not force:
-            with activity("Syncing, which --force skips"), suppress(GuestError):
-                self.run("sync; for n in /dev/nvme*n*; do nvme flush $n; done")
+        self.check_stoppable(time.time() if asked_at is None else asked_at)
+        with suppress(FileNotFoundError, GuestError):
+            if self.state == "running" and self.record.modifies and not force:
+                with activity("Syncing, which --force skips"):
+                    self.run("sync; for n in /dev/nvme*n*; do nvme flush $n; done")
         ask_to_stop(self.folder)
         wait_unlocked(self.folder)
-        with registry(), suppress(FileNotFoundError):
-            if not is_locked(self.folder):
-                shutil.rmtree(self.folder)
+        with registry():
+            if is_locked(self.folder):  # a new VM has taken the name
+                return
+            try:
+                if not force:
+                    self.check_images()
+            finally:
+                # Another command may be writing a log there. Vm.all() removes what that leaves.
+                shutil.rmtree(self.folder, ignore_errors=True)
+                with suppress(OSError):
+                    self._stopped_file.touch()
+                    os.utime(self._stopped_file, (time.time(),) * 2)  # finer than the kernel's tick

@@ -134,6 +134,14 @@ class Scenario(Table):
                 f"{self.origin}: namespaces: modify would let one {each} change the next"
             )
 
+    def buffer_size(self) -> int:
+        """Return the total size of the tenants' I/O buffers, as far as their keys show it."""
+        return sum(
+            tenant.count * (tenant.request_size or 0) * depth
+            for tenant in self.tenants.values()
+            if isinstance(depth := tenant.fio.get("iodepth"), int)
+        )
+
     def awaits(self, tenant: str) -> bool:
         """Return whether `until` makes the run wait for this tenant to finish."""
         return self.until == "done" or (isinstance(self.until, list) and tenant in self.until)
@@ -152,9 +160,8 @@ class Scenario(Table):
         check_expect(self)
         for name in self.until if isinstance(self.until, list) else ():
             if name not in self.tenants:
-                raise KeyProblem(
-                    "until", f"there is no tenant {name}; {suggest(name, self.tenants)}"
-                )
+                advice = suggest(name, self.tenants) if self.tenants else f"add [tenants.{name}]"
+                raise KeyProblem("until", f"there is no tenant {name}; {advice}")
         for number, fault in enumerate(self.faults):
             self._check_fault(f"faults.{number}", fault)
         if len(self.tenants) > MAX_JOBS:
@@ -173,12 +180,7 @@ class Scenario(Table):
             self._check_tenant(name, tenant)
             self._check_times(name, tenant)
         resolve_io(self)
-        buffers = sum(
-            tenant.count * (tenant.request_size or 0) * depth
-            for tenant in self.tenants.values()
-            if isinstance(depth := tenant.fio.get("iodepth"), int)
-        )
-        if buffers > self.machine.memory:
+        if (buffers := self.buffer_size()) > self.machine.memory:
             raise KeyProblem(
                 "machine.memory",
                 f"must be more than the tenants' buffers (count × iodepth × bs), "

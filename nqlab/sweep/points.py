@@ -14,6 +14,7 @@ from typing import Any
 from nqlab.base.errors import InputError
 from nqlab.base.hashing import digest_of
 from nqlab.scenario import Scenario, load_scenario
+from nqlab.scenario.fallback import require_stack
 from nqlab.scenario.load import anchor_paths, assign, find, shipped
 from nqlab.scenario.table import KeyProblem, suggest
 from nqlab.sweep.experiment import Experiment, Keys, Quick, Subset
@@ -149,17 +150,46 @@ def combinations(experiment: Experiment, form: Form) -> list[dict[str, Label]]:
     return kept
 
 
+def _keys_in(path: Sequence[str], value: Any) -> Iterator[Sequence[str]]:
+    """Yield the path of each scalar, or empty table or list, that `value` puts at `path`."""
+    if value and isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _keys_in([*path, *str(key).split(".")], item)
+    else:
+        yield path
+
+
+def _covers(key: Sequence[str], path: Sequence[str]) -> bool:
+    """Return whether setting `key` changes the value at `path`, or an entry of a list there.
+
+    As in `assign`, a path that gives no index into a list applies to each of its entries.
+    """
+    if not key or not path:
+        return not key or key[0].isdecimal()
+    if key[:1] == path[:1] == ["tenants"] and key[1:] and path[1:]:  # a name may be a number
+        return key[1] == path[1] and _covers(key[2:], path[2:])
+    match key[0].isdecimal(), path[0].isdecimal():
+        case True, True:
+            return int(key[0]) == int(path[0]) and _covers(key[1:], path[1:])
+        case True, False:
+            return _covers(key[1:], path)
+        case False, True:
+            return _covers(key, path[1:])
+    return key[0] == path[0] and _covers(key[1:], path[1:])
+
+
 def _refuse_overrides(experiment: Experiment, settings: Sequence[str]) -> None:
     """Reject a --set of a key that an axis varies, since the points' labels would be wrong."""
-    varied = {
-        ".".join(path): name
+    varied = [
+        (name, path)
         for name, axis in experiment.axes.items()
         for label in axis.labels
-        for path, _ in _assignments(experiment, name, label)
-    }
+        for root, value in _assignments(experiment, name, label)
+        for path in _keys_in(".".join(root).split("."), value)
+    ]
     for key in (setting.partition("=")[0].strip() for setting in settings):
-        for path, name in varied.items():
-            if f"{path}.".startswith(f"{key}."):
+        for name, path in varied:
+            if _covers(key.split("."), path):
                 raise InputError(
                     f"--set {key}: the axis {name} sets this; to run part of it, "
                     f"use --only {name}=VALUE"
@@ -221,5 +251,6 @@ def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
             raise InputError(f"{origin}: {problem}") from None
         scenario._origin = origin
         scenario.require_repeatable("point")
+        require_stack(scenario)
         points.append(Point(labels, scenario))
     return points

@@ -1,26 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Boot a guest, run one job in it, and check how it ended."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 from nqlab.base.copies import Copy
 from nqlab.base.errors import GuestError, HostError, PowerCutError
 from nqlab.base.progress import say
-from nqlab.base.units import MIB, TIME
+from nqlab.base.units import TIME
 from nqlab.build import Build
 from nqlab.guest.job import Job
 from nqlab.guest.policy_diagnosis import diagnose
 from nqlab.guest.policy_module import GUEST_MODULE, compile_policy
 from nqlab.guest.ports import PORTS, REPORT, STDERR
+from nqlab.guest.setup import IMAGES_READY
 from nqlab.scenario import Scenario
 from nqlab.scenario.stack import Policy
 from nqlab.vm import console
+from nqlab.vm.disk_space import check_room
+from nqlab.vm.images import NewImages
 from nqlab.vm.launch import DIRECT, Backend, Launch
 from nqlab.vm.layers import regions
 from nqlab.vm.libvirt.backend import run_domain
 from nqlab.vm.machine import CONSOLE, PAYLOAD, REGIONS, Clock, Machine, describe
+from nqlab.vm.memory import check_kernel, explain
 from nqlab.vm.process import Watcher, run_emulator
 
 # The words that init reports if the script before or after the job fails, with their meanings.
@@ -38,7 +41,8 @@ def prepare(
 ) -> Machine:
     """Describe the VM, and write the files that it needs to `folder`.
 
-    If the scenario's stack is a user's C file, compile that into a module for the guest.
+    If the scenario's stack is a user's C file, compile that into a module for the guest. The
+    job's new images are left to `boot`.
     """
     machine = describe(scenario, build, folder, clock, job.time_limit, terminal, launch)
     if isinstance(scenario.stack, Policy):
@@ -50,48 +54,61 @@ def prepare(
     for name in PORTS:
         (folder / name).touch()
     for disk in machine.disks:
-        if disk.image and not disk.image.exists():
+        if disk.image and disk.image not in job.new_images and not disk.image.exists():
             with disk.image.open("xb") as image:
                 image.truncate(disk.size)
     return machine
 
 
-def _check_room(folder: Path) -> None:
-    """Raise HostError if the host's disk is full.
+def _read(folder: Path, name: str) -> str:
+    """Return the text of one of a VM's files, or "" if the VM did not get as far as creating it."""
+    return (folder / name).read_text(errors="replace") if (folder / name).exists() else ""
 
-    QEMU does not report that itself: it drops output, and gives the guest I/O errors.
-    """
-    if shutil.disk_usage(folder).free < MIB:
-        raise HostError(
-            f"the disk that holds {folder.parent} is full; free some of it, name another folder "
-            'in NQLAB_CACHE, or give namespaces data = "discard"'
-        )
+
+def _run(machine: Machine, job: Job, watcher: Watcher, images: list[Path]) -> int:
+    """Run the VM. A full disk, under its directory or `images`, outranks any other outcome."""
+    run = run_domain if machine.launch.backend is Backend.LIBVIRT else run_emulator
+    folder = machine.folder
+    try:
+        run(machine, job.time_limit, watcher)
+        status = exit_status(folder, job.time_limit, machine.memory, job.needs_stack)
+    except (GuestError, PowerCutError) as error:
+        failed = isinstance(error, GuestError)
+        check_room(folder, images, _read(folder, console.EMULATOR_LOG), failed)
+        raise
+    check_room(folder, images, _read(folder, console.EMULATOR_LOG), failed=bool(status))
+    return status
 
 
 def boot(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -> int:
     """Run the VM, and return the job's exit status.
 
     `watcher` is called regularly with the guest's time. Raise as `exit_status` does if the job did
-    not finish.
+    not finish. The job's new images are kept if the guest formatted them and then ended by itself.
     """
-    run = run_domain if machine.launch.backend is Backend.LIBVIRT else run_emulator
-    try:
-        run(machine, job.time_limit, watcher)
-    except GuestError:
-        _check_room(machine.folder)
-        raise
-    _check_room(machine.folder)
-    return exit_status(machine.folder, job.time_limit)
+    with NewImages(job.new_images) as images:
+        try:
+            status = _run(images.create(machine), job, watcher, machine.modified_images)
+        except (GuestError, PowerCutError) as error:
+            if not isinstance(error, HostError) and IMAGES_READY in _read(machine.folder, CONSOLE):
+                images.keep()
+            raise
+        images.keep()
+    return status
 
 
-def exit_status(folder: Path, time_limit: int = 0) -> int:
+def exit_status(
+    folder: Path, time_limit: int = 0, memory: int = 0, needs_stack: bool = False
+) -> int:
     """Return the job's exit status from the files of a VM that has ended, and print any notices.
 
-    Raise GuestError if the guest hung, crashed or stopped early; its subclass HostError if QEMU was
-    terminated; and PowerCutError after a power cut.
+    Raise GuestError if the guest hung, crashed, stopped early or ran out of its `memory`, or if
+    blex fell back and the job `needs_stack`; its subclass HostError if QEMU was terminated; and
+    PowerCutError after a power cut.
     """
     log = (folder / CONSOLE).read_text(errors="replace")
     report = (folder / REPORT).read_text(errors="replace").strip()
+    check_kernel(log, memory)
     kernel_error = console.kernel_error(log)
     if (kernel_error or report in STEPS) and (diagnosis := diagnose(log, folder)):
         raise GuestError(diagnosis)
@@ -102,10 +119,13 @@ def exit_status(folder: Path, time_limit: int = 0) -> int:
             + (kernel_error or "").partition("Kernel panic")[0].rpartition("\n")[0]
         )
     if kernel_error:
-        raise GuestError(f"the guest's kernel crashed, warned or hung:\n{kernel_error}")
+        advice = explain(kernel_error, memory)
+        raise GuestError(f"the guest's kernel crashed, warned or hung:\n{kernel_error}{advice}")
     if report in STEPS:
         errors = console.last_lines((folder / STDERR).read_text(errors="replace"))
-        raise GuestError(f"{STEPS[report]} failed:\n{errors}")
+        raise GuestError(f"{STEPS[report]} failed:\n{errors}{explain(errors + log, memory)}")
+    if needs_stack:
+        console.require_no_fallback(log)
     if not report.isdecimal():
         emulator = (folder / console.EMULATOR_LOG).read_text(errors="replace")
         if console.POWER_CUT in emulator:

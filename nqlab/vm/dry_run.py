@@ -17,10 +17,7 @@ def dry_run_command(scenario: Scenario, job: Job, launch: Launch) -> str:
     build, folder = launch.build(scenario), cache() / "dry-run"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    new_images = [n.path for n in scenario.namespaces if n.path and n.is_blank]
     machine = prepare(scenario, build, job, folder, launch=launch)
-    for image in new_images:
-        image.unlink()
     words = (
         ("\\\n  " if w.startswith("-") else "") + shlex.quote(w) for w in command_line(machine)
     )

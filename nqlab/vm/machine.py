@@ -87,6 +87,11 @@ class Machine:
     def kernel(self) -> Path:
         return self.launch.kernel or self.build.kernel.folder / "vmlinux"
 
+    @property
+    def modified_images(self) -> list[Path]:
+        """The user's images that the guest's writes go to."""
+        return [disk.image for disk in self.disks if disk.image and disk.modify]
+
 
 def stack_args(scenario: Scenario) -> str:
     """Return the kernel arguments that select the scenario's storage stack."""

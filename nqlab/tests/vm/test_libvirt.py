@@ -61,6 +61,7 @@ def test_a_path_that_xml_cannot_hold(tmp_path):
         (["stop", ".."], 2, "a VM's name is up to 32"),
         (["start", "--set", "machine.cpu=2"], 2, "did you mean cpus?"),
         (["start", "--connect", "xen:///system"], 2, "must be a libvirt on this host"),
+        (["stop", "a", "--all"], 2, "names or --all, but not both"),
         (["stop"], 2, "there is no VM called default"),
         (["exec", "-n", "a", "true"], 125, "nqlab vm start --name a"),
     ],
