@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from nqlab.base.destination import Destination
 from nqlab.testing import NqlabTest
 
 NQLAB = str(Path(sys.executable).with_name("nqlab"))
@@ -48,6 +49,12 @@ class LabTest(NqlabTest):
         self.nqlab("run", "hol", "--out", out, *options, *as_options(settings), status=0)
         return out
 
+    def earlier_result(self):
+        """Return a directory in which nqlab has written "earlier" to result.json."""
+        out = self.new_folder()
+        Destination(out).write({"result.json": "earlier"})
+        return out
+
     def result_bytes(self, *settings, options=()):
         return (self.run_hol(*settings, options=options) / "result.json").read_bytes()
 
@@ -68,6 +75,10 @@ class LabTest(NqlabTest):
 
 def as_options(settings):
     return [f"--set={setting}" for setting in settings]
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
 
 
 def emulators_of(process):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from labtest import NQLAB, LabTest, as_options, wait_for
+from labtest import NQLAB, LabTest, as_options, names_in, wait_for
 
 from nqlab.base.paths import cache
 from nqlab.build import ensure_all
@@ -90,8 +90,7 @@ class VirtTest(LabTest):
 
         `act` is given nqlab, the reaper, the supervisor and QEMU.
         """
-        out = self.new_folder()
-        (out / "result.json").write_text("earlier")
+        out = self.earlier_result()
         harness = self.background(*RUN, LIBVIRT, "--set=duration=1h", "--out", out, *options)
         qemu = self.emulator()
         (supervisor,) = (p for p in self.processes() if p != qemu and p.ppid() != harness.pid)
@@ -101,6 +100,6 @@ class VirtTest(LabTest):
             wait_for(lambda: not self.processes())
         self.assert_nothing_left()
         self.assertNotIn("Traceback", errors)
-        self.assertEqual({file.name for file in out.iterdir()} - {"failed"}, {"result.json"})
+        self.assertEqual({*names_in(out)} - {"failed"}, {".written", "result.json"})
         self.assertEqual((out / "result.json").read_text(), "earlier")
         return harness.returncode, errors

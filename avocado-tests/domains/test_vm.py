@@ -7,7 +7,7 @@ import signal
 import subprocess
 from xml.etree import ElementTree
 
-from labtest import NQLAB, read_until, wait_for
+from labtest import NQLAB, names_in, read_until, wait_for
 from virttest import VirtTest
 
 
@@ -62,6 +62,23 @@ class LongLived(VirtTest):
         self.assertIn("Linux version", self.vm("console", "--log"))
         self.vm("stop")
         self.assert_nothing_left()
+
+    def test_stops_at_once_and_a_new_image(self):
+        image = self.new_folder() / "disk"
+        table = f"--set=namespaces=[{{file='{image}', size='16M', modify=true, filesystem='ext4'}}]"
+        self.vm("xml", table)
+        self.assertEqual(names_in(image.parent), [])
+
+        self.vm("start", table, "--set=machine.cpus=1")
+        self.assertEqual(names_in(image.parent), ["disk"])
+        self.vm("exec", "sh", "-c", "echo not yet synced >/mnt/nvme0n1/note")
+        stops = [self.background("vm", "stop", *every) for every in ((), (), ("--all",))]
+        for stop in stops:
+            errors = stop.communicate()[1]
+            self.assertEqual(stop.returncode, 0, errors)
+        self.assert_nothing_left()
+        self.assertIn(b"not yet synced", image.read_bytes())
+        self.assert_exits(self.nqlab("vm", "stop"), 2, "there is no VM")
 
     def test_failed_start(self):
         done = self.nqlab("vm", "start", "--set=machine.kernel_args=blex.stack=nonsense")

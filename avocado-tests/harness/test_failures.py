@@ -5,13 +5,12 @@ import os
 import signal
 import subprocess
 
-from labtest import NQLAB, LabTest, as_options, emulators_of, is_emulator, wait_for
+from labtest import NQLAB, LabTest, as_options, emulators_of, is_emulator, names_in, wait_for
 
 
 class Failures(LabTest):
     def run_over_a_result(self, *settings):
-        out = self.new_folder()
-        (out / "result.json").write_text("earlier")
+        out = self.earlier_result()
         done = self.nqlab("run", "hol", "--out", out, *as_options(settings))
         self.assertEqual((out / "result.json").read_text(), "earlier")
         self.assertEqual(done.stdout, "")
@@ -79,11 +78,9 @@ class Failures(LabTest):
         short = "--set=warmup=0", "--set=duration=5ms", "--set=tenants.T.count=0"
         # The first stops the VM's own files, and the second report.html.
         for limit in 2**20, 3 * 2**20:
-            out = self.new_folder()
-            (out / "result.json").write_text("earlier")
+            out = self.earlier_result()
             command = ["prlimit", f"--fsize={limit}", NQLAB, "run", "hol", *short, "--out", out]
             done = subprocess.run(command, capture_output=True, text=True)
             self.assert_exits(done, 3, "File too large")
-            self.assertEqual(
-                [(f.name, f.read_text()) for f in out.iterdir()], [("result.json", "earlier")]
-            )
+            self.assertEqual(names_in(out), [".written", "result.json"])
+            self.assertEqual((out / "result.json").read_text(), "earlier")

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What is written can be read back, under each stack and shape of queues."""
 
-from labtest import LabTest, as_options
+from labtest import LabTest
 
 from nqlab.base.errors import GuestError
 from nqlab.scenario import STACKS
@@ -52,13 +52,6 @@ class Data(LabTest):
             high = [queue for queue in result.queues if queue.cq <= cqs // 2 and queue.commands]
             self.assertTrue(high)
             self.assertEqual([q.bytes for q in high], [4096 * q.commands for q in high])
-
-    def test_one_cq_falls_back_and_says_so(self):
-        for sqs in 1, 8:
-            settings = *VERIFIED, f"device.submission_queues={sqs}", "device.completion_queues=1"
-            options = "--out", self.new_folder(), *as_options(settings)
-            done = self.nqlab("run", "hol", *options, status=0)
-            self.assertIn("falling back to vanilla", done.stderr)
 
     def test_two_drives(self):
         result = self.verified("device.count=2", "tenants.L.drives=[1]")

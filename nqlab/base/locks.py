@@ -17,7 +17,7 @@ def locked(folder: Path, announce: bool = True) -> Iterator[int]:
     compiler that survives a killed nqlab cannot race with the next build.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
+    with (folder / "lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

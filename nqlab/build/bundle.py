@@ -16,17 +16,19 @@ import subprocess
 import tarfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from nqlab.base.destination import LooseFiles
 from nqlab.base.errors import BuildError, InputError
 from nqlab.base.hashing import files_under, is_executable, sha256_of
 from nqlab.base.locks import locked
 from nqlab.base.progress import activity
 from nqlab.base.publish import staged
+from nqlab.base.scratch import scratch_folder
 from nqlab.build import imported
 from nqlab.build.recipe import FOLDERS, load_recipe
 from nqlab.build.store import IDENTITY, Build, content_id, default_variant, portable_name
@@ -134,29 +136,35 @@ def _add(archive: tarfile.TarFile, name: str, size: int, content: IO[bytes]) -> 
     archive.addfile(member, content)
 
 
+def _is_bundle(file: Path) -> bool:
+    with (
+        suppress(EOFError, _DamagedError, gzip.BadGzipFile, tarfile.TarError, zlib.error),
+        tarfile.open(file, "r|gz") as archive,
+    ):
+        return bool(_read_manifest(archive))
+    return False
+
+
 @contextmanager
 def _replacing(file: Path) -> Iterator[IO[bytes]]:
-    """Yield a stream to a temporary file that atomically replaces `file` on success."""
-    partial = file.with_name(f".{file.name}.{os.getpid()}")
-    try:
-        stream = partial.open("wb")
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}") from None
-    try:
-        with stream:
+    """Yield a stream whose content becomes `file` on success. Only a bundle may be replaced."""
+    destination = LooseFiles(_is_bundle)
+    destination.check([str(file)])
+    with scratch_folder() as scratch:
+        with (scratch / "bundle").open("wb") as stream:
             yield stream
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+        destination.write({str(file): scratch / "bundle"})
 
 
 def export_bundle(builds: Iterable[Build], file: Path) -> str:
     """Write `builds` to `file` as a bundle, and return the bundle's SHA-256.
 
-    The output is opened before `builds` is iterated, so a bad path fails before a lazy build runs.
+    `file` is checked before `builds` is iterated, so a bad path fails before a lazy build runs.
     """
     if file.exists() and not file.is_file():
         raise InputError(f"cannot write {file}: it is not a regular file")
+    if not file.parent.is_dir():
+        raise InputError(f"cannot write {file}: there is no directory {file.parent}")
     with _replacing(file) as stream:
         parts, files = _collect(builds)
         listed = {

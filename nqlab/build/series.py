@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nqlab.base.errors import BuildError, InputError
 from nqlab.base.hashing import digest_of, files_under, sha256_of
-from nqlab.base.publish import staged
+from nqlab.base.publish import publish, staged
 from nqlab.build import sources
 from nqlab.build.recipe import Recipe, Series
 from nqlab.build.store import working_on
@@ -59,7 +59,7 @@ def open_series(recipe: Recipe, tree: Path, optional: str | None = None) -> None
         raise InputError(f"{recipe.name} has no patches")
     if tree.exists():
         raise InputError(f"{tree} is already open; remove it to start again from the patches")
-    with working_on(recipe) as steps, staged(tree) as partial:
+    with working_on(recipe) as steps, staged(tree, f".{tree.name}.nqlab-partial") as partial:
         sources.unpack(sources.tarball(recipe.source, steps), partial, steps)
         _git(partial, "init", "--quiet")
         _git(partial, "config", "gc.auto", "0")
@@ -95,10 +95,8 @@ def save_series(recipe: Recipe, tree: Path, optional: str | None = None) -> list
     stable_flags = ["--zero-commit", "--no-signature", "--no-numbered", "--abbrev=12"]
     written = _git(tree, "format-patch", *stable_flags, "-o", ".git/patches", BASE_TAG).splitlines()
     folder = series.folder / "patches"
-    folder.mkdir(exist_ok=True)
     saved = [folder / Path(name).name for name in written]
-    for name, patch in zip(written, saved, strict=True):
-        patch.write_bytes((tree / name).read_bytes())
+    publish({patch: tree / name for name, patch in zip(written, saved, strict=True)})
     for stale in set(series.patches) - set(saved):
         stale.unlink()
     _series_id_file(tree).write_text(_series_id(series))

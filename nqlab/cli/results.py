@@ -14,15 +14,16 @@ from nqlab.analysis.verdict import (
     load_baseline,
     load_verdict,
 )
+from nqlab.base.destination import Destination, LooseFiles
 from nqlab.base.errors import InputError
 from nqlab.base.progress import say
-from nqlab.base.publish import publish
 from nqlab.base.text import printable
 from nqlab.cli.common import reporting
 from nqlab.report import tables
 from nqlab.report.compare_page import COMPARE_FILE, MAX_RUNS, compare_page
 from nqlab.report.csv_files import comparison_csv
 from nqlab.report.files import REPORT_FILE, derived_files
+from nqlab.report.signatures import is_comparison, is_derived_file
 from nqlab.result import RESULT_FILE, Result, load_result
 from nqlab.result.timeline import load_timeline
 from nqlab.scenario import Scenario
@@ -59,13 +60,6 @@ def read_baseline(
     return load_baseline(folder, scenario, per_cent)
 
 
-def _write(files: dict[Path, str]) -> None:
-    try:
-        publish(files)
-    except (PermissionError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
-        raise InputError(f"cannot write {[*files][-1]}: {error.strerror}") from None
-
-
 def conclude(result: Result, out: Path, baseline: Baseline | None, report: bool) -> None:
     """Finish `nqlab run`: print the figures and the verdict, and exit 1 if a check failed."""
     verdict = judge(result, baseline)
@@ -83,7 +77,9 @@ def report(folder: Annotated[Path, typer.Argument(metavar="RESULT_DIR")]) -> Non
         result, timeline = load_result(folder), load_timeline(folder)
         folder = folder if folder.is_dir() else folder.parent
         files = derived_files(result, timeline, load_verdict(folder, result))
-        _write({folder / name: text for name, text in files.items()})
+        destination = Destination(folder, is_derived_file)
+        destination.check(files)
+        destination.write(files)
         say(printable(f"Wrote {folder / REPORT_FILE}"))
 
 
@@ -105,5 +101,7 @@ def compare(
             runs = {name: (result, load_timeline(Path(name))) for name, result in results.items()}
             page = out if out.suffix.lower() == ".html" else out / COMPARE_FILE
             sheet = page.with_suffix(".csv")
-            _write({sheet: comparison_csv(results), page: compare_page(runs)})
+            destination = LooseFiles(is_comparison)
+            destination.check([str(page), str(sheet)])
+            destination.write({str(sheet): comparison_csv(results), str(page): compare_page(runs)})
             say(printable(f"Wrote {page} and {sheet}"))

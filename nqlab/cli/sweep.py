@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from nqlab.analysis.verdict import MISSED
+from nqlab.base.destination import LooseFiles
 from nqlab.base.errors import InputError, NqlabError
 from nqlab.base.progress import say
-from nqlab.base.publish import publish
 from nqlab.cli.common import Settings, reporting
 from nqlab.report import tables
 from nqlab.sweep.experiment import load_experiment
@@ -17,6 +17,7 @@ from nqlab.sweep.outputs import CSV_FILE, PAGE_FILE, SUMMARY_FILE, SweepResult, 
 from nqlab.sweep.points import Form
 from nqlab.sweep.scoreboard import load_summaries
 from nqlab.sweep.scoreboard import scoreboard as page
+from nqlab.sweep.signatures import is_scoreboard
 from nqlab.sweep.sweep import plan
 from nqlab.sweep.sweep import sweep as run_sweep
 
@@ -98,5 +99,7 @@ def scoreboard(
         summaries = load_summaries(results)
         if out.is_dir():
             raise InputError(f"--out: {out} is a directory; name a file")
-        publish({out: page(summaries)})
+        destination = LooseFiles(is_scoreboard)
+        destination.check([str(out)])
+        destination.write({str(out): page(summaries)})
         say(f"Wrote {out}, with {sum(len(summary.claims) for summary in summaries)} claims")

@@ -2,6 +2,7 @@
 """Run a command or a shell in a guest that starts no tenants."""
 
 import io
+import itertools
 import shlex
 import shutil
 import sys
@@ -10,9 +11,9 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from nqlab.base.copies import Copy, unpack, unpacked
-from nqlab.base.errors import PowerCutError
+from nqlab.base.destination import LooseFiles
+from nqlab.base.errors import InputError, PowerCutError
 from nqlab.base.progress import say
-from nqlab.base.publish import publish
 from nqlab.base.scratch import scratch_folder
 from nqlab.guest.job import JOB_FOLDER, Job
 from nqlab.guest.ports import FILES, STDERR, STDOUT
@@ -20,7 +21,8 @@ from nqlab.guest.setup import with_guest_setup
 from nqlab.scenario import Scenario
 from nqlab.vm.boot import boot, prepare
 from nqlab.vm.launch import DIRECT, Launch
-from nqlab.vm.machine import Clock, Machine
+from nqlab.vm.machine import CONSOLE, Clock, Machine
+from nqlab.vm.memory import explain
 from nqlab.vm.process import Watcher
 
 # The exit status of a command that a power cut ends. It is what a shell reports for SIGKILL.
@@ -45,12 +47,25 @@ def _boot(
     except PowerCutError as cut:
         say(f"nqlab: {cut}")
         return KILLED
+    console = (machine.folder / CONSOLE).read_text(errors="replace")
+    if status and (advice := explain(console, machine.memory)):
+        say(f"nqlab: {advice.strip()}")
     sent = unpack(machine.folder / FILES)
-    publish({to: file for copy in copies_out for to, file in unpacked(sent, copy).items()})
+    if files := {str(to): f for copy in copies_out for to, f in unpacked(sent, copy).items()}:
+        LooseFiles().deliver(files)
     return status
 
 
+def _check_copies_out(copies_out: Sequence[Copy]) -> None:
+    """Raise InputError if a copy could replace a file of the user's, or another of the copies."""
+    for one, other in itertools.combinations(copies_out, 2):
+        if one.host.resolve() == other.host.resolve() and one.guest != other.guest:
+            raise InputError(f"--copy-out: {one.guest} and {other.guest} would both be {one.host}")
+    LooseFiles().check([], [str(copy.host) for copy in copies_out])
+
+
 def _with_setup(job: Job, scenario: Scenario, copies_out: Sequence[Copy], launch: Launch) -> Job:
+    _check_copies_out(copies_out)
     return with_guest_setup(job, scenario, [copy.guest for copy in copies_out], bool(launch.kernel))
 
 

@@ -1,97 +1,102 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Write a run's files to its output directory, and remove stale files of earlier runs.
+"""A run's output directory: which files a run writes there, and which of an earlier run's go."""
 
-A stale file is removed only if nqlab wrote it. Files from the guest can have any name, so a run
-lists them with their hashes. Files with fixed names are recognised by a signature near their start,
-because `nqlab report` writes report.html without updating the list.
-"""
-
-import hashlib
-import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from nqlab.base.hashing import sha256_of
-from nqlab.base.publish import publish
+from nqlab.base.destination import LIST_FILE as LIST_FILE
+from nqlab.base.destination import SIGNED_WITHIN as SIGNED_WITHIN
+from nqlab.base.destination import Destination, Recogniser
+from nqlab.base.destination import remove as remove
+from nqlab.base.errors import InputError
+from nqlab.base.publish import Content
+from nqlab.guest.plan import JOB_FILE, OUTPUT, active_tenants
 from nqlab.report.files import REPORT_FILE
 from nqlab.report.perfetto import TRACE_FILE
+from nqlab.report.signatures import DERIVED
+from nqlab.result import RESULT_FILE
 from nqlab.result.timeline import TIMELINE_FILE
-from nqlab.run.collect import Files
+from nqlab.run.collect import COPIED, FIO_JSON, LOGS, copies_out
+from nqlab.run.signatures import HOST_FILE, is_failure_log, is_run_file
+from nqlab.run.signatures import SIGNATURES as SIGNATURES
+from nqlab.scenario import Scenario
 
-LIST_FILE = ".written"
+FAILED = "failed"
 
-# Not every run writes these files, so a stale one could be mistaken for the latest run's.
-SIGNATURES = {
-    REPORT_FILE: " · nqlab</title>\n<style>",
-    TIMELINE_FILE: '{"format":1,"edges_ns":',
-    TRACE_FILE: '{"displayTimeUnit":"ns","traceEvents":[\n',
-}
-SIGNED_WITHIN = 4096
+LOG_FILES = JOB_FILE, *LOGS.values()
+RUN_FILES = *LOG_FILES, FIO_JSON, TIMELINE_FILE, TRACE_FILE, HOST_FILE, *DERIVED, RESULT_FILE
 
 
-def _hash(content: str | Path) -> str:
-    if isinstance(content, Path):
-        return sha256_of(content)
-    return hashlib.sha256(content.encode()).hexdigest()
+def results_in(folder: Path, recognise: Recogniser = is_run_file) -> Destination:
+    """Return the destination of a run's files.
 
-
-def _read_list(folder: Path) -> dict[str, str]:
-    with suppress(OSError, ValueError):
-        if isinstance(hashes := json.loads((folder / LIST_FILE).read_bytes()), dict):
-            return hashes
-    return {}
-
-
-def _is_unchanged(folder: Path, name: str, sha256: str) -> bool:
-    """Return whether the file `name` still has the hash `sha256`.
-
-    Return False if its path has a symbolic link or leads out of `folder`.
+    The wall time in HOST_FILE would make the list differ from run to run, so it is not listed.
     """
-    with suppress(OSError, ValueError, RuntimeError):
-        file = folder.resolve() / name
-        inside = not Path(name).is_absolute() and file.resolve() == file
-        return inside and file.is_file() and sha256_of(file) == sha256
-    return False
+    return Destination(folder, recognise, unlisted=[HOST_FILE])
 
 
-def remove(folder: Path, names: Collection[str]) -> None:
-    """Remove the named files, and any subdirectories of `folder` that this leaves empty."""
-    for name in names:
-        with suppress(OSError):
-            (folder / name).unlink()
-            for parent in Path(name).parents[:-1]:
-                (folder / parent).rmdir()
+def _logs_in(out: Path) -> Destination:
+    return Destination(out / FAILED, is_failure_log)
 
 
-def replace(folder: Path, files: Files, to_list: Collection[str]) -> None:
-    """Write `files` to `folder`, replacing any of the same names, and remove stale files.
+def check_files(scenario: Scenario, destination: Destination, names: Collection[str]) -> None:
+    """Raise InputError unless `names`, and the files that the guest sends, can be written."""
+    commands = (name for name in active_tenants(scenario) if scenario.tenants[name].command)
+    trees = (str(copy.host) for copy in copies_out(scenario) if copy.host != Path(OUTPUT))
+    destination.check([*names, *(f"{OUTPUT}/{name}.log" for name in commands)], trees)
 
-    A file is stale if LIST_FILE names it, it is unchanged, and it is not among `files`. `to_list`
-    has the names to record in the new LIST_FILE.
+
+def run_files(report: bool, trace: bool) -> list[str]:
+    """Return the names of the files that a run writes whatever its scenario is."""
+    wanted = {REPORT_FILE: report, TRACE_FILE: trace}
+    return [name for name in RUN_FILES if wanted.get(name, True)]
+
+
+def check(scenario: Scenario, out: Path, report: bool = True, trace: bool = False) -> None:
+    """Raise InputError if a run into `out` could replace a user's file, by success or failure."""
+    check_files(scenario, results_in(out), run_files(report, trace))
+    check_files(scenario, _logs_in(out), LOG_FILES)
+
+
+def _earlier_files(destination: Destination) -> list[str]:
+    """Return the names of the files that an earlier run may have left."""
+    from_guest = (name for name in destination.listed() if name.split("/")[0] in (COPIED, OUTPUT))
+    return [*RUN_FILES, *from_guest]
+
+
+def remove_logs(logs: Destination, usual: Collection[str] = LOG_FILES) -> None:
+    """Remove an earlier failure's files, and their directory if that leaves it empty."""
+    with suppress(InputError, OSError):
+        if logs.folder.is_dir() and any(logs.folder.iterdir()):
+            logs.write({}, [*logs.listed(), *usual])
+            logs.folder.rmdir()
+
+
+def write_result(out: Path, files: Mapping[str, Content]) -> None:
+    """Write the files of a run that succeeded, and remove the rest of what earlier runs wrote."""
+    results, stale = results_in(out), []
+    with suppress(InputError):  # deliver() reports a list that has become unreadable
+        stale = _earlier_files(results)
+    results.deliver(files, stale)
+    remove_logs(_logs_in(out))
+
+
+def write_logs(out: Path, files: Mapping[str, Content]) -> None:
+    """Write the files of a run that failed to `out`/failed, in place of an earlier failure's."""
+    logs = _logs_in(out)
+    logs.deliver(files, logs.listed())
+
+
+def replace(folder: Path, files: Mapping[str, Content], to_list: Collection[str]) -> None:
+    """Write `files` to `folder`, and remove those that an earlier call wrote, except a run's own.
+
+    Every file is listed, whether or not it is in `to_list`.
     """
-    earlier = _read_list(folder)
-    stale = [n for n in earlier if n not in files and _is_unchanged(folder, n, earlier[n])]
-    if to_list:
-        hashes = {name: _hash(files[name]) for name in sorted(to_list)}
-        files = {LIST_FILE: json.dumps(hashes, indent=2) + "\n", **files}
-    elif earlier:
-        stale.append(LIST_FILE)
-
-    # Remove stale files after publishing, so that a failure leaves them. Only those that block a
-    # new path go first: a file where a directory is needed, or the reverse.
-    folders = {str(parent) for name in files for parent in Path(name).parents}
-    in_the_way = {n for n in stale if n in folders or any(str(p) in files for p in Path(n).parents)}
-    remove(folder, in_the_way)
-    publish({folder / name: content for name, content in files.items()})
-    remove(folder, set(stale) - in_the_way)
+    results = results_in(folder)
+    results.write(files, set(results.listed()) - set(RUN_FILES))
 
 
 def remove_optional(folder: Path, wanted: Collection[str]) -> None:
     """Remove the report, timeline and trace that nqlab wrote earlier, except those in `wanted`."""
-    for name in SIGNATURES.keys() - wanted:
-        file = folder / name
-        if file.is_file() and not file.is_symlink():
-            with suppress(OSError), file.open("rb") as content:
-                if SIGNATURES[name].encode() in content.read(SIGNED_WITHIN):
-                    file.unlink()
+    results_in(folder).write({}, SIGNATURES.keys() - wanted)

@@ -11,22 +11,27 @@ from functools import partial
 from pathlib import Path
 
 from nqlab.analysis.verdict import Baseline, judge
-from nqlab.base.errors import CommandError, FioError, GuestError, InputError, PowerCutError
+from nqlab.base.errors import (
+    CommandError,
+    FioError,
+    GuestError,
+    HostError,
+    InputError,
+    PowerCutError,
+)
 from nqlab.base.progress import activity, say
 from nqlab.base.scratch import scratch_folder
 from nqlab.base.units import SECOND
 from nqlab.build import Artifact, Build, ensure
 from nqlab.guest import fio
 from nqlab.guest.job import JOB_FOLDER, Job
-from nqlab.guest.plan import JOB_FILE, OUTPUT, PLAN_FILE, active_tenants, tenant_files
+from nqlab.guest.plan import PLAN_FILE, active_tenants, tenant_files
 from nqlab.guest.ports import SAMPLES, STDERR, STDOUT, port
 from nqlab.guest.setup import with_guest_setup
 from nqlab.report.files import derived_files
 from nqlab.result import RESULT_FILE, Result
 from nqlab.run import output_dir
 from nqlab.run.collect import (
-    COPIED,
-    LOGS,
     Collected,
     collect,
     copies_out,
@@ -36,14 +41,17 @@ from nqlab.run.collect import (
 )
 from nqlab.run.measure import empty_result
 from nqlab.run.parallel import cores, run_in_parallel
+from nqlab.run.signatures import HOST_FILE
 from nqlab.scenario import Scenario
+from nqlab.scenario.fallback import require_stack
+from nqlab.vm import memory
 from nqlab.vm.boot import boot, prepare
 from nqlab.vm.console import last_lines
 from nqlab.vm.launch import DIRECT, Launch
-from nqlab.vm.machine import Machine
+from nqlab.vm.machine import CONSOLE, Machine
 from nqlab.vm.process import Watcher
 
-FAILED = "failed"
+FAILED = output_dir.FAILED
 
 OPTIONAL_FILES = tuple(output_dir.SIGNATURES)
 
@@ -58,6 +66,7 @@ def tenants_job(scenario: Scenario, outlast_window: bool = True, launch: Launch 
             f"{scenario.origin}: tenants: there is nothing to run; add a table such as "
             "[tenants.L], with a count of 1 or more"
         )
+    require_stack(scenario)
     if not outlast_window:
         scenario = scenario.model_copy(update={"until": "done"})
     job = Job(
@@ -65,6 +74,7 @@ def tenants_job(scenario: Scenario, outlast_window: bool = True, launch: Launch 
         2 * (scenario.warmup + scenario.duration) + scenario.timeout,
         # own-start tells init that the conductor will signal the start of the workload.
         tenant_files(scenario) | {"own-start": ""},
+        needs_stack=True,
     )
     return with_guest_setup(
         job, scenario, [c.guest for c in copies_out(scenario)], bool(launch.kernel)
@@ -75,8 +85,9 @@ def run_tenants(machine: Machine, job: Job, watcher: Watcher = lambda _: None) -
     """Boot the VM, and return fio's output. Raise if fio or a command tenant fails."""
     status = boot(machine, job, watcher)
     output = (machine.folder / STDOUT).read_text(errors="replace")
+    errors = (machine.folder / STDERR).read_text(errors="replace")
+    memory.check_fio(errors, machine.memory)
     if status:
-        errors = (machine.folder / STDERR).read_text(errors="replace")
         if command := re.search(r"^tenant (\S+) exited with.*", errors, re.MULTILINE):
             raise CommandError(command[0], tenant=command[1])
         notes = ("\n" + output).partition("\n{")[0]
@@ -108,36 +119,29 @@ def _check(scenario: Scenario, out: Path, fio_build: Artifact) -> None:
 def _keep_logs(error: GuestError, scenario: Scenario, job: Job, folder: Path, out: Path) -> None:
     """Save a failed run's logs in `out`/failed.
 
-    Add their location to `error`, with the last lines of output if a command tenant failed.
+    Add their location to `error`, with the last lines of output if a command tenant failed, and
+    with advice if a tenant lacked memory.
     """
     files = logs(folder, job)
     with suppress(GuestError, OSError):
         files |= guest_files(scenario, folder)
     if isinstance(error, CommandError) and (tail := last_lines(end_of_output(files, error.tenant))):
         error.cause += f"\n{tail}"
+    if isinstance(error, CommandError | FioError):
+        console = (folder / CONSOLE).read_text(errors="replace")
+        error.cause += memory.explain(f"{error.cause}\n{console}", scenario.machine.memory)
     try:
-        output_dir.replace(out / FAILED, files, files)
+        output_dir.write_logs(out, files)
         error.logs = out / FAILED
-    except OSError as write_error:
+    except HostError as diverted:
+        error.cause += f"\n{diverted}"
+    except (OSError, InputError) as write_error:
         error.cause += f"\nThe logs could not be kept: {write_error}"
 
 
 def cause_of(error: Exception) -> str:
     """Return an error's message without the logs' location, for when the logs are temporary."""
     return error.cause if isinstance(error, GuestError) else str(error)
-
-
-def _remove_failure_logs(out: Path) -> None:
-    """Remove the files of an earlier failure, and no others: `out` may hold the user's files."""
-    failed, usual = out / FAILED, [JOB_FILE, *LOGS.values()]
-    if (failed / output_dir.LIST_FILE).exists():
-        output_dir.replace(failed, {}, ())
-    elif all((failed / name).is_file() for name in usual):  # older releases wrote no list
-        output_dir.remove(failed, usual)
-    else:
-        return
-    with suppress(OSError):
-        failed.rmdir()
 
 
 def run_prepared(
@@ -155,6 +159,7 @@ def run_prepared(
     `job` is the scenario's `tenants_job`, if the caller has made it already.
     """
     job, started = job or tenants_job(scenario, launch=launch), time.monotonic()
+    output_dir.check(scenario, out, report, bool(launch.trace))
     with scratch_folder() as folder:
         try:
             machine = prepare(scenario, build, job, folder, launch=launch)
@@ -167,13 +172,10 @@ def run_prepared(
             raise
 
         files = logs(folder, job) | run.files
-        files["host.json"] = json.dumps({"wall_s": round(time.monotonic() - started, 3)}) + "\n"
+        files[HOST_FILE] = json.dumps({"wall_s": round(time.monotonic() - started, 3)}) + "\n"
         files |= derived_files(run.result, run.timeline, judge(run.result, baseline), report)
         files[RESULT_FILE] = run.result.to_json()
-        output_dir.replace(out, files, [n for n in files if Path(n).parts[0] in (COPIED, OUTPUT)])
-
-    output_dir.remove_optional(out, files)
-    _remove_failure_logs(out)
+        output_dir.write_result(out, files)
     return run.result
 
 
@@ -187,9 +189,11 @@ def run_scenario(
 ) -> Result:
     """Run a scenario, and write result.json, the logs and, with `report`, report.html to `out`.
 
-    A failure leaves an earlier result as it was, and puts its logs in `out`/failed.
+    A failure leaves an earlier result as it was, and puts its logs in `out`/failed. Raise
+    InputError, before the VM starts, if the run could replace a file that nqlab did not write.
     """
     out, job = Path(out), tenants_job(scenario, launch=launch)
+    output_dir.check(scenario, out, report, bool(launch.trace))
     build = _check_and_build(scenario, out, launch)
     with activity(f"Running {scenario.stack}") as progress:
 
@@ -209,6 +213,8 @@ def run_scenarios(
 
     `builds` has each scenario's build, if the caller has made them already.
     """
+    for out, scenario in scenarios.items():
+        output_dir.check(scenario, out, report)
     runs = []
     for out, scenario in scenarios.items():
         job = tenants_job(scenario)

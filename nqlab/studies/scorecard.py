@@ -12,10 +12,12 @@ from nqlab.base.progress import say
 from nqlab.base.text import printable
 from nqlab.report import tables
 from nqlab.result import Result, TenantResult
+from nqlab.run import output_dir
 from nqlab.run.measure import jain
 from nqlab.run.result_cache import cached_results
 from nqlab.run.runner import run_scenario
 from nqlab.scenario import STACKS, Scenario, load_scenario
+from nqlab.scenario.fallback import require_stack
 from nqlab.scenario.load import shipped
 from nqlab.scenario.stack import Policy
 from nqlab.studies.policy_skeleton import require_policy_name
@@ -108,6 +110,7 @@ def _check_load(scenario: Scenario) -> None:
             'ionice = "realtime", and one without'
         )
     scenario.require_repeatable()
+    require_stack(scenario)
 
 
 def _verification(policy: Policy, load: Scenario) -> Scenario:
@@ -145,7 +148,9 @@ def shipped_scores(load: str | Path, settings: Sequence[str] = ()) -> dict[str, 
     scenarios: dict[str, Scenario] = {}
     for stack in STACKS:
         try:
-            scenarios[stack] = load_scenario(load, [*settings, f"stack={stack}"])
+            scenario = load_scenario(load, [*settings, f"stack={stack}"])
+            require_stack(scenario)
+            scenarios[stack] = scenario
         except InputError as error:
             say(f"{stack} is left out: {error}")
     return {stack: Score.of(result) for stack, result in cached_results(scenarios).items()}
@@ -161,6 +166,7 @@ def score(file: Path, out: Path, load: str | Path, settings: Sequence[str] = ())
     policy = Policy.read(file)
     scenario = load_scenario(load, settings, policy=policy)
     _check_load(scenario)
+    output_dir.check(scenario, out)
     try:
         verified = _verified_ios(_verification(policy, scenario), out / "verify")
         own = Score.of(run_scenario(scenario, out))

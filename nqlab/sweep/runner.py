@@ -52,6 +52,7 @@ def run_points(
         build = prepare_run(point.scenario, store.out)
         key = run_key(point.scenario, build)
         if not store.has(point.folder, key):
+            store.check(point.folder, point.scenario)
             runs[key] = point.scenario, build
             waiting[key].append(point)
     cached = len(points) - sum(map(len, waiting.values()))

@@ -3,12 +3,20 @@
 
 from pathlib import Path
 
-from nqlab.base.publish import publish
+from nqlab.base.destination import Destination
 from nqlab.sweep.experiment import Experiment
-from nqlab.sweep.outputs import SweepResult, analyse, output_files
+from nqlab.sweep.outputs import (
+    CSV_FILE,
+    PAGE_FILE,
+    SUMMARY_FILE,
+    SweepResult,
+    analyse,
+    output_files,
+)
 from nqlab.sweep.points import FULL, Form, Point, expand
 from nqlab.sweep.readings import Reading
 from nqlab.sweep.runner import run_points
+from nqlab.sweep.signatures import is_sweep_output
 from nqlab.sweep.store import open_store
 
 
@@ -34,9 +42,11 @@ def sweep(
     A point that fails is recorded in the summary, and does not raise an exception.
     """
     points = plan(experiment, form)
+    destination = Destination(out, is_sweep_output)
+    destination.check([CSV_FILE, PAGE_FILE, SUMMARY_FILE])
     with open_store(out, experiment.name) as store:
         errors = run_points(points, store, jobs, scheduler)
         readings = {p.name: Reading(store.folder(p.folder)) for p in points if p.name not in errors}
         analysis = analyse(experiment, form, points, readings, errors)
-        publish({out / name: text for name, text in output_files(experiment, analysis).items()})
+        destination.deliver(output_files(experiment, analysis))
     return analysis

@@ -26,7 +26,7 @@ class Guests:
     def prepare(self, scenario, build, job, folder, launch):
         for name in *PORTS, CONSOLE:
             (folder / name).touch()
-        return SimpleNamespace(scenario=scenario, folder=folder)
+        return SimpleNamespace(scenario=scenario, folder=folder, memory=scenario.machine.memory)
 
     def boot(self, machine, job, watcher):
         self.booted.append(machine.scenario)

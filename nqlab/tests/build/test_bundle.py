@@ -170,6 +170,16 @@ def test_a_failed_export_keeps_the_earlier_file(exported, tmp_path):
     assert set(tmp_path.iterdir()) == listing
 
 
+def test_a_bundle_replaces_a_bundle_from_anywhere_but_no_other_archive(exported, tmp_path):
+    copy, other = tmp_path / "copy.tgz", tmp_path / "other.tgz"
+    copy.write_bytes(exported[0].read_bytes())
+    export_bundle([ensure_all()], copy)
+    with tarfile.open(other, "w:gz") as archive:
+        archive.add(copy, "manifest.json")
+    with pytest.raises(InputError, match="was not written by nqlab"):
+        export_bundle([ensure_all()], other)
+
+
 def test_without_a_build_or_a_compiler_nothing_can_run(machine):
     cache = machine(None)
     diagnosis = diagnose()

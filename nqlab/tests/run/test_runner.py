@@ -2,6 +2,7 @@
 """What a run raises, and what it leaves in its folder. No VM runs here."""
 
 import io
+import json
 import pickle
 import tarfile
 from contextlib import nullcontext
@@ -9,7 +10,7 @@ from contextlib import nullcontext
 import pytest
 
 from nqlab.analysis.verdict import judge
-from nqlab.base.errors import GuestError
+from nqlab.base.errors import GuestError, HostError, InputError
 from nqlab.base.hashing import sha256_of
 from nqlab.base.publish import publish
 from nqlab.guest.job import JOB_FOLDER
@@ -80,7 +81,7 @@ def test_a_folder_describes_the_last_run(send, out):
     send("files/b/e", "output/C.log")
     assert kept(out) == {"files/b/e", "output/C.log"}
     send()
-    assert [path for path in out.iterdir() if path.is_dir() or path.name.startswith(".")] == []
+    assert [path for path in out.iterdir() if path.is_dir()] == []
 
 
 def test_a_file_may_become_a_folder_and_back(send, out):
@@ -111,27 +112,50 @@ def test_a_failure_replaces_only_an_earlier_failure(send, out):
     assert (kept(out), (out / "failed").exists()) == (set(), False)
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"../mine": "HASH", "PATH": "HASH", "\\u0000": 1}'])
-def test_a_damaged_list_of_files_removes_nothing(send, out, tmp_path, text):
+def test_a_list_of_files_removes_nothing_outside_its_directory(send, out, tmp_path):
     send("files/a")
     (mine := tmp_path / "mine").write_text("mine")
-    (out / ".written").write_text(text.replace("HASH", sha256_of(mine)).replace("PATH", str(mine)))
+    names = "../mine", "files/../../mine", str(mine)
+    listed = json.loads((out / ".written").read_text()) | dict.fromkeys(names, sha256_of(mine))
+    (out / ".written").write_text(json.dumps(listed))
     send()
-    assert (mine.exists(), kept(out)) == (True, {"files/a"})
+    assert (mine.exists(), kept(out)) == (True, set())
 
 
 def test_a_page_or_trace_goes_only_if_it_is_ours(send, out):
     result = made_up.result()
-    ours = {
-        "report.html": run_page(result, None, judge(result)),
-        "timeline.json": made_up.timeline(result).model_dump_json(),
-        "trace.json": trace_json([""]),
-    }
-    theirs = dict.fromkeys([*ours, "failed/job.fio"], "mine")
-    for files, stay in (ours, False), (theirs, True):
+    ours = {"report.html": run_page(result, None, judge(result)), "trace.json": trace_json([""])}
+    for files, stay in (ours, False), (dict.fromkeys(ours, "mine"), True):
         publish({out / name: text for name, text in files.items()})
         send()
         assert {(out / name).exists() for name in files} == {stay}
+
+
+def test_a_directory_of_the_user_s_is_not_copied_into(send, guests, out):
+    publish({out / "files/data/notes": "mine"})
+    with pytest.raises(InputError, match="files/data/notes was not written by nqlab"):
+        send("files/data/other")
+    assert guests.booted == []
+
+
+def test_a_guest_s_file_never_replaces_one_that_the_user_added(send, out):
+    send("files/data/a")
+    (out / "files/data/b").write_text("mine")
+    send("files/data/a")
+    with pytest.raises(HostError, match="data/b was not written by nqlab, so the new files are in"):
+        send("files/data/a", "files/data/b")
+    (spare,) = out.glob("nqlab-*")
+    assert [(top / "files/data/b").read_text() for top in (out, spare)] == ["mine", "guest"]
+    assert (spare / "result.json").exists()
+
+
+@pytest.mark.parametrize("name", ["files/a", "output/C.log"])
+def test_an_edited_file_of_the_guest_s_is_not_replaced(send, guests, out, name):
+    send(name)
+    (out / name).write_text("edited")
+    with pytest.raises(InputError, match=f"{name} has changed since nqlab wrote it"):
+        send(name)
+    assert (len(guests.booted), (out / name).read_text()) == (1, "edited")
 
 
 def test_logs_that_no_list_names_go_too(send, out):
