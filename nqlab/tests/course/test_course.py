@@ -21,6 +21,7 @@ from nqlab.course.worksheet import Worksheet
 from nqlab.report.tables import latency_text, throughput_text
 from nqlab.scenario import load_scenario
 from nqlab.vm import boot, console, process
+from nqlab.vm.disk_space import check_room
 
 WORKSHEETS = [lab for lab in LABS if isinstance(lab, Worksheet)]
 
@@ -259,7 +260,7 @@ def stalled(machine):
 def disk_full(machine):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
-        boot._check_room(machine.folder)
+        check_room(machine.folder, [], "", failed=False)
 
 
 @pytest.mark.parametrize("run", [1, 2], ids=["verification", "load"])
