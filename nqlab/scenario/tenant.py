@@ -41,7 +41,7 @@ FIO_OWN_DEFAULTS = {"ioengine": "psync", "direct": 0, "rw": "read", "bs": "4k", 
 # This engine sends NVMe commands to a namespace's character device, /dev/ng*.
 PASSTHROUGH_ENGINE = "io_uring_cmd"
 # These engines open no file.
-FILELESS_ENGINES = "cpuio", "exec", "null"
+FILELESS_ENGINES = "cpuio", "null"
 
 # fio options whose value is a list of CPUs.
 CPU_OPTIONS = "cpus_allowed", "log_compression_cpus", "sqthread_poll_cpu", "verify_async_cpus"

@@ -75,10 +75,9 @@ def _tenant(job: Job) -> Options:
     dropped = {*RESERVED_FIO_OPTIONS, "numjobs", "prioclass"}
     if str(job.options.get("runtime", 0)) == "0":  # fio then ignores time_based
         dropped |= {"runtime", "time_based"}
-    title = re.sub(r"[$\0-\x1f]", "_", job.title)
-    logs = {key: title for key in LOG_OPTIONS if job.options.get(key) == ""}
+    logs = {key: job.safe_title for key in LOG_OPTIONS if job.options.get(key) == ""}
     return {
-        "job": title,
+        "job": job.safe_title,
         "count": job.number("numjobs", 1),
         "ionice": IONICE[job.number("prioclass")] if has_class else "none",
         "fio": {key: value for key, value in job.options.items() if key not in dropped} | logs,

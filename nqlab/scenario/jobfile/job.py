@@ -50,6 +50,11 @@ class Job:
         return str(self.options.get("name", self.title))
 
     @property
+    def safe_title(self) -> str:
+        """The title without what fio would interpret in an option's value."""
+        return re.sub(r"[$\0-\x1f]", "_", self.title)[:255]
+
+    @property
     def engine(self) -> str:
         return str(self.options.get("ioengine", "psync"))
 

@@ -11,6 +11,7 @@ _NO_METADATA = "the namespaces have no metadata"
 REFUSED_VALUES = {
     "ioengine=net": _NO_NETWORK,
     "ioengine=netsplice": _NO_NETWORK,
+    "ioengine=exec": "the guest lacks the host's programs; use a tenant with a command",
     "ioengine=sg": "the guest has no SCSI device",
     "ioengine=mtd": "the guest has no MTD device",
     "zonemode=zbd": "the drive has no zoned namespace",

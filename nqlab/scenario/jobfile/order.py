@@ -9,7 +9,7 @@ also a fio group of its own, so what fio does by group has to be told the file's
 from collections.abc import Mapping
 from itertools import accumulate
 
-from nqlab.base.units import TIME
+from nqlab.base.units import MS, TIME
 from nqlab.scenario.fio_syntax import parse_time
 from nqlab.scenario.jobfile.job import Job, Options
 
@@ -18,6 +18,10 @@ Jobs = Mapping[str, Job]
 
 # Options that act when a job is set up, which is too early for a job that waits.
 SET_UP_OPTIONS = "exec_prerun", "pre_read", "verify_state_load"
+
+# fio leaves 100 ms or more between a job's end and the start of one that waited for it, and the
+# drive empties its write buffer meanwhile. This is enough for that, and spares a short `duration`.
+PAUSE_MS = 20
 
 
 def _numbered(jobs: Jobs, *separators: str) -> dict[str, int]:
@@ -108,8 +112,8 @@ def timetable(jobs: Jobs) -> dict[str, Options]:
         if after:
             _check_waiting(job, [jobs[other] for other in after])
             # fio counts the delay from the run's start, and not from the end of the wait.
-            tenants[name]["start"] = TIME.format(_delay(job))
-            job.options.pop("startdelay", None)
+            tenants[name]["start"] = TIME.format(max(_delay(job) - PAUSE_MS * MS, 0))
+            job.options["startdelay"] = f"{PAUSE_MS}ms"
         if exit_together:
             job.options["exit_group"] = groups[name]
     return tenants

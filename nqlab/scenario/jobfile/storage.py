@@ -33,7 +33,8 @@ FILES = "files"
 WORKING_DIRECTORY = "/root"
 
 # What the guest has as any Linux does, and is no drive.
-_IN_GUEST = re.compile(r"/dev/(null|zero|full|u?random|shm/.+)")
+_IN_GUEST = re.compile(r"/dev/(null|zero|full|u?random)")
+_DEVICE = re.compile(r"/dev/(?!shm/)")
 _GENERIC_DEVICE = re.compile(r"/dev/ng(?=\d+n\d+$)")
 
 
@@ -51,12 +52,12 @@ def _paths(job: Job, thread: int = 0) -> list[str]:
     count = max(job.number("nrfiles", 1), 1)
     if job.files:
         return [_absolute(name) for name in job.files[:count]]
-    if count == 1 and job.title.startswith("/dev/"):  # fio takes such a title as the file
+    if count == 1 and _DEVICE.match(job.title):  # fio takes such a title as the file
         return [_absolute(job.title)]
     pattern = job.options.get("filename_format", DEFAULT_FILENAME_FORMAT)
     if "directory" in job.options:
         pattern = f"{_folders(job)[thread % len(_folders(job))]}/{pattern}"
-    known = {"jobname": job.title, "jobnum": thread, "clientuid": ""}
+    known = {"jobname": job.safe_title, "jobnum": thread, "clientuid": ""}
     return [
         _absolute(fill_format(pattern, filenum=n, **known)) for n in range(min(count, MAX_JOBS))
     ]
@@ -69,7 +70,7 @@ def _threads(job: Job) -> range:
 def _uses_files(job: Job) -> bool:
     if job.engine in FILELESS_ENGINES or "read_iolog" in job.options:
         return False
-    kinds = {path.startswith("/dev/") for path in _paths(job)}
+    kinds = {bool(_DEVICE.match(path)) for path in _paths(job)}
     if len(kinds) > 1:
         raise job.refusal("filename", "must name only devices, or only files")
     return kinds == {False}
@@ -84,7 +85,8 @@ def _file_names(job: Job) -> list[str]:
     """Return the absolute paths of a job's files, with the keywords of filename_format left in."""
     if job.files:
         return _paths(job)
-    pattern = fill_format(job.options.get("filename_format", "$jobname"), jobname=job.title)
+    pattern = job.options.get("filename_format", DEFAULT_FILENAME_FORMAT)
+    pattern = fill_format(pattern, jobname=job.safe_title)
     if "directory" not in job.options:
         return [_absolute(pattern)]
     return [_absolute(f"{folder}/{pattern}") for folder in _folders(job)]
@@ -195,6 +197,8 @@ class Storage:
         options, names = job.options, tuple(_paths(job))
         if not (_extent(job) or job.number("fill_device") or names in self._space):
             raise job.refusal("size", "a job that uses files must have a size, in bytes")
+        if "trim" in str(options.get("rw")) and job.engine != "falloc":
+            raise job.refusal(f"rw={options['rw']}", "only ioengine=falloc can trim a file")
         copies = max(job.number("nrfiles", 1), 1) * (1 if job.files else len(_threads(job)))
         self._space[names] = max(self._space.get(names, 0), _extent(job) * copies)
         nsid = self._namespace(FILES, job, NAMESPACE_SIZE + sum(self._space.values()))
@@ -208,10 +212,8 @@ class Storage:
             base = folders[0] if folders else self._root
             options["filename"] = join_names(posixpath.relpath(name, base) for name in names)
             del options["nrfiles"]
-        elif not folders and "filename_format" in options:
-            options["filename_format"] = posixpath.relpath(_file_names(job)[0], self._root)
         elif not folders:
-            folders = [WORKING_DIRECTORY]
+            options["filename_format"] = posixpath.relpath(_file_names(job)[0], self._root)
         if folders and folders != [self._root]:
             options["directory"] = join_names(posixpath.relpath(f, self._root) for f in folders)
         return {"namespaces": [nsid]}

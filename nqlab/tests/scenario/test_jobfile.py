@@ -160,6 +160,8 @@ def test_a_device_for_each_thread(tmp_path):
         ("[a]\nfilename=/data\n[b]\nfilename=data", ["data", "root/data"]),
         ("[a]\nfilename=x/../../../data\n[b]\nfilename=//data", ["data", "data"]),
         ("filename=/a/data\n[a]\ndirectory=/b", ["a/data"]),
+        ("[read/write]", ["write.$jobnum.$filenum"]),
+        ("[a]\n[$b]\ndirectory=/x", ["root/a.$jobnum.$filenum", "x/_b.$jobnum.$filenum"]),
         ("[a b]\n[a b]", ["a b.$jobnum.$filenum"] * 2),
         ("[a]\nfilename_format=/x/$jobnum/f\n[b]\nfilename=/y/f", ["x/$jobnum/f", "y/f"]),
     ],
@@ -189,8 +191,8 @@ def test_there_are_as_many_cpus_as_a_job_names(tmp_path):
 
 
 def test_a_waiting_job_s_delay_counts_from_the_start(tmp_path):
-    b = load(tmp_path, f"{DISK}[a]\n[b]\nwait_for=a\nstartdelay=20ms").tenants["b"]
-    assert (b.after, b.start, b.fio.get("startdelay")) == (["a"], 20_000_000, None)
+    b = load(tmp_path, f"{DISK}[a]\n[b]\nwait_for=a\nstartdelay=50ms").tenants["b"]
+    assert (b.after, b.start, b.fio.get("startdelay")) == (["a"], 30_000_000, "20ms")
 
 
 def test_includes_and_variables(tmp_path, monkeypatch):
@@ -250,6 +252,7 @@ def test_an_external_engine_is_never_given_to_fio_on_the_host(tmp_path, monkeypa
         ("[a]\nfilename=/dev/sda:data", "filename: must name only devices, or only files"),
         ("[a]\nfilename=/dev/ng0n1", "ioengine=psync: cannot use /dev/ng0n1"),
         ("[a]\nread_iolog=nowhere", "read_iolog: .*No such file"),
+        ("[a]\nsize=1m\nrw=randtrim", "rw=randtrim: only ioengine=falloc can trim a file"),
         ("[a]\nopendir=/srv", "opendir=/srv: the guest cannot see"),
         (f"{DISK}[a]\nioengine=io_uring_cmd", "ioengine=io_uring_cmd: cannot use /dev/sda"),
         (f"{DISK}[a]\nzonemode=zbd\nzonesize=1m", "zonemode=zbd: the drive has no zoned"),
