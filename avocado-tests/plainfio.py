@@ -14,6 +14,7 @@ from pathlib import PurePosixPath
 
 from labtest import LabTest
 
+from nqlab.base.errors import GuestError
 from nqlab.result import TENANT_OPERATIONS
 from nqlab.run.runner import run_scenario
 from nqlab.scenario import load_scenario
@@ -24,7 +25,15 @@ while read -r key value; do [ "$key" = Cpus_allowed_list: ] && cpus=$value; done
 read -r _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ nice _ </proc/self/stat
 echo "$JOB CPUs $cpus, nice $nice, $(ionice)" >>/run/probed
 """
+ERROR = re.compile(r"fio: pid=\d+, err=(\d+)")
 JOB_HEADER = re.compile(r"(?m)^[ \t]*\[(?!global).*")
+
+# A hit in the page cache takes about a microsecond, and its mean moves by a part of that.
+LATENCY_FLOOR_US = 0.5
+
+
+class BothFail(Exception):
+    """A job fails through nqlab with an error that it also has in plain fio."""
 
 
 @dataclass
@@ -108,18 +117,19 @@ class DifferentialTest(LabTest):
         return jobs
 
     def through_plain_fio(self, text, *settings):
-        """Return each job's Figures. The probes would delay the jobs, so they get a second run."""
-        file = self.job_file(with_options(text, "description={job};group_reporting=0"))
+        """Return each job's Figures, and fio's errors. The probes get a run of their own."""
+        file = self.job_file(text)
+        imported = load_scenario(file, settings)
+        file.write_text(with_options(text, "description={job};group_reporting=0"))
         brief = f"{probe_option('{job}')};startdelay=0;ramp_time=0;time_based=0;runtime=1us"
         (file.parent / "probe").write_text(PROBE)
         (file.parent / "probe.fio").write_text(with_options(re.sub("exitall.*", "", text), brief))
-        imported = load_scenario(file, settings)
         tables = imported.model_dump(mode="json", include={"namespaces"})["namespaces"]
         keys = "size", "data", "filesystem"
         namespaces = (",".join(f"{k}='{table[k]}'" for k in keys if table[k]) for table in tables)
         script = [
             *make_paths(text, imported),
-            "fio --eta=never --output-format=json --output=/run/report /run/jobs.fio >&2",
+            "fio --eta=never --output-format=json /run/jobs.fio >/run/report || true",
             "fio --eta=never /run/probe.fio >/dev/null || true",
             "cat /run/report /run/probed",
         ]
@@ -134,22 +144,28 @@ class DifferentialTest(LabTest):
         report, end = json.JSONDecoder().raw_decode(output, ("\n" + output).index("\n{"))
         jobs = defaultdict(Figures)
         for thread in report["jobs"]:
+            job = jobs[int(thread["desc"])]
             for operation in TENANT_OPERATIONS:
                 done = thread[operation]
                 mean_us = done["lat_ns"]["mean"] / 1000
-                jobs[int(thread["desc"])].add(
-                    operation, done["lat_ns"]["N"], done["io_bytes"], mean_us
-                )
+                job.add(operation, done["lat_ns"]["N"], done["io_bytes"], mean_us)
         add_probed(jobs, output[end:].strip())
-        return jobs
+        return jobs, set(ERROR.findall(output))
 
     def disagreements(self, text, *settings, amounts=0.0, latency=0.1):
         """Run a job file both ways, and return a line for each figure that differs.
 
-        `amounts` is the tolerance for requests and bytes, and `latency` that for mean latency.
+        `latency` is the tolerance for mean latency. With a tolerance for `amounts`, requests and
+        bytes may differ by that and one request. Raise BothFail if fio fails alike both ways.
         """
-        ours, plain = self.through_nqlab(text, *settings), self.through_plain_fio(text, *settings)
-        lines = []
+        plain, errors = self.through_plain_fio(text, *settings)
+        try:
+            ours = self.through_nqlab(text, *settings)
+        except GuestError as failure:
+            if errors & set(ERROR.findall(str(failure))):
+                raise BothFail from None
+            return [str(failure)]
+        lines = [f"plain fio fails with error {error}" for error in errors]
 
         def compare(what, a, b, tolerance):
             self.log.info("%s: %s and %s", what, a, b)
@@ -160,10 +176,11 @@ class DifferentialTest(LabTest):
             a, b = ours[job], plain[job]
             if a.threads != b.threads:
                 lines.append(f"job {job}: {a.threads} through nqlab, {b.threads} through plain fio")
-            for operation in a.ios | b.ios:
-                what = f"job {job}: {operation}"
-                compare(f"{what} requests", a.ios[operation], b.ios[operation], amounts)
-                compare(f"{what} bytes", a.bytes[operation], b.bytes[operation], amounts)
+            for operation, most in (a.ios | b.ios).items():
+                what, tolerance = f"job {job}: {operation}", amounts and amounts + 1 / most
+                compare(f"{what} requests", a.ios[operation], b.ios[operation], tolerance)
+                compare(f"{what} bytes", a.bytes[operation], b.bytes[operation], tolerance)
                 if operation in a.ios & b.ios:
-                    compare(f"{what} latency", a.mean_us(operation), b.mean_us(operation), latency)
+                    means = a.mean_us(operation), b.mean_us(operation)
+                    compare(f"{what} latency", *means, max(latency, LATENCY_FLOOR_US / max(means)))
         return lines
