@@ -12,7 +12,8 @@ from nqlab.base.errors import BuildError
 SNAPSHOT = "https://snapshot.debian.org"
 
 # This file from python-apt-common names Debian's default mirror, even on an Ubuntu host.
-DEBIAN_TEMPLATE = Path("/usr/share/python-apt/templates/Debian.info")
+# It is Debian.info in Debian 12, and debian.info in Debian 13.
+TEMPLATES = Path("/usr/share/python-apt/templates")
 
 # Where each of the two archives keeps the files of the main section.
 POOL, SECURITY_POOL = "pool/main", "pool/updates/main"
@@ -36,7 +37,7 @@ def _host_apt_source(label: str) -> str:
 
 
 def _default_mirror() -> str:
-    template = DEBIAN_TEMPLATE.read_text() if DEBIAN_TEMPLATE.exists() else ""
+    template = "".join(file.read_text() for file in TEMPLATES.glob("[Dd]ebian.info"))
     if not (found := re.search(r"(?m)^BaseURI: (\S+/debian)/?$", template)):
         raise BuildError(
             "no Debian mirror is known: install python-apt-common, or name one in NQLAB_MIRROR"

@@ -187,9 +187,13 @@ def test_a_host_whose_apt_has_no_debian_source_gets_debians_own_mirror(tmp_path,
     assert re.fullmatch(r"https?://[\w.]+\.debian\.org/debian", mirrors.mirror())
     assert mirrors.security_mirror() == f"{mirrors.mirror()}-security"
 
-    monkeypatch.setattr(mirrors, "DEBIAN_TEMPLATE", tmp_path / "absent")
+    monkeypatch.setattr(mirrors, "TEMPLATES", tmp_path)
     with pytest.raises(BuildError, match=r"python-apt-common.*NQLAB_MIRROR"):
         mirrors.mirror()
+    for name in "Debian.info", "debian.info":
+        (tmp_path / name).write_text(f"BaseURI: https://example.org/{name}/debian/\n")
+        assert mirrors.mirror() == f"https://example.org/{name}/debian"
+        (tmp_path / name).unlink()
 
 
 def test_locked_packages_outlast_updates_until_the_lock_is_refreshed(packaged, server):
