@@ -6,7 +6,9 @@ A run's inputs and outputs all pass through the scheduler, so no shared file sys
 
 import io
 import logging
+import os
 import pickle
+import stat
 from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
@@ -43,7 +45,7 @@ class PackedRun:
     paths: list[str]
     """The relative input paths. The pickled scenario refers to each by its index here."""
     files: dict[str, tuple[int, bytes] | None]
-    """The mode and content of each file, by relative path; None for a directory."""
+    """The mode and content of each file or link, by relative path; None for a directory."""
 
 
 def _check_size(scenario: Scenario) -> None:
@@ -56,15 +58,19 @@ def _check_size(scenario: Scenario) -> None:
         )
 
 
+def _packed(file: Path) -> tuple[int, bytes] | None:
+    if file.is_symlink():  # the guest gets the link, and not what it leads to
+        return stat.S_IFLNK, bytes(file.readlink())
+    return (file.stat().st_mode, file.read_bytes()) if file.is_file() else None
+
+
 def pack(scenario: Scenario, build: Build) -> PackedRun:
     """Pickle `scenario` and read the files that it names, to send to a worker."""
     pickler = ScenarioPickler(scenario)
     paths = [f"{number}/{path.resolve().name}" for number, path in enumerate(pickler.paths)]
     files = {
-        str(name / file.relative_to(path)): (
-            (file.stat().st_mode, file.read_bytes()) if file.is_file() else None
-        )
-        for name, path in zip(paths, pickler.paths, strict=True)
+        str(name / file.relative_to(path)): _packed(file)
+        for name, path in zip(paths, map(Path.resolve, pickler.paths), strict=True)
         for file in (path, *path.rglob("*"))
     }
     return PackedRun(build_identity(scenario, build), pickler.stream.getvalue(), paths, files)
@@ -74,7 +80,9 @@ def unpack(parcel: PackedRun, folder: Path) -> Scenario:
     """Write the input files into `folder`, and return the scenario, which now refers to them."""
     for name, file in parcel.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        if file:
+        if file and stat.S_ISLNK(file[0]):
+            (folder / name).symlink_to(os.fsdecode(file[1]))
+        elif file:
             (folder / name).write_bytes(file[1])
             (folder / name).chmod(file[0])
         else:

@@ -9,8 +9,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from nqlab.analysis.figures import RATES
 from nqlab.base.units import MS, SECOND
-from nqlab.result import Result, load_result
+from nqlab.result import TENANT_OPERATIONS, Result, load_result
 from nqlab.result.timeline import load_timeline
 from nqlab.scenario import expect
 from nqlab.scenario.table import suggest
@@ -56,7 +57,12 @@ class Reading:
 
     @cached_property
     def _dump(self) -> dict[str, Any]:
-        return self.result.model_dump(by_alias=True)
+        """The result as a dict, in which a rate that was not measured is unknown, and not 0."""
+        dump = self.result.model_dump(by_alias=True)
+        for tenant in (each for each in dump["tenants"].values() if not each["rates_measured"]):
+            for figures in filter(None, (tenant, *map(tenant.get, TENANT_OPERATIONS))):
+                figures.update(dict.fromkeys(RATES))
+        return dump
 
     def _timeline(self) -> dict[str, Any]:
         if not (timeline := load_timeline(self.folder)):

@@ -13,7 +13,8 @@ from nqlab.report.csv_files import tenants_csv
 from nqlab.report.tables import ratio_rows, show_results
 from nqlab.result import load_result
 from nqlab.scenario import load_scenario
-from nqlab.tests.made_up import result, tenant
+from nqlab.sweep.readings import Reading
+from nqlab.tests.made_up import result, store, tenant
 
 
 def findings(result, key, bound):
@@ -50,13 +51,15 @@ def test_a_command_s_requests_are_not_timed(key):
         load_scenario("hol", ["tenants.C={command='true'}", f"expect.tenants.C.{key}=< 1"])
 
 
-def test_a_rate_that_was_not_measured_is_shown_nowhere(capsys):
+def test_a_rate_that_was_not_measured_is_shown_nowhere(tmp_path, capsys):
     brief = result(L=tenant().model_copy(update={"rates_measured": False, "active_s": 2e-6}))
     why = "L ran for 2 µs of the measured time, which is too short to give a rate"
     assert findings(brief, "tenants.L.read.iops", "< 9999") == [(False, why)]
     row = next(csv.DictReader(tenants_csv(brief).splitlines()))
     assert (row["ios"], row["iops"], row["read.bytes_per_s"]) == ("2000", "", "")
     assert ratio_rows({"a": result(), "b": brief})[0][2] == "-"
+    swept = Reading(store(tmp_path / "point", brief)).tree("tenants")["L"]
+    assert (swept["ios"], swept["iops"], swept["read"]["bytes_per_s"]) == (2000, None, None)
     show_results({"a": brief})
     text = capsys.readouterr().out
     assert why in text and "MB/s" not in text

@@ -350,6 +350,17 @@ def test_input_files_travel_with_a_point(with_image, tmp_path):
     assert run_key(theirs, build()) == key
 
 
+def test_a_link_in_a_copied_directory_travels_as_a_link(experiment, tmp_path):
+    loaded = experiment("set.guest.copy_in = ['tree:/tree']\naxes.seed = [1]")
+    (tree := loaded.file.with_name("tree")).mkdir()
+    (tree / "file").write_text("content")
+    (tree / "link").symlink_to("file")
+    (tree / "dangling").symlink_to("/nowhere")
+    ours = plan(loaded)[0].scenario
+    theirs = unpack(pack(ours, build()), tmp_path / "worker")
+    assert theirs.guest.copy_in[0].identity() == ours.guest.copy_in[0].identity()
+
+
 def test_only_an_intact_point_with_the_same_key_is_kept(tmp_path):
     with open_store(tmp_path / "a", "one") as store:
         store.keep("p", "key", Outcome({"result.json": b"1"}))
