@@ -6,8 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePath
 
-from nqlab.analysis.comparison import compare_results
-from nqlab.analysis.differences import change_text, scenario_differences, scenario_id
+from nqlab.analysis.differences import scenario_differences, scenario_id
 from nqlab.report import tables
 from nqlab.report.drives import drives_table, garbage_collection
 from nqlab.report.notes import first_few, tenant_notes
@@ -26,8 +25,6 @@ COMPARE_FILE = "compare.html"
 MAX_RUNS = MAX_LINES
 MAX_TENANTS_CHARTED = 4
 
-# The figures that are compared with the first run's, by their headings.
-CHANGES = {"throughput": "bytes_per_s", "mean": "latency_us.mean", "p99": "latency_us.p99"}
 
 Runs = Mapping[str, tuple[Result, Timeline | None]]
 
@@ -42,18 +39,12 @@ def _strip_common_prefix(runs: Runs) -> Runs:
 
 
 def _changes(results: Mapping[str, Result]) -> Table:
-    (name, first), *others = results.items()
-    rows = []
-    for label, result in others:
-        ratios = compare_results(first, result).ratios
-        for tenant in filter(first.tenants.__contains__, result.tenants):
-            changes = (ratios.get(f"tenants.{tenant}.{key}") for key in CHANGES.values())
-            rows.append([label, tenant, *map(change_text, changes)])
     explanation = (
         "Higher is better for throughput, and lower for latency. A dash stands where either run "
         "lacks the figure, or the first has 0."
     )
-    return Table(f"Compared with {name}", explanation, ["run", "tenant", *CHANGES], rows, names=2)
+    headings, rows = ["run", "tenant", *tables.RATIO_HEADINGS], tables.ratio_rows(results)
+    return Table(f"Compared with {next(iter(results))}", explanation, headings, rows, names=2)
 
 
 def _tables(results: Mapping[str, Result], tenants: list[str]) -> Iterator[Table]:

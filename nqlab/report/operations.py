@@ -1,24 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The table that gives a tenant's reads, writes and trims apart."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from nqlab.report.page import Table
-from nqlab.report.tables import TENANT_HEADINGS, latency_text, throughput_text
-from nqlab.result import Result, TenantResult
-
-
-def _rows(tenant: TenantResult) -> Iterator[list[str]]:
-    """Yield a row for each operation, unless the tenant only read or only wrote."""
-    if len(tenant.operations) < 2 and "trim" not in tenant.operations:
-        return
-    for name, operation in tenant.operations.items():
-        rates = f"{operation.iops:,.0f}", throughput_text(operation.bytes_per_s)
-        yield [
-            *(f"{name}s", f"{operation.ios:,}"),
-            *(rate if tenant.rates_measured else "-" for rate in rates),
-            *map(latency_text, operation.latency_us.model_dump().values()),
-        ]
+from nqlab.report.tables import TENANT_HEADINGS, operation_cells
+from nqlab.result import Result
 
 
 def operations_table(results: Mapping[str, Result]) -> Table:
@@ -31,10 +18,10 @@ def operations_table(results: Mapping[str, Result]) -> Table:
         "A dash stands where there were too few requests, or too little time.",
         [*names, "kind", "requests", *TENANT_HEADINGS],
         [
-            [*[name, label][: len(names)], *row]
+            [*[name, label][: len(names)], f"{kind}s", f"{tenant.operations[kind].ios:,}", *cells]
             for label, result in results.items()
             for name, tenant in result.tenants.items()
-            for row in _rows(tenant)
+            for kind, cells in operation_cells(tenant).items()
         ],
         names=len(names) + 1,
     )

@@ -7,7 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from nqlab.analysis.differences import build_differences, scenario_differences
+from nqlab.analysis.comparison import compare_results
+from nqlab.analysis.differences import build_differences, change_text, scenario_differences
 from nqlab.analysis.figures import why_missing
 from nqlab.analysis.verdict import Verdict
 from nqlab.base.text import printable
@@ -17,6 +18,7 @@ from nqlab.result import DriveResult, OperationResult, Result, TenantResult
 MODELLED = "Modelled, in guest time."
 POWER_CUT = "the power was cut, so nothing was measured"
 RATIO_HEADINGS = ["throughput", "mean", "p99"]
+RATIO_KEYS = "bytes_per_s", "latency_us.mean", "latency_us.p99"
 TENANT_HEADINGS = ["IOPS", "throughput", "mean", "p50", "p99", "p99.9", "max"]
 
 # The most tenants that a note under a table names.
@@ -54,11 +56,11 @@ def tenant_cells(tenant: TenantResult) -> list[str]:
     return _cells(tenant, tenant.rates_measured)
 
 
-def _operation_rows(tenant: TenantResult) -> Iterator[list[str]]:
-    """Yield a row for each of a tenant's operations, unless it only reads or only writes."""
-    if len(tenant.operations) > 1 or "trim" in tenant.operations:
-        for name, figures in tenant.operations.items():
-            yield [f"  {name}s", *_cells(figures, tenant.rates_measured)]
+def operation_cells(tenant: TenantResult) -> dict[str, list[str]]:
+    """Format each of a tenant's operations apart, unless it only reads or only writes."""
+    if len(tenant.operations) < 2 and "trim" not in tenant.operations:
+        return {}
+    return {name: _cells(each, tenant.rates_measured) for name, each in tenant.operations.items()}
 
 
 def _listed(items: list[str]) -> str:
@@ -107,8 +109,8 @@ def show_results(results: Mapping[str, Result]) -> None:
     for label, result in results.items():
         for name, tenant in result.tenants.items():
             table.add_row(*map(printable, [label, name][-len(names) :]), *tenant_cells(tenant))
-            for row in _operation_rows(tenant):
-                table.add_row(*[""] * (len(names) - 1), *row)
+            for operation, cells in operation_cells(tenant).items():
+                table.add_row(*[""] * (len(names) - 1), f"  {operation}s", *cells)
         drives = (f"drive {n}: {drive_text(drive)}" for n, drive in enumerate(result.drives))
         prefix = f"{label}: " if len(results) > 1 else ""
         notes += [prefix + note for note in (*_tenant_notes(result), *drives)]
@@ -124,27 +126,16 @@ def show_verdict(verdict: Verdict) -> None:
         show("", *verdict.notes, *lines, f"{verdict.summary}.")
 
 
-def _ratio_text(value: float | None, reference: float | None) -> str:
-    if value is None or not reference:
-        return "-"
-    ratio = value / reference
-    return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:#.3g}×"
-
-
 def ratio_rows(results: Mapping[str, Result]) -> list[list[str]]:
     """Return rows of run, tenant, and the tenant's figures relative to the first run's."""
-
-    def figures(tenant: TenantResult) -> list[float | None]:
-        throughput = tenant.bytes_per_s if tenant.rates_measured else None
-        return [throughput, tenant.latency_us.mean, tenant.latency_us.p99]
-
     (_, first), *others = results.items()
-    return [
-        [label, name, *map(_ratio_text, figures(tenant), figures(first.tenants[name]))]
-        for label, result in others
-        for name, tenant in result.tenants.items()
-        if name in first.tenants
-    ]
+    rows = []
+    for label, result in others:
+        ratios = compare_results(first, result).ratios
+        for tenant in filter(first.tenants.__contains__, result.tenants):
+            changes = (ratios.get(f"tenants.{tenant}.{key}") for key in RATIO_KEYS)
+            rows.append([label, tenant, *map(change_text, changes)])
+    return rows
 
 
 def differences_text(results: Mapping[str, Result]) -> str:
@@ -166,7 +157,7 @@ def _table_of(names: list[str], figures: list[str], rows: list[list[str]]) -> Ta
 def show_comparison(results: Mapping[str, Result]) -> None:
     show_results(results)
     if rows := ratio_rows(results):
-        title = f"As multiples of {next(iter(results))}:"
+        title = f"Compared with {next(iter(results))}:"
         show("", title, _table_of(["run", "tenant"], RATIO_HEADINGS, rows))
     if len(results) > 1:
         show("", differences_text(results))

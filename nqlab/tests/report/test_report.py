@@ -175,7 +175,7 @@ def test_compare(tmp_path, monkeypatch):
     made_up.store(tmp_path / "cut", made_up.power_cut())
     done = nqlab("compare", "a", odd, "cut", "--out", "new/both")
     assert done.exit_code == 0, done.stderr
-    assert re.search(r"=\[b\]\S\S +L +4.00× +0.250× +0.250×", done.stdout)
+    assert re.search(r"=\[b\]\S\S +L +4× higher +4× lower +4× lower", done.stdout)
     assert re.search("stack +vanilla +daredevil +daredevil", done.stdout)
     assert "cut: the power was cut" in done.stdout
     sheet = rows((tmp_path / "new/both/compare.csv").read_text())
