@@ -57,8 +57,8 @@ class Arm64(EmulatorTest):
 
         (folder := Path(self.workdir, "emulated")).mkdir()
         (folder / "firmware").symlink_to(build.folder / "firmware")
-        command = ["qemu-aarch64", "-L", f"/usr/{TRIPLET}", "-E", f"LD_LIBRARY_PATH={search}"]
-        command.append(str(build.folder / EMULATOR))
+        # Use the root's own dynamic loader: that of another build of glibc hangs.
+        command = ["qemu-aarch64", "-L", str(root), str(build.folder / EMULATOR)]
         (folder / EMULATOR).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         (folder / EMULATOR).chmod(0o755)
         return replace(build, folder=folder)
