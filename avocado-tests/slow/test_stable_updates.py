@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Each series applies to every version that a build could take in place of its pin."""
+"""The patches apply to every version that a build could take in place of its pin.
+
+An optional series need not: a build leaves out one that does not apply.
+"""
 
 import subprocess
 import tempfile
@@ -14,9 +17,7 @@ from nqlab.build.recipe import load_recipe
 class StableUpdates(Test):
     def assert_applies_to_all_on_offer(self, component):
         recipe = load_recipe(component)
-        pin, served = recipe.source, []
-        patches = [*recipe.patches]
-        patches += [patch for series in recipe.optional_series.values() for patch in series.patches]
+        pin, patches, served = recipe.source, recipe.patches, []
         with downloads.downloading() as steps, debian.archive(steps) as index:
             for version in sources.candidates(pin, index.source_versions(pin.package)):
                 with tempfile.TemporaryDirectory(dir=self.workdir) as name:

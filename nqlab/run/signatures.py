@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Recognise a run's files without the list of written files, in which release 0.1 omitted them.
+"""Recognise a run's files that are in no list of written files, as in the first release.
 
 A user may well have a job.fio, a fio.json or a log, so those also need a result.json beside them.
 """

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Recognise a sweep's files without the list of written files, which release 0.1 did not keep."""
+"""Recognise a sweep's files that are in no list of written files, as in the first release."""
 
 import json
 from contextlib import suppress

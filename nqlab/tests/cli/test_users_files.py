@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """No command replaces a file that nqlab did not write, and each can reuse what it did write.
 
-directories.tar.gz has the outputs of release 0.1, with the pages cut short. Never regenerate it.
+directories.tar.gz has the first release's outputs, with the pages cut short. Never regenerate it.
 """
 
 import os
