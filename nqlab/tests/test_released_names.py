@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Programs written against a released nqlab keep working. Never regenerate names.txt.
+"""Programs written against a released nqlab keep working. Never regenerate the lists.
 
-Each of its lines is a module and the public names that the module defined. A function, method
-or constructor is followed by its parameters, with = after those that had a default.
+imports.txt has the names that each module imported from the rest of nqlab. Each line of names.txt
+is a module and the public names that the module defined. A function, method or constructor is
+followed by its parameters, with = after those that had a default.
 """
 
 import inspect
@@ -43,6 +44,13 @@ def test_every_released_name_imports_by_its_old_path(path):
         found = attrgetter(name)(module)
         if called:
             assert_takes(found, parameters)
+
+
+def test_every_name_that_a_released_module_took_from_another_still_imports():
+    lines = map(str.split, NAMES.with_name("imports.txt").read_text().splitlines())
+    pairs = [(path, name) for path, *names in lines for name in names]
+    assert [pair for pair in pairs if not hasattr(import_module(pair[0]), pair[1])] == []
+    assert import_module("nqlab.run").Scenario is import_module("nqlab.scenario").Scenario
 
 
 def python(*arguments):
