@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The scenario that repeats a measured run on a modelled drive."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import count, islice
+from typing import Any
+
+from nqlab.base.units import GIB, KIB, MIB, MS, SECOND, US
+from nqlab.guest.setup import device_path
+from nqlab.measured.model import Row, Run
+from nqlab.scenario import Device, Scenario, load_scenario
+from nqlab.scenario.model import MAX_CPUS
+
+NAMESPACE_SIZE = 64 * GIB
+
+# The guest has no SPDK. A job that used it runs io_uring instead, on a vCPU so fast that a request
+# costs about the half microsecond that it does under SPDK.
+SPDK_STAND_IN = {"ioengine": "io_uring", "fixedbufs": 1, "registerfiles": 1}
+SPDK_MIPS = 16_000
+
+# A run lasts until each tenant has this many requests behind its percentiles,
+REQUESTS = 4000
+# until the slowest requests have come and gone this many times,
+TAILS = 20
+# and until writers have filled the drive's buffer and met many bursts of garbage collection,
+WRITTEN = 512 * MIB
+# unless that would take more than this much work, counted in 4 KiB requests.
+MAX_WORK = 250_000
+# A large request is the work of one small request, and of one more for each of these.
+WORK_BYTES = 96 * KIB
+
+
+@dataclass(frozen=True)
+class Rig:
+    """The modelled drive and the host that runs are replayed on."""
+
+    profile: str
+    """A profile file, or the name of a shipped one."""
+    host_cpus: int = MAX_CPUS
+    """The CPUs of the measured host. Jobs beyond this number share them."""
+    device: Mapping[str, object] = field(default_factory=dict)
+    """[device] keys that replace the profile's."""
+    effort: float = 1
+    """A factor on the length of each run."""
+
+
+def tenant_name(number: int) -> str:
+    """Return the scenario's name for the row of a run with this index."""
+    return f"row{number}"
+
+
+def _duration(run: Run, effort: float) -> int:
+    wanted = max(
+        max(REQUESTS / row.iops * SECOND, TAILS * (row.p99_us or row.mean_us) * US)
+        for row in run.rows
+    )
+    written = sum(row.iops * row.block_size for row in run.rows if row.writes) / run.drives
+    if written and (len(run.rows) > 1 or _precondition(run) == "steady"):
+        wanted = max(wanted, WRITTEN / written * SECOND)
+    work = sum(row.iops * (1 + row.block_size / WORK_BYTES) for row in run.rows)
+    return max(round(effort * min(wanted, MAX_WORK / work * SECOND) / MS), 2) * MS
+
+
+def _precondition(run: Run) -> str:
+    """Return the state of the flash. Random writes before or during the run make it steady.
+
+    If the state is not known, readers had data to read, and writers alone had an empty drive.
+    """
+    if run.state in ("empty", "full", "steady"):
+        return run.state
+    if "random" in run.state or any(row.rw == "randwrite" for row in run.rows):
+        return "steady"
+    return "full" if run.state or not all(row.writes for row in run.rows) else "empty"
+
+
+def _placement(run: Run, host_cpus: int) -> list[list[int]]:
+    """Return the vCPUs of each row. Jobs that were not confined take the next ones in turn."""
+    named = sorted({cpu for row in run.rows for cpu in row.cpus})
+    turns = (number % host_cpus for number in count(len(named)))
+    return [
+        [named.index(cpu) % host_cpus for cpu in row.cpus]
+        or list(islice(turns, row.jobs))[:host_cpus]
+        for row in run.rows
+    ]
+
+
+def _tenant(run: Run, row: Row, cpus: list[int]) -> dict[str, Any]:
+    engine = {"ioengine": run.engine, **dict.fromkeys(run.engine_options, 1)}
+    fio = {"rw": row.rw, "bs": row.block_size, "iodepth": row.iodepth}
+    fio |= SPDK_STAND_IN if run.engine == "spdk" else engine
+    if run.drives > 1:
+        fio["filename"] = ":".join(device_path(drive, 1) for drive in range(run.drives))
+    rate = {"rate": f"{row.rate}B/s"} if row.rate else {}
+    return {"count": row.jobs, "cpus": cpus, "fio": fio, **rate}
+
+
+def _machine(run: Run, placement: list[list[int]], host_cpus: int) -> dict[str, Any]:
+    cpus = 1 + max(cpu for cpus in placement for cpu in cpus)
+    if "sqthread_poll" in run.engine_options:
+        cpus = max(2, min(2 * cpus, host_cpus))
+    buffers = sum(row.jobs * row.iodepth * row.block_size for row in run.rows)
+    machine: dict[str, Any] = {"cpus": cpus, "memory": GIB + 2 * buffers // MIB * MIB}
+    if run.engine == "spdk":
+        machine["mips"] = SPDK_MIPS
+    if "hipri" in run.engine_options:
+        machine["kernel_args"] = f"nvme.poll_queues={cpus}"
+    return machine
+
+
+def _spare(run: Run, drive: Device) -> float:
+    """Return the spare ratio for the run's span, which has the whole drive's spare area."""
+    return min(1, round(drive.spare * max(1, drive.capacity / (run.span or drive.capacity)), 3))
+
+
+def scenario_for(run: Run, rig: Rig) -> Scenario:
+    """Return the scenario with the tenants of `run`, named by `tenant_name`, under stock Linux."""
+    host_cpus = min(rig.host_cpus, MAX_CPUS)
+    placement, duration = _placement(run, host_cpus), _duration(run, rig.effort)
+    state = _precondition(run)
+    profile = [f"device.profile={json.dumps(rig.profile, ensure_ascii=False)}"]
+    drive = load_scenario(
+        None, profile, lambda it: it.update(device=dict(rig.device), namespaces=[{"size": MIB}])
+    ).device
+    size = min(NAMESPACE_SIZE, drive.capacity, run.span or NAMESPACE_SIZE)
+
+    device = {**rig.device, "count": run.drives, "precondition": state}
+    if state == "steady":
+        device["spare"] = _spare(run, drive)
+    scheduler = run.scheduler.split()[0]
+    document = {
+        "stack": "vanilla",
+        "warmup": f"{duration // 4}ns",
+        "duration": f"{duration}ns",
+        "machine": _machine(run, placement, host_cpus),
+        "io": {} if scheduler == "none" else {"scheduler": scheduler},
+        "device": device,
+        "namespaces": [{"size": max(size // MIB, 1) * MIB, "data": "discard"}],
+        "tenants": {
+            tenant_name(number): _tenant(run, row, cpus)
+            for number, (row, cpus) in enumerate(zip(run.rows, placement, strict=True))
+        },
+    }
+    return load_scenario(None, profile, lambda it: it.update(document))
