@@ -107,6 +107,7 @@ def _read_profile(profile: Path) -> dict[str, Any]:
     """Return a profile's device keys, merged over those of the shipped profile it names, if any."""
     keys = read_toml(profile)
     keys.pop("published", None)
+    keys.pop("origin", None)
     if (base := keys.get("profile")) is None:
         return keys
     if str(base) not in shipped("device"):
