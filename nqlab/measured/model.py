@@ -31,6 +31,8 @@ class Row:
     p999_us: float | None = None
     cpu_percent: float | None = None
     """Of each job."""
+    sync: bool = False
+    """Whether each write had to be durable when it completed, as with O_SYNC."""
 
     @property
     def writes(self) -> bool:
@@ -40,7 +42,8 @@ class Row:
     def workload(self) -> str:
         """The jobs, the pattern, the request size, the queue depth and the rate in MiB/s."""
         rate = (self.rate or 0) / MIB
-        return f"{self.jobs},{self.rw},{self.block_size},{self.iodepth},{rate:g}"
+        text = f"{self.jobs},{self.rw},{self.block_size},{self.iodepth},{rate:g}"
+        return f"{text},sync" if self.sync else text
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Run:
     """The bytes of each drive that the jobs used. None for all of it."""
     excluded: str = ""
     """Why a fit must not use this run. Validation still shows it."""
+    devices: tuple[str, ...] = ()
+    """The host's names for the drives, such as "nvme0". Empty if they are not known."""
 
     @property
     def set_up(self) -> str:

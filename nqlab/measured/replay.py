@@ -90,6 +90,8 @@ def _tenant(run: Run, row: Row, cpus: list[int]) -> dict[str, Any]:
     engine = {"ioengine": run.engine, **dict.fromkeys(run.engine_options, 1)}
     fio = {"rw": row.rw, "bs": row.block_size, "iodepth": row.iodepth}
     fio |= SPDK_STAND_IN if run.engine == "spdk" else engine
+    if row.sync:
+        fio["sync"] = 1
     if run.drives > 1:
         fio["filename"] = ":".join(device_path(drive, 1) for drive in range(run.drives))
     rate = {"rate": f"{row.rate}B/s"} if row.rate else {}
