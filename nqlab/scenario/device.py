@@ -31,7 +31,9 @@ class Device(Table):
     profile: str = Field(json_schema_extra={"default": DEFAULT_PROFILE})
     """A [shipped profile](device.md#profiles), or a file with the keys below."""
     count: int = Field(1, ge=1, le=8)
-    """Identical drives, each with its own controller and its own copy of the namespaces."""
+    """Drives of this kind, each with its own controller and its own copy of the namespaces."""
+    straggler: float = Field(0, ge=0, le=10)
+    """How much longer the last of several drives takes over a split read, as a fraction."""
     submission_queues: int = Field(ge=1, le=MAX_QUEUES)
     """Number of I/O submission queues (SQs)."""
     completion_queues: int = Field(ge=1, le=MAX_QUEUES)
@@ -65,8 +67,16 @@ class Device(Table):
     """Commands that the device holds at once from any one SQ; 0 for no limit."""
     buffer_size: Annotated[int, Quantity(SIZE, 8 * KIB, GIB)]
     """Size of the data buffer between the link and the flash. It is also the write cache."""
+    read_buffer_size: Annotated[int, Quantity(SIZE, 0, GIB)] = written("0")
+    """Size of a further buffer that only reads use; 0 if they share `buffer_size` with writes."""
+    backlog: Literal["queues", "drive"] = "queues"
+    """[Where commands wait](device.md#the-backlog) while the buffer is full."""
+    read_overtaking: Annotated[int, Quantity(SIZE, 0, 128 * GIB)] = written("0")
+    """Bytes of waiting writes that a read may overtake. Requires a `read_buffer_size`."""
     write_cache: bool = True
     """Whether a write completes before it is on flash."""
+    power_loss_protection: bool = False
+    """Whether the write cache survives a power cut, so that Flush and FUA need not wait."""
     fetch_time: Delay
     """Time to fetch a command."""
     fetch_time_per_4k: Delay
@@ -75,6 +85,20 @@ class Device(Table):
     """Firmware time added to each read. Commands overlap in this stage."""
     write_firmware_time: Delay
     """Firmware time added to each command other than a read."""
+    split_read_time: Delay = written("0")
+    """Further firmware time for a read whose data is on several flash pages."""
+    split_read_time_per_page: Delay = written("0")
+    """Time on the [firmware's core](device.md#the-firmware) for each page of such a read."""
+    partial_write_time: Delay = written("0")
+    """Time on the firmware's core for a write that covers part of a mapping unit."""
+    merge_time: Delay = written("0")
+    """Further time on the firmware's core for a write that starts inside a mapping unit."""
+    unmap_time: Delay = written("0")
+    """Time on the firmware's core for each Discard or Write Zeroes command."""
+    unmap_bandwidth: Bandwidth = written("0")
+    """Rate at which the firmware's core unmaps space for those commands; 0 for no limit."""
+    timed_copy: bool = False
+    """Whether Copy reads and programs the flash."""
     link_bandwidth: Bandwidth
     """Bandwidth of the host link in each direction; 0 for no limit."""
 
@@ -103,6 +127,14 @@ class Device(Table):
     """Garbage collection runs while a die has fewer free blocks than this. It must be above
     `gc_low_blocks`.
     """
+    gc_burst_size: Annotated[int, Quantity(SIZE, 0, 16 * GIB)] = written("0")
+    """Space that garbage collection frees before writes go on, once they have run out of it. With
+    0 they go on row by row.
+    """
+    slc_cache_size: Annotated[int, Quantity(SIZE, 0, MAX_CAPACITY)] = written("0")
+    """Data that the [SLC cache](device.md#the-slc-cache) holds; 0 for no such cache."""
+    slc_idle_time: Annotated[int, Quantity(TIME, 0, 3600 * SECOND)] = written("1s")
+    """Time without writes after which the drive starts to empty its SLC cache."""
     wear_gap: int = Field(100, ge=0, le=10**6)
     """How far a block's erase count may lag before its data is moved; 0 disables wear levelling."""
     endurance: int = Field(3000, ge=1, le=10**8)
@@ -120,6 +152,10 @@ class Device(Table):
     """Pages in a block, which is the unit of erasing."""
     page_size: Annotated[int, Quantity(SIZE, 4 * KIB, 256 * KIB, 4 * KIB)]
     """Size of a flash page, which is the unit of reading and programming."""
+    bits_per_cell: int = Field(1, ge=1, le=4)
+    """Pages that share their cells, and are programmed together: 3 for TLC. It must divide
+    `pages_per_block`.
+    """
     multi_plane: bool = True
     """Whether a die's planes read, program and erase together."""
     copy_back: bool = False
@@ -130,8 +166,14 @@ class Device(Table):
     """Bandwidth of each channel; 0 for no limit."""
     page_read_time: Delay
     """Time for a die to read a page."""
+    slow_page_time: Delay = written("0")
+    """Further time to read a page of a [slow type](device.md#dies)."""
     page_program_time: Delay
-    """Time for a die to program a page."""
+    """Time for a die to program a page, or the `bits_per_cell` pages that share their cells."""
+    slc_program_time: Delay = written("100us")
+    """Time for a die to program one page of the SLC cache."""
+    concurrent_programs: int = Field(0, ge=0, le=MAX_DIES)
+    """Dies that the drive has the power to program at once; 0 for all."""
     block_erase_time: Delay = written("3ms")
     """Time for a die to erase a block."""
     program_suspensions: int = Field(0, ge=0, le=1000)
@@ -140,6 +182,12 @@ class Device(Table):
     """Maximum number of times that reads may suspend one erase operation."""
     suspend_time: Delay = written("20us")
     """Time that each suspension takes."""
+    resume_time: Delay = written("0")
+    """Time that a suspended operation takes to go on."""
+    suspend_interval: Delay = written("0")
+    """Time between the points at which an operation can be suspended; 0 if it can be at any."""
+    read_burst: int = Field(0, ge=0, le=65536)
+    """Reads that a die serves in a row while it has other work; 0 for no limit."""
 
     @property
     def chips(self) -> int:
@@ -171,6 +219,12 @@ class Device(Table):
             yield "copy_back", f"moves whole pages, so mapping_size must be {page}"
         if self.in_place and (self.mapping_size != self.page_size or self.planes_per_die > 1):
             yield "in_place", f"needs planes_per_die = 1 and a mapping_size of {page}"
+        if self.in_place and (self.bits_per_cell > 1 or self.slc_cache_size):
+            yield "in_place", "needs bits_per_cell = 1 and an slc_cache_size of 0"
+        if self.pages_per_block % self.bits_per_cell:
+            yield "pages_per_block", f"must be a multiple of bits_per_cell ({self.bits_per_cell})"
+        if self.read_overtaking and not self.read_buffer_size:
+            yield "read_overtaking", "needs a read_buffer_size"
 
         block = self.page_size * self.pages_per_block * (self.planes_per_die**self.multi_plane)
         if not self.in_place and self.capacity * (1 + self.spare) / block > MAX_BLOCKS:

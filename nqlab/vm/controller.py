@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Translate a scenario's drive into the properties of QEMU's nvme device."""
 
-from nqlab.base.units import KIB, MB, US
+from nqlab.base.units import KIB, MB, SECOND, US
 from nqlab.scenario import Device, Scenario
 from nqlab.scenario.faults import Fault, LatencySpike, LostCompletion, MediaError
 
@@ -13,24 +13,39 @@ SAME_NAME = """
     command_slots commands_per_queue buffer_size write_cache capacity precondition isolation
     in_place mapping_size map_cache_size allocation_order gc_low_blocks gc_high_blocks wear_gap
     endurance channels chips_per_channel dies_per_chip planes_per_die pages_per_block page_size
-    multi_plane copy_back program_suspensions erase_suspensions
+    multi_plane copy_back program_suspensions erase_suspensions read_buffer_size backlog
+    read_overtaking power_loss_protection timed_copy gc_burst_size slc_cache_size bits_per_cell
+    concurrent_programs read_burst
 """
 
 
-def _timing(device: Device) -> Properties:
+def _timing(device: Device, drive: int) -> Properties:
+    slowdown = 1 + device.straggler if 0 < drive == device.count - 1 else 1
+    per_page = min(round(device.split_read_time_per_page * slowdown), SECOND)
     return {key.replace("_", "-"): getattr(device, key) for key in SAME_NAME.split()} | {
         "coalescing-100us": device.coalescing_time // (100 * US),
         "fetch-ns": device.fetch_time,
         "fetch-per-4k-ns": device.fetch_time_per_4k,
         "read-firmware-ns": device.read_firmware_time,
         "write-firmware-ns": device.write_firmware_time,
+        "split-read-ns": device.split_read_time,
+        "split-read-per-page-ns": per_page,
+        "partial-write-ns": device.partial_write_time,
+        "merge-ns": device.merge_time,
+        "unmap-ns": device.unmap_time,
+        "unmap-mb-per-s": device.unmap_bandwidth // MB,
         "link-mb-per-s": device.link_bandwidth // MB,
         "spare-permille": round(device.spare * 1000),
         "channel-mb-per-s": device.channel_bandwidth // MB,
         "page-read-ns": device.page_read_time,
         "page-program-ns": device.page_program_time,
         "block-erase-ns": device.block_erase_time,
+        "slow-page-ns": device.slow_page_time,
+        "slc-program-ns": device.slc_program_time,
+        "slc-idle-ns": device.slc_idle_time,
         "suspend-ns": device.suspend_time,
+        "resume-ns": device.resume_time,
+        "suspend-interval-ns": device.suspend_interval,
     }
 
 
@@ -67,7 +82,7 @@ def controller_properties(scenario: Scenario, drive: int, modelled: bool) -> Pro
 
     # To undo writes at a power cut, the device must read the old data before each write. Do that
     # only for an image that outlives the VM, since no other can show the loss.
-    timing = _timing(device) | {"power-loss": any(n.modify for n in scenario.namespaces)}
+    timing = _timing(device, drive) | {"power-loss": any(n.modify for n in scenario.namespaces)}
     return {
         **properties,
         "timing": True,

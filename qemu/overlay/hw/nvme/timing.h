@@ -42,7 +42,8 @@ bool nvme_timing_may_interrupt(NvmeCQueue *cq);
 void nvme_timing_unmap(NvmeRequest *req, uint64_t slba, uint32_t nlb);
 
 /* These blocks of req->ns have been written by Copy. */
-void nvme_timing_copied(NvmeRequest *req, uint64_t slba, uint32_t nlb);
+void nvme_timing_copied(NvmeRequest *req, NvmeNamespace *source,
+                        uint64_t source_slba, uint64_t slba, uint32_t nlb);
 
 /* Returns the status of reading these blocks of @ns, for @req. */
 uint16_t nvme_timing_check_read(NvmeRequest *req, NvmeNamespace *ns,

@@ -15,6 +15,14 @@ SsdConfig bench_config(void)
     return config;
 }
 
+SsdConfig bench_one_die(void)
+{
+    SsdConfig config = bench_config();
+
+    config.channels = config.chips_per_channel = 1;
+    return config;
+}
+
 static bool fetch(void *opaque, SsdCommand *cmd)
 {
     Bench *b = opaque;
@@ -25,6 +33,11 @@ static bool fetch(void *opaque, SsdCommand *cmd)
     cmd->opcode = io->opcode;
     cmd->extent = io->extent;
     cmd->fua = io->fua;
+    cmd->unmapped = io->unmapped;
+    if (io->opcode == SSD_COPY) {
+        cmd->sources = g_array_new(false, false, sizeof(SsdExtent));
+        g_array_append_val(cmd->sources, io->source);
+    }
     cmd->submitted = io->submitted;
     cmd->opaque = io;
     return !g_queue_is_empty(&b->sqs[cmd->sq]);

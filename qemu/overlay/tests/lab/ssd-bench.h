@@ -13,6 +13,8 @@ typedef struct Io {
     SsdOpcode opcode;
     SsdExtent extent;
     bool fua;
+    uint64_t unmapped;
+    SsdExtent source;   /* of a copy */
 
     int64_t submitted;
     int64_t fetched;    /* -1 until it is */
@@ -32,6 +34,9 @@ typedef struct Bench {
 
 /* The defaults of the device's properties. */
 SsdConfig bench_config(void);
+
+/* The same, with a single die. */
+SsdConfig bench_one_die(void);
 
 /* With one namespace of 1 GiB. */
 Bench *bench_new(const SsdConfig *config);

@@ -18,14 +18,6 @@
 #define READ_WITHOUT_FLASH_NS (650 + 20000 + 1024)
 #define WRITE_NS (650 + 10000 + 1024)
 
-static SsdConfig one_die(void)
-{
-    SsdConfig config = bench_config();
-
-    config.channels = config.chips_per_channel = 1;
-    return config;
-}
-
 static void unmap(Bench *b, uint64_t offset, uint64_t bytes)
 {
     ssd_zones_unmap(ssd_zones(b->ssd), &(SsdExtent) { 1, offset, bytes });
@@ -60,7 +52,7 @@ static void test_allocation_order(void)
 static void test_multi_plane(void)
 {
     for (int together = 0; together <= 1; together++) {
-        SsdConfig config = one_die();
+        SsdConfig config = bench_one_die();
         g_autoptr(Bench) b = NULL;
 
         config.planes_per_die = 2;
@@ -79,7 +71,7 @@ static void test_multi_plane(void)
 static void test_program_suspension(void)
 {
     const int64_t start = 1100 + 10000 + 4096, paused = 20000 + 55120;
-    SsdConfig config = one_die();
+    SsdConfig config = bench_one_die();
     g_autoptr(Bench) b = NULL;
     Io *write, *first, *second;
 
@@ -101,7 +93,7 @@ static void test_program_suspension(void)
 static void test_erase_suspension(void)
 {
     for (int allowed = 0; allowed <= 1; allowed++) {
-        SsdConfig config = one_die();
+        SsdConfig config = bench_one_die();
         g_autoptr(Bench) b = NULL;
         SsdNand *nand;
 
@@ -123,7 +115,7 @@ static void test_copy_back(void)
     int64_t busy[2], moved = 0;
 
     for (int copy_back = 0; copy_back <= 1; copy_back++) {
-        SsdConfig config = one_die();
+        SsdConfig config = bench_one_die();
         g_autoptr(Bench) b = NULL;
 
         config.mapping_size = PAGE;
@@ -268,7 +260,7 @@ static void test_capacity(void)
     zoned = bench_new_with(&config, sizes, &error_abort);
     z = ssd_zones(zoned->ssd);
     g_assert_cmpint(ssd_ftl_geometry(z->zone_of[1]->ftl)->lanes, ==, 24);
-    g_assert_cmpint(z->zone_of[2]->buffer_size, ==, 512 * KiB);
+    g_assert_cmpint(z->zone_of[2]->buffer.main.size, ==, 512 * KiB);
     g_assert_false(ssd_zones_add_namespace(z, 3, 4 * KiB));
     ssd_zones_remove_namespace(z, 2);
     g_assert_cmpint(ssd_zones_unallocated(z), ==, 2 * GiB);

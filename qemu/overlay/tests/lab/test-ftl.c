@@ -194,6 +194,19 @@ static SsdConfig random_config(GRand *rand)
     c.page_read_ns = pick(0, 50000);
     c.page_program_ns = pick(0, 500000);
     c.block_erase_ns = pick(0, 3000000);
+
+    c.bits_per_cell = c.in_place ? 1 : pick(1, 1, 2, 3, 4);
+    c.pages_per_block *= c.bits_per_cell;
+    c.slc_cache_size = c.in_place ? 0 : pick(0, 4 * MiB);
+    c.slc_idle_ns = pick(0, 100000);
+    c.gc_burst_size = pick(0, 4096, 1 * MiB, 1 * GiB);
+    c.read_buffer_size = pick(0, 1, 65536);
+    c.read_overtaking = c.read_buffer_size ? pick(0, 65536) : 0;
+    c.backlog = pick(SSD_BACKLOG_IN_QUEUES, SSD_BACKLOG_IN_DRIVE);
+    c.concurrent_programs = pick(0, 1, 3);
+    c.read_burst = pick(0, 1, 3);
+    c.suspend_interval_ns = pick(0, 100000);
+    c.split_read_per_page_ns = pick(0, 2000);
     return c;
 }
 
@@ -281,7 +294,8 @@ static int64_t random_run(uint32_t seed)
         SsdZone *zone = ssd_zones(b->ssd)->zone_of[nsid];
         g_autoptr(GByteArray) states = expected[nsid - 1];
 
-        g_assert_cmpint(zone->buffer_used, ==, 0);
+        g_assert_cmpint(zone->buffer.main.used, ==, 0);
+        g_assert_cmpint(zone->buffer.for_reads.used, ==, 0);
         for (uint32_t i = 0; !config.in_place && i < states->len; i++) {
             g_assert_cmpint(states->data[i], !=,
                             ssd_ftl_is_mapped(zone->ftl, ssd_lpn(nsid, i)) ?

@@ -24,6 +24,7 @@ static const char *const arbitrations[] = {
 };
 static const char *const preconditions[] = { "empty", "full", "steady" };
 static const char *const isolations[] = { "none", "zoned-ftl" };
+static const char *const backlogs[] = { "queues", "drive" };
 
 /* The initial values are those of no real drive. */
 const SsdParameter ssd_parameters[] = {
@@ -40,9 +41,20 @@ const SsdParameter ssd_parameters[] = {
     { "fetch-per-4k-ns", AT(fetch_per_4k_ns), 150, 0, SECOND },
     { "read-firmware-ns", AT(read_firmware_ns), 20000, 0, SECOND },
     { "write-firmware-ns", AT(write_firmware_ns), 10000, 0, SECOND },
+    { "split-read-ns", AT(split_read_ns), 0, 0, SECOND },
+    { "split-read-per-page-ns", AT(split_read_per_page_ns), 0, 0, SECOND },
+    { "partial-write-ns", AT(partial_write_ns), 0, 0, SECOND },
+    { "merge-ns", AT(merge_ns), 0, 0, SECOND },
+    { "unmap-ns", AT(unmap_ns), 0, 0, SECOND },
+    { "unmap-mb-per-s", AT(unmap_mb_per_s), 0, 0, 1000000 },
+    { "timed-copy", AT(timed_copy), false, 0, 1 },
     { "link-mb-per-s", AT(link_mb_per_s), 4000, 0, 1000000 },
     { "buffer-size", AT(buffer_size), 2 * MiB, 8 * KiB, 1 * GiB },
+    { "read-buffer-size", AT(read_buffer_size), 0, 0, 1 * GiB },
+    { "backlog", AT(backlog), SSD_BACKLOG_IN_QUEUES, 0, 1, backlogs },
+    { "read-overtaking", AT(read_overtaking), 0, 0, 128 * GiB },
     { "write-cache", AT(write_cache), true, 0, 1 },
+    { "power-loss-protection", AT(power_loss_protection), false, 0, 1 },
     { "power-loss", AT(power_loss), true, 0, 1 },
 
     { "capacity", AT(capacity), 0, 0, MAX_CAPACITY },
@@ -56,6 +68,9 @@ const SsdParameter ssd_parameters[] = {
       ssd_allocation_orders },
     { "gc-low-blocks", AT(gc_low_blocks), 2, 2, 8 },
     { "gc-high-blocks", AT(gc_high_blocks), 3, 3, 64 },
+    { "gc-burst-size", AT(gc_burst_size), 0, 0, 16 * GiB },
+    { "slc-cache-size", AT(slc_cache_size), 0, 0, MAX_CAPACITY },
+    { "slc-idle-ns", AT(slc_idle_ns), SECOND, 0, 3600ULL * SECOND },
     { "wear-gap", AT(wear_gap), 100, 0, 1000000 },
     { "endurance", AT(endurance), 3000, 1, 100000000 },
 
@@ -65,15 +80,22 @@ const SsdParameter ssd_parameters[] = {
     { "planes-per-die", AT(planes_per_die), 1, 1, 8 },
     { "pages-per-block", AT(pages_per_block), 256, 1, 4096 },
     { "page-size", AT(page_size), 16 * KiB, SSD_UNIT, 256 * KiB },
+    { "bits-per-cell", AT(bits_per_cell), 1, 1, 4 },
     { "multi-plane", AT(multi_plane), true, 0, 1 },
     { "copy-back", AT(copy_back), false, 0, 1 },
     { "channel-mb-per-s", AT(channel_mb_per_s), 800, 0, 1000000 },
     { "page-read-ns", AT(page_read_ns), 50000, 0, SECOND },
     { "page-program-ns", AT(page_program_ns), 500000, 0, SECOND },
     { "block-erase-ns", AT(block_erase_ns), 3000000, 0, SECOND },
+    { "slow-page-ns", AT(slow_page_ns), 0, 0, SECOND },
+    { "slc-program-ns", AT(slc_program_ns), 100000, 0, SECOND },
+    { "concurrent-programs", AT(concurrent_programs), 0, 0, MAX_DIES },
     { "program-suspensions", AT(program_suspensions), 0, 0, 1000 },
     { "erase-suspensions", AT(erase_suspensions), 0, 0, 1000 },
     { "suspend-ns", AT(suspend_ns), 20000, 0, SECOND },
+    { "resume-ns", AT(resume_ns), 0, 0, SECOND },
+    { "suspend-interval-ns", AT(suspend_interval_ns), 0, 0, SECOND },
+    { "read-burst", AT(read_burst), 0, 0, 65536 },
     {}
 };
 
@@ -106,6 +128,15 @@ static const char *conflict(const SsdConfig *c)
     }
     if (c->in_place && (!whole_pages || c->planes_per_die > 1)) {
         return "in-place needs one plane, and a mapping-size of page-size";
+    }
+    if (c->in_place && (c->bits_per_cell > 1 || c->slc_cache_size)) {
+        return "in-place needs one bit per cell, and no SLC cache";
+    }
+    if (c->pages_per_block % c->bits_per_cell) {
+        return "pages-per-block must be a multiple of bits-per-cell";
+    }
+    if (c->read_overtaking && !c->read_buffer_size) {
+        return "read-overtaking needs a read-buffer-size";
     }
     return NULL;
 }

@@ -14,6 +14,7 @@
 
 enum { SSD_EMPTY, SSD_FULL, SSD_STEADY };
 enum { SSD_SHARED, SSD_ZONED_FTL };
+enum { SSD_BACKLOG_IN_QUEUES, SSD_BACKLOG_IN_DRIVE };
 
 /* ssd_parameters[] describes these, and the manual says what each means. */
 typedef struct SsdConfig {
@@ -25,9 +26,14 @@ typedef struct SsdConfig {
     uint64_t commands_per_queue;
     uint64_t fetch_ns, fetch_per_4k_ns;
     uint64_t read_firmware_ns, write_firmware_ns;
+    uint64_t split_read_ns, split_read_per_page_ns;
+    uint64_t partial_write_ns, merge_ns;
+    uint64_t unmap_ns, unmap_mb_per_s;
+    uint64_t timed_copy;
     uint64_t link_mb_per_s;
-    uint64_t buffer_size;
-    uint64_t write_cache;
+    uint64_t buffer_size, read_buffer_size;
+    uint64_t backlog, read_overtaking;
+    uint64_t write_cache, power_loss_protection;
     uint64_t power_loss;
 
     uint64_t capacity;
@@ -38,16 +44,21 @@ typedef struct SsdConfig {
     uint64_t mapping_size;
     uint64_t map_cache_size;
     uint64_t allocation_order;
-    uint64_t gc_low_blocks, gc_high_blocks;
+    uint64_t gc_low_blocks, gc_high_blocks, gc_burst_size;
+    uint64_t slc_cache_size, slc_idle_ns;
     uint64_t wear_gap;
     uint64_t endurance;
 
     uint64_t channels, chips_per_channel, dies_per_chip, planes_per_die;
-    uint64_t pages_per_block, page_size;
+    uint64_t pages_per_block, page_size, bits_per_cell;
     uint64_t multi_plane, copy_back;
     uint64_t channel_mb_per_s;
     uint64_t page_read_ns, page_program_ns, block_erase_ns;
-    uint64_t program_suspensions, erase_suspensions, suspend_ns;
+    uint64_t slow_page_ns, slc_program_ns;
+    uint64_t concurrent_programs;
+    uint64_t program_suspensions, erase_suspensions;
+    uint64_t suspend_ns, resume_ns, suspend_interval_ns;
+    uint64_t read_burst;
 } SsdConfig;
 
 typedef struct SsdParameter {

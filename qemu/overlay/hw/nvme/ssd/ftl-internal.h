@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * SSD model: what ftl.c and gc.c share
+ * SSD model: what ftl.c, gc.c and slc.c share
  */
 
 #ifndef HW_NVME_SSD_FTL_INTERNAL_H
@@ -38,7 +38,17 @@ typedef struct SsdLane {
     SsdEvent event;
     SsdPpn scan;        /* the victim's next row */
     uint32_t unscanned; /* its units from there on */
+
+    uint32_t unfolded;  /* rows in the SLC cache */
+    bool folding;
 } SsdLane;
+
+typedef struct SsdSlc {
+    uint32_t rows_in_lane;  /* 0 if there is no cache */
+    bool host_active;
+    int64_t idle_at;        /* unless the host writes again */
+    SsdEvent event;
+} SsdSlc;
 
 typedef struct SsdSpace {
     SsdMap map;             /* from unit to SsdPpn + SSD_MAP_FIRST_VALUE */
@@ -60,6 +70,8 @@ struct SsdFtl {
     uint32_t *live;     /* units in each block */
 
     bool written;       /* by the host; nothing is collected before that */
+    bool in_burst;      /* of collection, for which the host waits */
+    SsdSlc slc;
     SsdDoneFn *room;
     void *room_owner;
 };
@@ -73,10 +85,32 @@ SsdLpn ssd_ftl_resident(const SsdFtl *ftl, SsdPpn ppn);
 /* Write @lpn at a frontier of @lane, and make its old copy stale. */
 void ssd_ftl_place(SsdLane *lane, SsdFrontier *frontier, SsdLpn lpn);
 
+/* Read @units of a row, to move them.  @done is called with the lane. */
+void ssd_lane_read(SsdLane *lane, uint32_t units, SsdDoneFn *done);
+
+/* Program a row of moved units.  @done is called with the lane. */
+void ssd_lane_program(SsdLane *lane, SsdDoneFn *done);
+
+static inline bool ssd_lane_has_room(const SsdLane *lane)
+{
+    const SsdGeometry *g = &lane->ftl->geometry;
+
+    return lane->available >= g->low + g->row_units;
+}
+
 /* Have @lane collect garbage if it is short of room and not doing so. */
 void ssd_gc_wake(SsdLane *lane);
 
+/* Whether the host must wait for a burst of collection, which may begin now. */
+bool ssd_gc_holds_host(SsdFtl *ftl);
+
 /* Before time begins: be @rows into a collection. */
 void ssd_gc_start_midway(SsdLane *lane, uint32_t rows);
+
+/* The FTL has @chips of the drive's, and that share of the SLC cache. */
+void ssd_slc_init(SsdFtl *ftl, uint32_t chips);
+
+/* The host writes a row to @lane.  Returns whether it goes to the SLC cache. */
+bool ssd_slc_take_row(SsdLane *lane);
 
 #endif

@@ -27,6 +27,13 @@ typedef struct Program {
     void *owner;
 } Program;
 
+/* The part of a read that is on one page. */
+typedef struct Piece {
+    SsdLane *lane;      /* NULL if it is not mapped */
+    uint32_t page;      /* within its row */
+    uint64_t end;
+} Piece;
+
 typedef struct Read {
     SsdFtl *ftl;
     SsdExtent extent;
@@ -167,20 +174,16 @@ void ssd_ftl_place(SsdLane *lane, SsdFrontier *frontier, SsdLpn lpn)
     }
 }
 
-static bool has_room(const SsdLane *lane)
-{
-    const SsdGeometry *g = &lane->ftl->geometry;
-
-    return lane->available >= g->low + g->row_units;
-}
-
 static SsdLane *next_lane(SsdFtl *ftl)
 {
+    if (ssd_gc_holds_host(ftl)) {
+        return NULL;
+    }
     for (uint32_t tries = 0; tries < ftl->geometry.lanes; tries++) {
         SsdLane *lane = &ftl->lanes[ftl->next_lane];
 
         ftl->next_lane = (ftl->next_lane + 1) % ftl->geometry.lanes;
-        if (lane->programs < PROGRAMS_IN_LANE && has_room(lane)) {
+        if (lane->programs < PROGRAMS_IN_LANE && ssd_lane_has_room(lane)) {
             return lane;
         }
     }
@@ -227,7 +230,8 @@ bool ssd_ftl_program(SsdFtl *ftl, const SsdLpn *row, SsdDoneFn *done,
     *program = (Program) { lane, done, owner };
     lane->programs++;
     common->counters[SSD_FLASH_BYTES] += bytes;
-    ssd_nand_submit(common->nand, lane->die, SSD_NAND_PROGRAM, bytes,
+    ssd_nand_submit(common->nand, lane->die, ssd_slc_take_row(lane) ?
+                    SSD_NAND_SLC_PROGRAM : SSD_NAND_PROGRAM, bytes,
                     programmed, program);
     return true;
 }
@@ -238,7 +242,7 @@ void ssd_ftl_on_room(SsdFtl *ftl, SsdDoneFn *room, void *owner)
     ftl->room_owner = owner;
 }
 
-static void row_read(void *owner)
+static void piece_read(void *owner)
 {
     g_autofree Read *read = owner;
 
@@ -254,42 +258,61 @@ static Read *part_of(const Read *read, uint64_t from, uint64_t to)
     return part;
 }
 
-/* Consecutive units that share a row are one read. */
-static void read_rows(void *owner)
+/* Consecutive units that share a page are one piece. */
+static Piece piece_at(const SsdFtl *ftl, const SsdExtent *extent, uint64_t at)
 {
-    g_autofree Read *read = owner;
-    SsdFtl *ftl = read->ftl;
-    SsdCommon *common = ftl->common;
-    uint64_t unit = common->config.mapping_size;
-    uint64_t at = read->extent.offset, end = at + read->extent.bytes;
-    uint32_t row_units = ftl->geometry.row_units;
+    const SsdConfig *c = &ftl->common->config;
+    const SsdGeometry *g = &ftl->geometry;
+    uint64_t unit = at / c->mapping_size, end = extent->offset + extent->bytes;
+    SsdLpn lpn = ssd_lpn(extent->nsid, unit);
+    SsdPpn ppn = c->in_place ? SSD_NO_PPN : ssd_ftl_locate(ftl, lpn);
+    Piece piece = { .end = (unit + 1) * c->mapping_size };
 
-    while (at < end) {
-        SsdLpn lpn = ssd_lpn(read->extent.nsid, at / unit);
-        uint64_t from = at;
-        SsdLane *lane = NULL;
+    if (c->in_place) {
+        piece.lane = fixed_lane(ftl, lpn);
+    } else if (ppn != SSD_NO_PPN) {
+        uint32_t page = ppn / g->page_units;
 
-        at = (at / unit + 1) * unit;
-        if (common->config.in_place) {
-            lane = fixed_lane(ftl, lpn);
-        } else {
-            SsdPpn ppn = ssd_ftl_locate(ftl, lpn);
-
-            lane = ppn == SSD_NO_PPN ? NULL : lane_of(ftl, ppn);
-            while (lane && at < end &&
-                   ssd_ftl_locate(ftl, ++lpn) / row_units == ppn / row_units) {
-                at += unit;
-            }
-        }
-        at = MIN(at, end);
-
-        if (lane) {
-            ssd_nand_submit(common->nand, lane->die, SSD_NAND_READ, at - from,
-                            row_read, part_of(read, from, at));
-        } else {
-            read->arrived(read->owner, at - from);
+        piece.lane = lane_of(ftl, ppn);
+        piece.page = page % (uint32_t)c->bits_per_cell;
+        while (piece.end < end &&
+               ssd_ftl_locate(ftl, ++lpn) / g->page_units == page) {
+            piece.end += c->mapping_size;
         }
     }
+    piece.end = MIN(piece.end, end);
+    return piece;
+}
+
+static void read_pieces(void *owner)
+{
+    g_autofree Read *read = owner;
+    SsdCommon *common = read->ftl->common;
+    uint64_t at = read->extent.offset, end = at + read->extent.bytes;
+
+    for (Piece piece; at < end; at = piece.end) {
+        piece = piece_at(read->ftl, &read->extent, at);
+        if (piece.lane) {
+            ssd_nand_submit(common->nand, piece.lane->die,
+                            ssd_nand_read_kind(&common->config, piece.page),
+                            piece.end - at, piece_read,
+                            part_of(read, at, piece.end));
+        } else {
+            read->arrived(read->owner, piece.end - at);
+        }
+    }
+}
+
+uint32_t ssd_ftl_count_reads(const SsdFtl *ftl, const SsdExtent *extent)
+{
+    uint64_t at = extent->offset, end = at + extent->bytes;
+    uint32_t reads = 0;
+
+    for (Piece piece; at < end; at = piece.end) {
+        piece = piece_at(ftl, extent, at);
+        reads += piece.lane != NULL;
+    }
+    return reads;
 }
 
 void ssd_ftl_read(SsdFtl *ftl, const SsdExtent *extent, SsdBytesFn *arrived,
@@ -301,14 +324,14 @@ void ssd_ftl_read(SsdFtl *ftl, const SsdExtent *extent, SsdBytesFn *arrived,
     Read read = { ftl, *extent, arrived, owner };
 
     if (!ftl->map_cache) {
-        read_rows(part_of(&read, at, end));
+        read_pieces(part_of(&read, at, end));
         return;
     }
     for (uint64_t next; at < end; at = next) {
         next = MIN(QEMU_ALIGN_UP(at + 1, span), end);
         ssd_map_cache_read(ftl->map_cache,
                            ssd_lpn(extent->nsid, at / c->mapping_size),
-                           read_rows, part_of(&read, at, next));
+                           read_pieces, part_of(&read, at, next));
     }
 }
 
@@ -369,7 +392,7 @@ static void stagger_lanes(SsdFtl *ftl)
                             i * (g->block_units / g->row_units) / g->lanes);
     }
     for (SsdLane *lane = ftl->lanes; lane < ftl->lanes + g->lanes; lane++) {
-        while (has_room(lane) || lane->host.room % g->row_units) {
+        while (ssd_lane_has_room(lane) || lane->host.room % g->row_units) {
             uint32_t rank = qemu_xxhash2(writes++) % ftl->layout.units;
 
             ssd_ftl_place(lane, &lane->host, lpn_of_rank(ftl, rank));
@@ -425,6 +448,7 @@ SsdFtl *ssd_ftl_new(SsdCommon *common, const SsdFtlSetup *setup, Error **errp)
     }
     if (!c->in_place) {
         precondition(ftl, laid_out ? units : 0);
+        ssd_slc_init(ftl, setup->nr_chips);
         if (setup->map_cache_size) {
             ftl->map_cache = ssd_map_cache_new(common, g,
                                                setup->map_cache_size);

@@ -45,6 +45,9 @@ bool ssd_ftl_is_mapped(const SsdFtl *ftl, SsdLpn lpn);
 void ssd_ftl_read(SsdFtl *ftl, const SsdExtent *extent, SsdBytesFn *arrived,
                   void *owner);
 
+/* How many reads of the flash ssd_ftl_read() would make of @extent now. */
+uint32_t ssd_ftl_count_reads(const SsdFtl *ftl, const SsdExtent *extent);
+
 /*
  * Program a row, in which SSD_NO_LPN is padding.  Returns false if no lane can
  * take it now.  Try again when a program is done, or when the function given to

@@ -13,6 +13,10 @@
  * covers the difference: at most one block is promised but not yet erased, and
  * at most one more is tied up in the other frontier.
  *
+ * A drive that collects in bursts does stop the host.  Once no lane has room,
+ * it takes no row until a whole burst is free.  Its writers so alternate between
+ * full speed and long stalls.
+ *
  * A block of data that never changes would never be collected, and never wear.
  * When it lags the most worn block by more than the gap, it is the next victim.
  */
@@ -31,6 +35,20 @@ static void submit(SsdLane *lane, SsdNandKind kind, uint32_t units,
     /* Copy-back leaves the data in the die. */
     ssd_nand_submit(common->nand, lane->die, kind, common->config.copy_back ?
                     0 : units * common->config.mapping_size, done, lane);
+}
+
+void ssd_lane_read(SsdLane *lane, uint32_t units, SsdDoneFn *done)
+{
+    submit(lane, SSD_NAND_BACKGROUND_ROW_READ, units, done);
+}
+
+void ssd_lane_program(SsdLane *lane, SsdDoneFn *done)
+{
+    SsdCommon *common = lane->ftl->common;
+    uint32_t units = lane->ftl->geometry.row_units;
+
+    common->counters[SSD_FLASH_BYTES] += units * common->config.mapping_size;
+    submit(lane, SSD_NAND_PROGRAM, units, done);
 }
 
 static bool choose_victim(SsdLane *lane)
@@ -111,6 +129,14 @@ static bool move_row(SsdLane *lane)
     return filled;
 }
 
+/* A burst also ends when the last lane has nothing left to collect. */
+static void stopped(SsdLane *lane)
+{
+    if (lane->ftl->in_burst) {
+        lane->ftl->room(lane->ftl->room_owner);
+    }
+}
+
 static void erased(void *owner)
 {
     SsdLane *lane = owner;
@@ -123,6 +149,7 @@ static void erased(void *owner)
     ftl->common->counters[SSD_ERASES]++;
     lane->collecting = false;
     ssd_gc_wake(lane);
+    stopped(lane);
 }
 
 static void row_read(void *owner)
@@ -134,9 +161,7 @@ static void row_read(void *owner)
         next_row(lane);
         return;
     }
-    ftl->common->counters[SSD_FLASH_BYTES] +=
-        ftl->geometry.row_units * ftl->common->config.mapping_size;
-    submit(lane, SSD_NAND_PROGRAM, ftl->geometry.row_units, next_row);
+    ssd_lane_program(lane, next_row);
     ftl->room(ftl->room_owner);
 }
 
@@ -152,7 +177,7 @@ static void next_row(void *owner)
         }
     }
     if (live) {
-        submit(lane, SSD_NAND_BACKGROUND_READ, live, row_read);
+        ssd_lane_read(lane, live, row_read);
     } else {
         submit(lane, SSD_NAND_ERASE, 0, erased);
     }
@@ -167,6 +192,7 @@ static void collect(SsdEvent *event)
         next_row(lane);
     } else {
         lane->collecting = false;
+        stopped(lane);
     }
 }
 
@@ -181,6 +207,28 @@ void ssd_gc_wake(SsdLane *lane)
         lane->collecting = true;
         ssd_agenda_add(agenda, &lane->event, agenda->now, collect);
     }
+}
+
+bool ssd_gc_holds_host(SsdFtl *ftl)
+{
+    const SsdGeometry *g = &ftl->geometry;
+    bool collecting = false;
+    uint64_t room = 0;
+
+    if (!g->burst) {
+        return false;
+    }
+    for (SsdLane *lane = ftl->lanes; lane < ftl->lanes + g->lanes; lane++) {
+        if (ssd_lane_has_room(lane)) {
+            if (!ftl->in_burst) {
+                return false;
+            }
+            room += lane->available - g->low;
+        }
+        collecting |= lane->collecting;
+    }
+    ftl->in_burst = collecting && room < g->burst;
+    return ftl->in_burst;
 }
 
 void ssd_gc_start_midway(SsdLane *lane, uint32_t rows)

@@ -51,13 +51,14 @@ static void find_lanes(SsdGeometry *g, const SsdConfig *c, uint32_t first_chip,
 bool ssd_geometry_init(SsdGeometry *g, const SsdConfig *c, uint32_t first_chip,
                        uint32_t nr_chips, uint64_t units, Error **errp)
 {
-    uint64_t rows = c->pages_per_block;
-    uint64_t live, limit, blocks;
+    uint64_t rows = c->pages_per_block / c->bits_per_cell;
+    uint64_t live, limit, blocks, margin;
 
     *g = (SsdGeometry) {
-        .row_units = c->page_size / c->mapping_size *
-                     (c->multi_plane ? c->planes_per_die : 1),
+        .page_units = c->page_size / c->mapping_size *
+                      (c->multi_plane ? c->planes_per_die : 1),
     };
+    g->row_units = g->page_units * c->bits_per_cell;
     find_lanes(g, c, first_chip, nr_chips);
     if (c->in_place) {
         return true;
@@ -87,8 +88,14 @@ bool ssd_geometry_init(SsdGeometry *g, const SsdConfig *c, uint32_t first_chip,
     g->blocks = blocks;
     g->limit = limit;
     g->low = blocks * g->block_units - limit;
-    g->high = MIN(g->low + (c->gc_high_blocks - c->gc_low_blocks) *
-                  g->block_units, blocks * g->block_units);
+
+    /* A burst takes at most a quarter of the spare area. */
+    g->burst = MIN(c->gc_burst_size * nr_chips /
+                   (c->channels * c->chips_per_channel) / c->mapping_size,
+                   g->lanes * (limit - live) / 4);
+    margin = MAX((c->gc_high_blocks - c->gc_low_blocks) * g->block_units,
+                 DIV_ROUND_UP(g->burst, g->lanes));
+    g->high = MIN(g->low + margin, blocks * g->block_units);
     return true;
 }
 

@@ -4,8 +4,9 @@
  *
  * A unit is what the FTL maps.  A lane is where a stream of programs goes: a
  * die, whose planes work in step, or a single plane if multi-plane operations
- * are off.  A row is what one program writes: a page on each plane of the lane.
- * A block likewise spans the lane's planes.
+ * are off.  One read senses a page on each plane of the lane.  A row is what one
+ * program writes: such pages for each bit of a cell.  A block likewise spans the
+ * lane's planes.
  */
 
 #ifndef HW_NVME_SSD_GEOMETRY_H
@@ -20,9 +21,11 @@ typedef uint32_t SsdPpn;
 typedef struct SsdGeometry {
     uint32_t lanes;
     uint32_t *die_of_lane;      /* lanes are in the order of allocation */
+    uint32_t page_units;        /* on all the planes of a lane */
     uint32_t row_units;
     uint32_t block_units;
     uint32_t blocks;            /* in a lane */
+    uint32_t burst;             /* units that a burst of collection frees */
 
     /* In units of a lane. */
     uint32_t limit;             /* may hold data, live or stale */

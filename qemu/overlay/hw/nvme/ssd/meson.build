@@ -2,8 +2,10 @@
 nvme_ssd_sources = files(
   'agenda.c',
   'arbiter.c',
+  'buffer.c',
   'cache.c',
   'config.c',
+  'firmware.c',
   'ftl.c',
   'gc.c',
   'geometry.c',
@@ -11,6 +13,7 @@ nvme_ssd_sources = files(
   'map-cache.c',
   'map.c',
   'nand.c',
+  'slc.c',
   'ssd.c',
   'zones.c',
 )

@@ -12,10 +12,17 @@ typedef struct SsdNand SsdNand;
 
 typedef enum SsdNandKind {
     SSD_NAND_READ,              /* somebody is waiting for it */
+    SSD_NAND_SLOW_READ,         /* the same, of a slow page */
     SSD_NAND_BACKGROUND_READ,
+    SSD_NAND_BACKGROUND_ROW_READ,
     SSD_NAND_PROGRAM,
+    SSD_NAND_SLC_PROGRAM,
     SSD_NAND_ERASE,
+    SSD_NAND_KINDS,
 } SsdNandKind;
+
+/* The kind of read that somebody waits for, for this @page of a row. */
+SsdNandKind ssd_nand_read_kind(const SsdConfig *c, uint32_t page);
 
 SsdNand *ssd_nand_new(SsdCommon *common);
 

@@ -4,6 +4,7 @@
  *
  *     read:   SQ, fetch, buffer, firmware, flash, link, CQ
  *     write:  SQ, fetch, buffer, firmware, link, (flash, if FUA), CQ
+ *     copy:   SQ, fetch, buffer, firmware, flash, CQ
  *
  * One engine fetches and decomposes commands, one at a time, and needs a free
  * command slot to begin.  It then holds on to the command until the buffer has
@@ -12,6 +13,7 @@
  * it has crossed the link; a write completes once it is in the buffer, and
  * gives up its room when it has been programmed.  If namespaces have zones of
  * their own, a command that lacks room holds up its SQ but not the engine.
+ * With the backlog in the drive it holds up neither, only its command slot.
  *
  * With the default parameters, a 4 KiB read on an idle drive takes
  *
@@ -22,6 +24,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "firmware.h"
 #include "nand.h"
 #include "pipe.h"
 #include "ssd.h"
@@ -61,12 +64,14 @@ struct Ssd {
     SsdArbiter arbiter;
     SsdEvent arbitration;
     bool engine_busy;
+    bool engine_stalled;    /* its last command waits for the buffer */
 
     SsdCommand *slots;
     QSLIST_HEAD(, SsdCommand) free_slots;
     uint32_t used_slots;
     int64_t busy_since, busy_ns;
 
+    SsdFirmware firmware;
     SsdPipe to_host, from_host;
     SsdQueueCounters counters[SSD_MAX_QUEUES + 1];
 };
@@ -97,14 +102,14 @@ static void complete(SsdCommand *cmd)
     cmd->ssd->ops->complete(cmd->ssd->opaque, cmd);
 }
 
-static void release_buffer(void *zone, uint32_t bytes);
+static void release_buffer(SsdZone *zone, bool write, uint64_t bytes);
 
 static void sent_to_host(SsdEvent *event)
 {
     SsdCommand *cmd = command_of(event);
 
     end_stage(cmd, SSD_STAGE_LINK);
-    release_buffer(cmd->zone, cmd->extent.bytes);
+    release_buffer(cmd->zone, false, cmd->extent.bytes);
     complete(cmd);
 }
 
@@ -142,14 +147,24 @@ static void flush(SsdCommand *cmd)
     }
 }
 
+/* Whether data in the write cache would survive a power cut. */
+static bool is_cache_safe(const SsdConfig *c)
+{
+    return c->write_cache && c->power_loss_protection;
+}
+
 static void write_accepted(void *owner)
 {
     SsdCommand *cmd = owner;
+    const SsdConfig *c = &cmd->ssd->common.config;
+    bool safe = is_cache_safe(c);
 
-    if (cmd->persisted) {
+    if (cmd->persisted && safe) {
+        cmd->persisted(cmd->persisted_owner);
+    } else if (cmd->persisted) {
         ssd_cache_wait(cmd->zone->cache, cmd->persisted, cmd->persisted_owner);
     }
-    if (cmd->fua || !cmd->ssd->common.config.write_cache) {
+    if (!safe && (cmd->fua || !c->write_cache)) {
         flush(cmd);
     } else {
         end_stage(cmd, SSD_STAGE_FLASH);
@@ -163,6 +178,34 @@ static void received_from_host(SsdEvent *event)
 
     end_stage(cmd, SSD_STAGE_LINK);
     ssd_cache_write(cmd->zone->cache, &cmd->extent, write_accepted, cmd);
+}
+
+static void source_read(void *owner, uint32_t bytes)
+{
+    SsdCommand *cmd = owner;
+
+    cmd->awaited -= bytes;
+    if (!cmd->awaited) {
+        ssd_cache_write(cmd->zone->cache, &cmd->extent, write_accepted, cmd);
+    }
+}
+
+static void read_sources(SsdCommand *cmd)
+{
+    g_autoptr(GArray) sources = g_steal_pointer(&cmd->sources);
+
+    /* One byte more than is being read, until all reads have been asked for. */
+    cmd->awaited = 1;
+    for (guint i = 0; i < sources->len; i++) {
+        const SsdExtent *source = &g_array_index(sources, SsdExtent, i);
+        SsdZone *zone = cmd->ssd->zones.zone_of[source->nsid];
+
+        if (zone) {
+            cmd->awaited += source->bytes;
+            ssd_cache_read(zone->cache, source, source_read, cmd);
+        }
+    }
+    source_read(cmd, 1);
 }
 
 static void firmware_done(SsdEvent *event)
@@ -180,8 +223,15 @@ static void firmware_done(SsdEvent *event)
         continue_at(cmd, ssd_pipe_send(&ssd->from_host, ssd->common.agenda.now,
                                        cmd->extent.bytes), received_from_host);
         break;
+    case SSD_COPY:
+        read_sources(cmd);
+        break;
     case SSD_FLUSH:
-        flush(cmd);
+        if (is_cache_safe(&ssd->common.config)) {
+            complete(cmd);
+        } else {
+            flush(cmd);
+        }
         break;
     case SSD_OTHER:
         complete(cmd);
@@ -191,65 +241,62 @@ static void firmware_done(SsdEvent *event)
 
 static void wake_engine(Ssd *ssd, int64_t now);
 
-static void free_engine(Ssd *ssd)
-{
-    ssd->engine_busy = false;
-    wake_engine(ssd, ssd->common.agenda.now);
-}
-
-static uint64_t footprint(const SsdCommand *cmd)
-{
-    return cmd->opcode == SSD_WRITE ?
-           ssd_cache_footprint(&cmd->ssd->common.config, &cmd->extent) :
-           cmd->extent.bytes;
-}
-
-/*
- * Less than a row may stay in the buffer for ever.  A command that is too large
- * even for the rest is let in when there is nothing else to wait for.
- */
-static bool fits(const SsdCommand *cmd)
-{
-    const SsdZone *zone = cmd->zone;
-
-    return zone->buffer_used + footprint(cmd) <= zone->buffer_size ||
-           zone->buffer_used < ssd_ftl_geometry(zone->ftl)->row_units *
-                               cmd->ssd->common.config.mapping_size;
-}
-
 static void admit(SsdCommand *cmd)
 {
     Ssd *ssd = cmd->ssd;
-    const SsdConfig *c = &ssd->common.config;
-    int64_t now = ssd->common.agenda.now;
-    int64_t ns = cmd->opcode == SSD_READ ? c->read_firmware_ns :
-                                           c->write_firmware_ns;
 
-    if (cmd->extent.bytes) {
-        cmd->zone->buffer_used += footprint(cmd);
-    }
     end_stage(cmd, SSD_STAGE_BUFFER);
-    continue_at(cmd, now + ns + cmd->extra_ns, firmware_done);
+    continue_at(cmd, ssd_firmware_run(&ssd->firmware, cmd,
+                                      ssd->common.agenda.now), firmware_done);
 }
 
-static void release_buffer(void *owner, uint32_t bytes)
+/* Stop or resume the fetching that @cmd holds up while it lacks room. */
+static void set_stalled(SsdCommand *cmd, bool stalled)
 {
-    SsdZone *zone = owner;
-    SsdCommand *cmd;
+    Ssd *ssd = cmd->ssd;
+    const SsdConfig *c = &ssd->common.config;
 
-    zone->buffer_used -= bytes;
-    while ((cmd = QSIMPLEQ_FIRST(&zone->stalled)) && fits(cmd)) {
-        Ssd *ssd = cmd->ssd;
-
-        QSIMPLEQ_REMOVE_HEAD(&zone->stalled, next_stalled);
-        admit(cmd);
-        if (ssd->common.config.isolation == SSD_SHARED) {
-            free_engine(ssd);
-        } else {
-            ssd_arbiter_hold(&ssd->arbiter, cmd->sq, false);
-            wake_engine(ssd, ssd->common.agenda.now);
-        }
+    if (c->backlog == SSD_BACKLOG_IN_DRIVE) {
+        return;
     }
+    if (c->isolation == SSD_SHARED) {
+        ssd->engine_stalled = stalled;
+    } else {
+        ssd_arbiter_hold(&ssd->arbiter, cmd->sq, stalled);
+    }
+}
+
+static void release_buffer(SsdZone *zone, bool write, uint64_t bytes)
+{
+    SsdBufferClaim *claim;
+
+    ssd_buffer_release(&zone->buffer, write, bytes);
+    while ((claim = ssd_buffer_admit(&zone->buffer))) {
+        SsdCommand *cmd = container_of(claim, SsdCommand, claim);
+
+        admit(cmd);
+        set_stalled(cmd, false);
+        wake_engine(cmd->ssd, cmd->ssd->common.agenda.now);
+    }
+}
+
+static void cache_released(void *zone, uint32_t bytes)
+{
+    release_buffer(zone, true, bytes);
+}
+
+/* Returns whether @cmd has got its room at once. */
+static bool request_buffer(SsdCommand *cmd)
+{
+    const SsdConfig *c = &cmd->ssd->common.config;
+
+    cmd->claim.write = cmd->opcode != SSD_READ;
+    cmd->claim.bytes = cmd->claim.write ? ssd_cache_footprint(c, &cmd->extent) :
+                                          cmd->extent.bytes;
+    ssd_buffer_request(&cmd->zone->buffer, &cmd->claim);
+
+    /* No room has become free, so no earlier claim can be the one admitted. */
+    return ssd_buffer_admit(&cmd->zone->buffer);
 }
 
 static void decomposed(SsdEvent *event)
@@ -258,17 +305,13 @@ static void decomposed(SsdEvent *event)
     Ssd *ssd = cmd->ssd;
 
     end_stage(cmd, SSD_STAGE_FETCH);
-    if (!cmd->extent.bytes ||
-        (QSIMPLEQ_EMPTY(&cmd->zone->stalled) && fits(cmd))) {
+    if (!cmd->extent.bytes || request_buffer(cmd)) {
         admit(cmd);
     } else {
-        QSIMPLEQ_INSERT_TAIL(&cmd->zone->stalled, cmd, next_stalled);
-        if (ssd->common.config.isolation == SSD_SHARED) {
-            return;
-        }
-        ssd_arbiter_hold(&ssd->arbiter, cmd->sq, true);
+        set_stalled(cmd, true);
     }
-    free_engine(ssd);
+    ssd->engine_busy = false;
+    wake_engine(ssd, ssd->common.agenda.now);
 }
 
 static void arbitrate(SsdEvent *event)
@@ -309,7 +352,8 @@ static void arbitrate(SsdEvent *event)
 
 static void wake_engine(Ssd *ssd, int64_t now)
 {
-    if (!ssd->engine_busy && !QSLIST_EMPTY(&ssd->free_slots) &&
+    if (!ssd->engine_busy && !ssd->engine_stalled &&
+        !QSLIST_EMPTY(&ssd->free_slots) &&
         ssd_arbiter_has_work(&ssd->arbiter)) {
         ssd->engine_busy = true;
         ssd_agenda_add(&ssd->common.agenda, &ssd->arbitration, now, arbitrate);
@@ -326,7 +370,7 @@ void ssd_retire(SsdCommand *cmd, bool posted, int64_t now)
         counters->reads += cmd->opcode == SSD_READ;
         counters->writes += cmd->opcode == SSD_WRITE;
         counters->others += cmd->opcode != SSD_READ && cmd->opcode != SSD_WRITE;
-        counters->bytes += cmd->extent.bytes;
+        counters->bytes += cmd->opcode == SSD_COPY ? 0 : cmd->extent.bytes;
         for (int stage = 0; stage < SSD_STAGES; stage++) {
             counters->stage_ns[stage] += cmd->stage_ns[stage];
         }
@@ -387,7 +431,7 @@ Ssd *ssd_new(const SsdConfig *config, const uint64_t *sizes, const SsdOps *ops,
 
     ssd->common.config = *config;
     ssd->common.nand = ssd_nand_new(&ssd->common);
-    if (!ssd_zones_init(&ssd->zones, &ssd->common, sizes, release_buffer,
+    if (!ssd_zones_init(&ssd->zones, &ssd->common, sizes, cache_released,
                         errp)) {
         ssd_free(ssd);
         return NULL;
@@ -397,6 +441,7 @@ Ssd *ssd_new(const SsdConfig *config, const uint64_t *sizes, const SsdOps *ops,
 
     ssd->ops = ops;
     ssd->opaque = opaque;
+    ssd->firmware.config = &ssd->common.config;
     ssd->arbiter.burst = config->arbitration_burst;
     ssd->arbiter.cap = config->commands_per_queue;
     ssd->arbiter.classes[SSD_HIGH].weight = config->high_weight;

@@ -21,6 +21,7 @@ typedef enum SsdOpcode {
     SSD_READ,
     SSD_WRITE,
     SSD_FLUSH,
+    SSD_COPY,       /* reads its sources, and writes its extent */
 } SsdOpcode;
 
 /* The stages of a command add up to the time from doorbell to CQ entry. */
@@ -46,6 +47,8 @@ typedef struct SsdCommand {
     SsdOpcode opcode;
     SsdExtent extent;   /* for a flush, the nsid alone, or 0 for all */
     bool fua;
+    uint64_t unmapped;  /* bytes, by SSD_OTHER */
+    GArray *sources;    /* of SsdExtent, for SSD_COPY; the model frees it */
     int64_t submitted;
     int64_t extra_ns;   /* added to the firmware's time */
     void *opaque;
@@ -59,7 +62,7 @@ typedef struct SsdCommand {
     int64_t stage_began;
     uint64_t awaited;   /* bytes to be read, or zones to be flushed */
     QSLIST_ENTRY(SsdCommand) next_free;
-    QSIMPLEQ_ENTRY(SsdCommand) next_stalled;
+    SsdBufferClaim claim;
 } SsdCommand;
 
 typedef struct SsdOps {

@@ -42,7 +42,6 @@ static bool add_zone(SsdZones *z, SsdFtlSetup *setup, uint64_t capacity,
     capacity = c->precondition == SSD_STEADY ? 1 :
                capacity * setup->nr_chips / all_chips(c);
     zone->capacity = setup->capacity = MAX(capacity, zone->allocated);
-    zone->buffer_size = c->buffer_size * setup->nr_chips / all_chips(c);
     setup->map_cache_size = DIV_ROUND_UP(c->map_cache_size * setup->nr_chips,
                                          all_chips(c));
 
@@ -51,7 +50,12 @@ static bool add_zone(SsdZones *z, SsdFtlSetup *setup, uint64_t capacity,
         return false;
     }
     zone->cache = ssd_cache_new(z->common, zone->ftl, released, zone);
-    QSIMPLEQ_INIT(&zone->stalled);
+    ssd_buffer_init(&zone->buffer,
+                    c->buffer_size * setup->nr_chips / all_chips(c),
+                    DIV_ROUND_UP(c->read_buffer_size * setup->nr_chips,
+                                 all_chips(c)),
+                    c->read_overtaking,
+                    ssd_ftl_geometry(zone->ftl)->row_units * c->mapping_size);
     z->count++;
     return true;
 }

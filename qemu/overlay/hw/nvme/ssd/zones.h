@@ -6,7 +6,7 @@
 #ifndef HW_NVME_SSD_ZONES_H
 #define HW_NVME_SSD_ZONES_H
 
-#include "qemu/queue.h"
+#include "buffer.h"
 #include "cache.h"
 
 /* An FTL, with its chips and its part of the buffer. */
@@ -14,8 +14,7 @@ typedef struct SsdZone {
     SsdFtl *ftl;
     SsdCache *cache;
     uint64_t capacity, allocated;   /* in mapping units */
-    uint64_t buffer_size, buffer_used;
-    QSIMPLEQ_HEAD(, SsdCommand) stalled;
+    SsdBuffer buffer;
 } SsdZone;
 
 typedef struct SsdZones {

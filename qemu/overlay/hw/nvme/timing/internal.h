@@ -81,6 +81,8 @@ struct NvmeTiming {
     int64_t admin_due, interrupt_due;
     NvmeRequest *executing;
     hwaddr ram_start, ram_size;     /* known to be memory, while it executes */
+    uint64_t unmapped;              /* bytes, by the command that executes */
+    GArray *copied;                 /* its sources, or NULL */
     DECLARE_BITMAP(cqs_to_post, NR_QIDS);
     TimedSq sqs[NR_QIDS];
     TimedCq cqs[NR_QIDS];

@@ -24,7 +24,7 @@ static const char *const operation_names[NR_OPERATIONS] = {
 
 static SsdOpcode operation_of(const SsdCommand *cmd)
 {
-    return cmd->opcode == SSD_FLUSH ? SSD_OTHER : cmd->opcode;
+    return cmd->opcode < NR_OPERATIONS ? cmd->opcode : SSD_OTHER;
 }
 
 static uint64_t waiting_ns(const TimedSq *sq)

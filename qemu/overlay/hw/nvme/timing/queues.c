@@ -159,11 +159,18 @@ bool nvme_timing_can_dma(NvmeCtrl *n, hwaddr addr, hwaddr len)
     return true;
 }
 
-void nvme_timing_copied(NvmeRequest *req, uint64_t slba, uint32_t nlb)
+void nvme_timing_copied(NvmeRequest *req, NvmeNamespace *source,
+                        uint64_t source_slba, uint64_t slba, uint32_t nlb)
 {
     NvmeTiming *t = nvme_ctrl(req)->timing;
     SsdExtent extent = timing_extent(req->ns, slba, nlb);
 
+    if (t->config.timed_copy) {
+        SsdExtent from = timing_extent(source, source_slba, nlb);
+
+        t->copied = t->copied ?: g_array_new(false, false, sizeof(from));
+        g_array_append_val(t->copied, from);
+    }
     timing_undo_supersede(t, &extent);
     timing_media_clear(t, &extent);
     timing_log_traffic(t, req->ns, (Traffic) { .bytes_written = extent.bytes });
@@ -178,9 +185,36 @@ void timing_unmap(NvmeTiming *t, const SsdExtent *extent)
 
 void nvme_timing_unmap(NvmeRequest *req, uint64_t slba, uint32_t nlb)
 {
+    NvmeTiming *t = nvme_ctrl(req)->timing;
     SsdExtent extent = timing_extent(req->ns, slba, nlb);
 
-    timing_unmap(nvme_ctrl(req)->timing, &extent);
+    t->unmapped += extent.bytes;
+    timing_unmap(t, &extent);
+}
+
+/* Read, Write and Copy have the bit in the same place. */
+static bool has_fua(NvmeRequest *req)
+{
+    return le16_to_cpu(((NvmeRwCmd *)&req->cmd)->control) & NVME_RW_FUA;
+}
+
+static bool writes_through(NvmeTiming *t, NvmeRequest *req)
+{
+    return has_fua(req) || !t->cache_enabled ||
+           !blk_enable_write_cache(req->ns->blkconf.blk);
+}
+
+/* The ranges were written one after the other, from the destination on. */
+static void describe_copy(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
+{
+    NvmeCopyCmd *copy = (NvmeCopyCmd *)&req->cmd;
+
+    cmd->opcode = SSD_COPY;
+    cmd->sources = g_steal_pointer(&t->copied);
+    cmd->extent = timing_extent(req->ns, le64_to_cpu(copy->sdlba), 0);
+    for (guint i = 0; i < cmd->sources->len; i++) {
+        cmd->extent.bytes += g_array_index(cmd->sources, SsdExtent, i).bytes;
+    }
 }
 
 /* Only commands that succeeded get here, so their fields have been checked. */
@@ -189,7 +223,6 @@ static void describe(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
     NvmeRwCmd *rw = (NvmeRwCmd *)&req->cmd;
     uint32_t nsid = le32_to_cpu(rw->nsid), nlb = timing_nlb(req);
     uint64_t slba = timing_slba(req);
-    bool fua = le16_to_cpu(rw->control) & NVME_RW_FUA;
 
     if (rw->opcode == NVME_CMD_FLUSH) {
         cmd->opcode = SSD_FLUSH;
@@ -209,11 +242,19 @@ static void describe(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
     case NVME_CMD_WRITE:
     case NVME_CMD_ZONE_APPEND:
         cmd->opcode = SSD_WRITE;
-        cmd->fua = fua || !t->cache_enabled ||
-                   !blk_enable_write_cache(req->ns->blkconf.blk);
+        cmd->fua = writes_through(t, req);
         break;
     case NVME_CMD_WRITE_ZEROES:
         nvme_timing_unmap(req, slba, nlb);
+        /* fall through */
+    case NVME_CMD_DSM:
+        cmd->unmapped = t->unmapped;
+        return;
+    case NVME_CMD_COPY:
+        if (t->copied) {
+            describe_copy(t, req, cmd);
+            cmd->fua = writes_through(t, req);
+        }
         return;
     default:
         return;
@@ -221,7 +262,7 @@ static void describe(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
     cmd->extent = timing_extent(req->ns, slba, nlb);
 
     /* What a read with FUA returns must survive a power cut. */
-    if (fua && cmd->opcode == SSD_READ) {
+    if (has_fua(req) && cmd->opcode == SSD_READ) {
         timing_undo_supersede(t, &cmd->extent);
     }
 }
@@ -248,6 +289,8 @@ static bool fetch(void *opaque, SsdCommand *cmd)
         trace_pci_nvme_timing_fetch(timing_now(), cmd->sq, nvme_cid(req),
                                     req->cmd.opcode, cmd->extent.bytes);
     }
+    t->unmapped = 0;
+    g_clear_pointer(&t->copied, g_array_unref);
     return can_fetch(sq);
 }
 

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * SSD model: the data buffer, and the commands that wait for room in it
+ *
+ * Commands get room in the order in which they were fetched.  So once writes
+ * have filled the buffer, a read waits until every write before it has been let
+ * in, at the pace of the flash.  If that backlog is inside the drive, an SQ of
+ * its own is no help to the read.
+ *
+ * A drive may keep a pool for reads alone, and let a read overtake some of the
+ * waiting writes.  With 128 MiB of writes waiting, 16 MiB of overtaking and
+ * flash that takes 700 MiB/s, a read waits for 112 / 700 s, or 160 ms.
+ */
+
+#include "qemu/osdep.h"
+#include "buffer.h"
+
+static SsdBufferQueue *queue_for(SsdBuffer *b, bool write)
+{
+    return write ? &b->writes : &b->reads;
+}
+
+void ssd_buffer_init(SsdBuffer *b, uint64_t size, uint64_t read_size,
+                     uint64_t read_overtaking, uint64_t row_size)
+{
+    *b = (SsdBuffer) {
+        .main.size = size,
+        .for_reads.size = read_size,
+        .reads.pool = read_size ? &b->for_reads : &b->main,
+        .reads.may_overtake = read_overtaking,
+        .writes.pool = &b->main,
+        .row_size = row_size,
+    };
+    QSIMPLEQ_INIT(&b->reads.waiting);
+    QSIMPLEQ_INIT(&b->writes.waiting);
+}
+
+void ssd_buffer_request(SsdBuffer *b, SsdBufferClaim *claim)
+{
+    SsdBufferQueue *queue = queue_for(b, claim->write);
+
+    claim->others_before = queue_for(b, !claim->write)->arrived;
+    queue->arrived += claim->bytes;
+    QSIMPLEQ_INSERT_TAIL(&queue->waiting, claim, next);
+}
+
+/*
+ * Less than a row of written data may stay in the buffer for ever.  A command
+ * that is too large even for the rest is let in when there is nothing else to
+ * wait for.
+ */
+static bool fits(const SsdBuffer *b, const SsdBufferPool *pool, uint64_t bytes)
+{
+    return pool->used + bytes <= pool->size ||
+           pool->used < (pool == &b->main ? b->row_size : 1);
+}
+
+static SsdBufferClaim *admit_first(SsdBuffer *b, SsdBufferQueue *queue,
+                                   const SsdBufferQueue *other)
+{
+    SsdBufferClaim *claim = QSIMPLEQ_FIRST(&queue->waiting);
+
+    if (!claim ||
+        claim->others_before > other->admitted + queue->may_overtake ||
+        !fits(b, queue->pool, claim->bytes)) {
+        return NULL;
+    }
+    QSIMPLEQ_REMOVE_HEAD(&queue->waiting, next);
+    queue->admitted += claim->bytes;
+    queue->pool->used += claim->bytes;
+    return claim;
+}
+
+SsdBufferClaim *ssd_buffer_admit(SsdBuffer *b)
+{
+    return admit_first(b, &b->writes, &b->reads) ?:
+           admit_first(b, &b->reads, &b->writes);
+}
+
+void ssd_buffer_release(SsdBuffer *b, bool write, uint64_t bytes)
+{
+    queue_for(b, write)->pool->used -= bytes;
+}
