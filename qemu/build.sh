@@ -1,10 +1,10 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# The variant "tests" is our unit tests and qtests. Any other is the emulator
-# and its firmware, from the patches that recipe.toml gives it. See
-# docs/building.md for the environment of a recipe. The test of arm64 hosts adds
-# CROSS_PREFIX to that.
+# The variant "tests" is our unit tests and qtests. Any other is the emulator,
+# its firmware and, but for "upstream", the program behind "nqlab simulate",
+# from the patches that recipe.toml gives it. See docs/building.md for the
+# environment of a recipe. The test of arm64 hosts adds CROSS_PREFIX to that.
 set -eu
 
 cp -u "$RECIPE/devices.mak" "$SRC/configs/devices/x86_64-softmmu/nqlab.mak"
@@ -39,8 +39,12 @@ tests)
 	ninja -k 20 -j "$JOBS" $tests && cp $tests "$OUT"
 	;;
 *)
-	ninja -k 20 -j "$JOBS" qemu-system-x86_64
-	cp qemu-system-x86_64 "$OUT"
+	programs=qemu-system-x86_64
+	[ "$VARIANT" = upstream ] || programs="$programs contrib/ssd-host/ssd-host"
+	# shellcheck disable=SC2086 # a list of words
+	ninja -k 20 -j "$JOBS" $programs
+	# shellcheck disable=SC2086 # a list of words
+	cp $programs "$OUT"
 	mkdir "$OUT/firmware"
 	cp "$PACKAGES/usr/share/seabios/bios-256k.bin" \
 		"$PACKAGES/usr/share/qemu/kvmvapic.bin" \

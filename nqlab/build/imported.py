@@ -4,8 +4,9 @@
 Each bundle is a directory that holds its builds under their portable names, and
 the shared libraries that its QEMU was linked with. QEMU is started with those
 libraries and their dynamic loader, so the host's own may be older or absent.
-The launcher script is in a wrapper directory, which has symlinks to the rest of
-QEMU's build and is used in its place.
+So is the simulator, which needs some of the same. Their launcher scripts are in
+a wrapper directory, which has symlinks to the rest of QEMU's build and is used
+in its place.
 """
 
 import platform
@@ -15,6 +16,7 @@ from nqlab.base.paths import cache
 
 ID_DIGITS = 16
 EMULATOR = "qemu-system-x86_64"
+SIMULATOR = "ssd-host"
 LIBRARIES = "libraries"
 LOADERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
 LOADER = LOADERS.get(platform.machine(), "")
@@ -23,7 +25,7 @@ WRAPPER_SUFFIX = ".run"
 LAUNCHER = f"""#!/bin/sh
 here=${{0%/*}}
 exec "$here/../{LIBRARIES}/{LOADER}" --library-path "$here/../{LIBRARIES}" \\
-\t"${{here%{WRAPPER_SUFFIX}}}/{EMULATOR}" "$@"
+\t"${{here%{WRAPPER_SUFFIX}}}/${{0##*/}}" "$@"
 """
 
 
@@ -54,7 +56,8 @@ def add_wrapper(build: Path) -> None:
     folder = build.with_name(build.name + WRAPPER_SUFFIX)
     folder.mkdir()
     for entry in build.iterdir():
-        if entry.name != EMULATOR:
+        if entry.name in (EMULATOR, SIMULATOR):
+            (folder / entry.name).write_text(LAUNCHER)
+            (folder / entry.name).chmod(0o755)
+        else:
             (folder / entry.name).symlink_to(Path("..", build.name, entry.name))
-    (folder / EMULATOR).write_text(LAUNCHER)
-    (folder / EMULATOR).chmod(0o755)

@@ -130,13 +130,13 @@ def scenario_for(run: Run, rig: Rig) -> Scenario:
     device = {**rig.device, "count": run.drives, "precondition": state}
     if state == "steady":
         device["spare"] = _spare(run, drive)
-    scheduler = run.scheduler.split()[0]
     document = {
         "stack": "vanilla",
         "warmup": f"{duration // 4}ns",
         "duration": f"{duration}ns",
         "machine": _machine(run, placement, host_cpus),
-        "io": {} if scheduler == "none" else {"scheduler": scheduler},
+        # Left to itself, Linux would choose mq-deadline for a guest with one vCPU.
+        "io": {"scheduler": run.scheduler.split()[0]},
         "device": device,
         "namespaces": [{"size": max(size // MIB, 1) * MIB, "data": "discard"}],
         "tenants": {

@@ -147,6 +147,8 @@ class Result(BaseModel):
     scenario: dict[str, Any]
     """The scenario as unvalidated data, so that a result still loads if the schema changes."""
     build: BuildIdentity
+    guest: bool = Field(True, exclude_if=lambda guest: guest)
+    """False if the drive was simulated alone. The file of a guest's run leaves this key out."""
     power_cut: bool = False
     """Whether a power cut ended the run, in which case nothing was measured."""
     measured_s: float | None = None

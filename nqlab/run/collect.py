@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nqlab.base.copies import Copy, unpack, unpacked
-from nqlab.base.errors import GuestError
-from nqlab.base.units import KIB, TIME
+from nqlab.base.units import KIB
 from nqlab.guest.job import JOB_FOLDER, Job
 from nqlab.guest.plan import JOB_FILE, OUTPUT, active_tenants
 from nqlab.guest.ports import FILES, SAMPLES, STDERR
@@ -16,7 +15,7 @@ from nqlab.result import Result
 from nqlab.result.timeline import TIMELINE_FILE, Timeline
 from nqlab.run import time_series
 from nqlab.run.conservation import check_conservation
-from nqlab.run.measure import command_metrics, fio_report, measure
+from nqlab.run.measure import command_metrics, fio_report, measure, require_measured_time
 from nqlab.run.samples import MeterSamples, TenantSamples
 from nqlab.scenario import Scenario
 from nqlab.vm.console import EMULATOR_LOG
@@ -79,11 +78,7 @@ def collect(scenario: Scenario, machine: Machine, fio_output: str) -> Collected:
     run = TenantSamples.parse(
         (folder / SAMPLES).read_text(errors="replace"), active_tenants(scenario)
     )
-    if run.end <= scenario.warmup:
-        raise GuestError(
-            f"the tenants were done after {TIME.format(run.end)}, within the warm-up, "
-            'so nothing was measured; set warmup = "0"'
-        )
+    require_measured_time(scenario, run)
     report = fio_report(fio_output) if fio_output else {}
     meter = MeterSamples.parse((folder / METER).read_text())
     result = measure(scenario, machine.build, report, meter, run)

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from nqlab.base.errors import GuestError
-from nqlab.base.units import SECOND, US
+from nqlab.base.units import SECOND, TIME, US
 from nqlab.build import Build
 from nqlab.guest.fio import PERCENTILES
 from nqlab.result import (
@@ -222,6 +222,33 @@ def empty_result(scenario: Scenario, build: Build, power_cut: bool = False) -> R
     )
 
 
+def require_measured_time(scenario: Scenario, run: TenantSamples) -> None:
+    """Raise GuestError if the run ended before its measured window began."""
+    if run.end <= scenario.warmup:
+        raise GuestError(
+            f"the tenants were done after {TIME.format(run.end)}, within the warm-up, "
+            'so nothing was measured; set warmup = "0"'
+        )
+
+
+def measure_io(
+    result: Result,
+    scenario: Scenario,
+    report: dict[str, Any],
+    meter: MeterSamples,
+    run: TenantSamples,
+) -> None:
+    """Fill in the figures of a run's tenants, queues and drives."""
+    measured = run.end - scenario.warmup
+    result.measured_s = measured / SECOND
+    result.tenants = tenant_results(scenario, report, run)
+    result.breakdown = list(breakdown(scenario.device.count, meter, run))
+    for drive in range(scenario.device.count):
+        before, after = drive_counters(meter.first, drive), drive_counters(meter.last, drive)
+        result.queues += queue_results(drive, before, after)
+        result.drives.append(drive_result(scenario, before, after, measured))
+
+
 def measure(
     scenario: Scenario,
     build: Build,
@@ -230,17 +257,11 @@ def measure(
     run: TenantSamples,
 ) -> Result:
     """Return the result of a run: the figures of its tenants, vCPUs, queues and drives."""
-    first, last, measured = meter.first, meter.last, run.end - scenario.warmup
+    first, last = meter.first["/vtime"], meter.last["/vtime"]
     result = empty_result(scenario, build)
-    result.measured_s = measured / SECOND
-    result.tenants = tenant_results(scenario, report, run)
-    result.guest_instructions = last["/vtime"]["instructions"] - first["/vtime"]["instructions"]
+    measure_io(result, scenario, report, meter, run)
+    result.guest_instructions = last["instructions"] - first["instructions"]
     # The virtual clock counts instructions by kernel layer only with machine.count_layers.
-    regions = zip(LAYER_NAMES, first["/vtime"]["regions"], last["/vtime"]["regions"], strict=False)
+    regions = zip(LAYER_NAMES, first["regions"], last["regions"], strict=False)
     result.layer_instructions = {layer: after - before for layer, before, after in regions}
-    result.breakdown = list(breakdown(scenario.device.count, meter, run))
-    for drive in range(scenario.device.count):
-        before, after = drive_counters(first, drive), drive_counters(last, drive)
-        result.queues += queue_results(drive, before, after)
-        result.drives.append(drive_result(scenario, before, after, measured))
     return result

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A run's output directory: which files a run writes there, and which of an earlier run's go."""
 
+import tempfile
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -57,6 +58,15 @@ def check(scenario: Scenario, out: Path, report: bool = True, trace: bool = Fals
     """Raise InputError if a run into `out` could replace a user's file, by success or failure."""
     check_files(scenario, results_in(out), run_files(report, trace))
     check_files(scenario, _logs_in(out), LOG_FILES)
+
+
+def create(out: Path) -> None:
+    """Create `out` if it does not exist. Raise InputError unless it is writable."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(f"cannot write results to {out}: {error.strerror}") from None
 
 
 def _earlier_files(destination: Destination) -> list[str]:

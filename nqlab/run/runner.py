@@ -3,7 +3,6 @@
 
 import json
 import re
-import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -109,11 +108,7 @@ def _check_and_build(scenario: Scenario, out: Path, launch: Launch) -> Build:
 def _check(scenario: Scenario, out: Path, fio_build: Artifact) -> None:
     """Check the tenants' fio options, and create `out` and check that it is writable."""
     fio.check_options(scenario, fio_build.folder / "fio")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise InputError(f"cannot write results to {out}: {error.strerror}") from None
+    output_dir.create(out)
 
 
 def _keep_logs(error: GuestError, scenario: Scenario, job: Job, folder: Path, out: Path) -> None:

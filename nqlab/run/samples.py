@@ -84,9 +84,14 @@ class MeterSamples:
         return cls(counters[0], counters[1], [line for line in lines if "/vtime" not in line])
 
 
+def drive_path(drive: int) -> str:
+    """Return the key of a drive in a meter sample."""
+    return f"/machine/peripheral/nvme{drive}"
+
+
 def drive_counters(sample: Sample, drive: int) -> Sample:
     """Return one drive's part of a meter sample."""
-    found: Sample = sample[f"/machine/peripheral/nvme{drive}"]
+    found: Sample = sample[drive_path(drive)]
     return found
 
 

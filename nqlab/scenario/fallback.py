@@ -38,7 +38,7 @@ def _values(scenario: Scenario, parameter: str) -> list[str]:
     return [value for name, value in kernel_parameters(scenario) if name == parameter]
 
 
-def _queue_count(scenario: Scenario, parameter: str) -> int | None:
+def queue_count(scenario: Scenario, parameter: str) -> int | None:
     """Return the last value of a parameter that the driver accepts: at most one for each CPU."""
     numbers = (int(v) for v in _values(scenario, parameter) if re.fullmatch(r"\+?[0-9]+", v))
     return [None, *(number for number in numbers if number <= scenario.machine.cpus)][-1]
@@ -58,7 +58,7 @@ def _overrides(scenario: Scenario) -> Iterator[tuple[str, str]]:
     for chosen in _values(scenario, "blex.stack")[-1:]:
         if chosen != own and chosen in (*STACKS, "loadable"):
             yield "machine.kernel_args", f"blex.stack={chosen} would replace {stack}; set stack"
-    if stack == "split-rw" and _queue_count(scenario, "nvme.write_queues") == 0:
+    if stack == "split-rw" and queue_count(scenario, "nvme.write_queues") == 0:
         yield "machine.kernel_args", "nvme.write_queues=0 would turn split-rw into vanilla"
     for name, tenant in scenario.tenants.items():
         scheduler = tenant.fio.get("ioscheduler", "none")
@@ -70,7 +70,7 @@ def _shortages(scenario: Scenario) -> Iterator[tuple[str, str]]:
     """Yield (key, what the stack needs) for each way in which the queues fall short."""
     device, cpus = scenario.device, scenario.machine.cpus
     cqs = device.completion_queues
-    polled = min(_queue_count(scenario, "nvme.poll_queues") or 0, cqs - 1)
+    polled = min(queue_count(scenario, "nvme.poll_queues") or 0, cqs - 1)
     interrupting = cqs - polled
     needs = f"{LEAST_CQS} CQs with interrupts"
 

@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The plan for the simulator, whose format qemu/overlay/contrib/ssd-host/plan.c describes."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from nqlab.base.errors import InputError
+from nqlab.base.units import KIB, MS, US
+from nqlab.guest.plan import active_tenants, interval
+from nqlab.guest.threads import poller_cpus
+from nqlab.scenario import Scenario
+from nqlab.scenario.iolog import Iolog
+from nqlab.simulate.limits import require_no_guest
+from nqlab.simulate.options import LARGEST
+from nqlab.simulate.queues import Queues, linux_queues
+from nqlab.simulate.workload import READ, SYNC, TRIM, WAIT, WRITE, Workload, workload
+from nqlab.vm.controller import controller_properties
+
+# Linux's default limit on a request, whatever the drive allows.
+MAX_REQUEST = 1280 * KIB
+
+ACTIONS = {"read": READ, "write": WRITE, "trim": TRIM, "sync": SYNC, "datasync": SYNC}
+
+Placement = dict[tuple[str, int], int]
+"""A vCPU for each thread, by its tenant's name and its number."""
+
+
+def _line(kind: str, fields: Mapping[str, object]) -> str:
+    pairs = (f" {k}={int(v) if isinstance(v, bool) else v}" for k, v in fields.items())
+    return f"{kind}{''.join(pairs)}\n"
+
+
+def _machine(scenario: Scenario, queues: Queues) -> Iterator[str]:
+    machine, device = scenario.machine, scenario.device
+    for cpu in range(machine.cpus):
+        yield f"cpu mips={machine.mips[cpu % len(machine.mips)]}\n"
+    for namespace in scenario.each_namespace():
+        yield f"namespace bytes={namespace.size}\n"
+    for drive in range(device.count):
+        properties = controller_properties(scenario, drive, modelled=True).items()
+        timing = {k.removeprefix("timing."): v for k, v in properties if k.startswith("timing.")}
+        yield _line("drive", timing)
+        for cpu in queues.irq_cpus:
+            yield f"queue tags={device.queue_depth - 1} irq_cpu={cpu}\n"
+
+
+def _placement(scenario: Scenario, workloads: Mapping[str, Workload]) -> Placement:
+    """Return the vCPU from which each thread's requests are submitted.
+
+    A thread that may move goes once to the least busy of its vCPUs, and stays there. One with an
+    SQPOLL thread counts as that thread, which does the submitting.
+    """
+    allowed = {
+        (name, work.thread.number): load.cpus or work.thread.allowed
+        for name, load in workloads.items()
+        for work in load.threads
+    }
+    pollers = poller_cpus(scenario) if any(w.has_poller for w in workloads.values()) else {}
+    for thread in allowed:
+        poller = pollers.get(thread, workloads[thread[0]].poller_cpu)
+        if poller is not None:
+            allowed[thread] = [poller]
+
+    placement, threads = {}, Counter[int]()
+    for thread in sorted(allowed, key=lambda thread: len(allowed[thread])):
+        placement[thread] = min(allowed[thread], key=lambda cpu: threads[cpu])
+        threads[placement[thread]] += 1
+    return placement
+
+
+def _entries(log: Iolog, stalls: bool) -> Iterator[str]:
+    """Yield an iolog's requests and waits. Version 3 has a time on each line, and 2 has waits."""
+    header, *lines = log.text.splitlines()
+    is_timed, last = "version 3" in header, 0
+    for line in lines:
+        words = line.split()
+        time = int(words.pop(0)) if is_timed else 0
+        delay, last = max(time - last, 0) * US if stalls and last else 0, time
+        if (op := ACTIONS.get(words[1])) is not None:
+            extent = "" if op == SYNC else f" offset={words[2]} bytes={words[3]}"
+            yield f"entry op={op}{extent} delay={min(delay, LARGEST)}\n"
+        elif words[1] == "wait" and stalls:
+            yield f"entry op={WAIT} delay={min(int(words[2]) * MS, LARGEST)}\n"
+
+
+def _tenant(scenario: Scenario, name: str, load: Workload, names: list[str]) -> Iterator[str]:
+    tenant = scenario.tenants[name]
+    fields = {"start": tenant.start, "awaited": scenario.awaits(name), **load.fields}
+    if tenant.stop is not None:
+        fields["stop"] = tenant.stop
+    if tenant.burst:
+        fields |= {"on": tenant.burst.on, "off": tenant.burst.off}
+    yield _line("tenant", fields)
+    yield from (f"after tenant={names.index(other)}\n" for other in tenant.after if other in names)
+    if tenant.iolog:
+        yield from _entries(tenant.iolog, load.stalls)
+
+
+def _jobs(name: str, load: Workload, placement: Placement, queues: Queues) -> Iterator[str]:
+    for work in load.threads:
+        cpu = placement[name, work.thread.number]
+        reads, writes = queues.of(cpu, load.polls)
+        yield _line("job", {"cpu": cpu, **work.fields})
+        for part in work.ranges:
+            yield _line("file", {**part._asdict(), "read_queue": reads, "write_queue": writes})
+
+
+def plan(scenario: Scenario, timeline: bool = True) -> str:
+    """Return the scenario's plan. Raise InputError if the scenario needs a guest."""
+    require_no_guest(scenario)
+    if not (names := active_tenants(scenario)):
+        raise InputError(
+            f"{scenario.origin}: tenants: there is nothing to simulate; add a table such as "
+            "[tenants.L], with a count of 1 or more"
+        )
+    workloads = {name: workload(scenario, name) for name in names}
+    queues, placement = linux_queues(scenario), _placement(scenario, workloads)
+    run = {
+        "begin": scenario.warmup,
+        "end": scenario.warmup + scenario.duration,
+        "interval": interval(scenario) if timeline else 0,
+        "max_transfer": min(scenario.device.max_transfer, MAX_REQUEST),
+    }
+    lines = [_line("run", run), *_machine(scenario, queues)]
+    for name, load in workloads.items():
+        lines += _tenant(scenario, name, load, names)
+        lines += _jobs(name, load, placement, queues)
+    return "".join(lines)

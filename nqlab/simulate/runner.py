@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run a scenario's tenants on the drive alone, and write the result to an output directory."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from nqlab.analysis.verdict import Baseline, judge
+from nqlab.base.progress import activity
+from nqlab.base.units import SECOND
+from nqlab.guest.plan import active_tenants
+from nqlab.report.files import derived_files
+from nqlab.result import RESULT_FILE, BuildIdentity, Result
+from nqlab.result.timeline import TIMELINE_FILE, Timeline
+from nqlab.run import output_dir, time_series
+from nqlab.run.conservation import check_conservation
+from nqlab.run.measure import measure_io, require_measured_time
+from nqlab.run.samples import MeterSamples, Sample, TenantSamples, drive_path
+from nqlab.scenario import Scenario
+from nqlab.simulate.plan import plan
+from nqlab.simulate.program import find_program, program_id, run_program
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """What the simulator measured, in the forms in which a guest is measured."""
+
+    scenario: Scenario
+    report: Sample
+    meter: MeterSamples
+    run: TenantSamples
+
+    @classmethod
+    def parse(cls, scenario: Scenario, lines: list[str]) -> "Simulation":
+        def by_path(line: str) -> Sample:
+            return {drive_path(n): drive for n, drive in enumerate(json.loads(line)["drives"])}
+
+        *samples, end, first, last, groups = lines
+        names, report = active_tenants(scenario), json.loads(groups)
+        for name, group in zip(names, report["jobs"], strict=True):
+            group["jobname"] = f"{name}.0"
+        meter = MeterSamples(by_path(first), by_path(last), list(map(by_path, samples)))
+        return cls(scenario, report, meter, TenantSamples.parse("".join([*samples, end]), names))
+
+    def result(self, program: Path) -> Result:
+        require_measured_time(self.scenario, self.run)
+        result = Result(
+            scenario=self.scenario.model_dump(mode="json"),
+            build=BuildIdentity(emulator=program_id(program), kernel="", image="", sources=[]),
+            guest=False,
+        )
+        measure_io(result, self.scenario, self.report, self.meter, self.run)
+        check_conservation(self.scenario, result, self.meter, self.run)
+        return result
+
+    def timeline(self) -> Timeline:
+        return time_series.timeline(self.scenario, self.report, self.meter, self.run)
+
+
+def simulate_prepared(
+    scenario: Scenario,
+    steps: str,
+    program: Path,
+    out: Path,
+    watcher: Callable[[int], None],
+    report: bool = True,
+    baseline: Baseline | None = None,
+) -> Result:
+    """Simulate a scenario whose plan is `steps`, and write its files to `out`.
+
+    `watcher` is called with the time that the drive has reached, and may raise to end the run.
+    """
+
+    def on_line(line: str) -> None:
+        if line.startswith('{"ns"'):
+            watcher(json.loads(line)["ns"])
+
+    simulation = Simulation.parse(scenario, run_program(program, steps, on_line))
+    result, timeline = simulation.result(program), simulation.timeline()
+    files = derived_files(result, timeline, judge(result, baseline), report)
+    files[TIMELINE_FILE] = timeline.model_dump_json() + "\n"
+    files[RESULT_FILE] = result.to_json()
+    output_dir.write_result(out, files)
+    return result
+
+
+def simulate_scenario(
+    scenario: Scenario,
+    out: str | Path | None = None,
+    program: Path | None = None,
+    *,
+    report: bool = True,
+    baseline: Baseline | None = None,
+) -> Result:
+    """Run a scenario on the drive alone. Raise InputError, naming the key, if it needs a guest.
+
+    With `out`, write result.json, the timeline and, with `report`, report.html there. Without it,
+    nothing is written or shown, and any number of threads may call this at once. A caller that
+    simulates often should pass the `program` that `find_program` returns.
+    """
+    steps = plan(scenario, timeline=out is not None)
+    if out is None:
+        program = program or find_program()
+        lines = run_program(program, steps, lambda _: None)
+        return Simulation.parse(scenario, lines).result(program)
+
+    out = Path(out)
+    output_dir.check(scenario, out, report)
+    program = program or find_program()
+    output_dir.create(out)
+    with activity(f"Simulating {scenario.stack}", quiet=True) as progress:
+
+        def watcher(now: int) -> None:
+            progress(f"drive time {now / SECOND:.2f} s")
+
+        return simulate_prepared(scenario, steps, program, out, watcher, report, baseline)

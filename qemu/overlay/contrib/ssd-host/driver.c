@@ -1,0 +1,307 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * ssd-host: what blk-mq and the NVMe driver do with a request
+ *
+ * A request is split into commands of at most max_transfer.  Each needs one of
+ * its queue's tags, of which every namespace that has used the queue gets an
+ * equal share.  A CQ has an entry for each tag, and so is never full.
+ *
+ * A namespace has one Flush at a time in a queue.  The syncs that arrive
+ * meanwhile share the next one.
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qemu/host-utils.h"
+#include "qemu/units.h"
+#include "host.h"
+
+#define SMALL_COMMAND (16 * KiB)
+
+/* blk-mq leaves a namespace this many tags, however many share the queue. */
+#define LEAST_SHARE 4
+
+struct Command {
+    Request *req;
+    uint64_t offset, bytes;
+    int64_t submitted;
+    QSIMPLEQ_ENTRY(Command) next;
+};
+
+static QSIMPLEQ_HEAD(, Command) spare = QSIMPLEQ_HEAD_INITIALIZER(spare);
+
+static Queue *queue_of(const Request *req)
+{
+    const File *file = req->file;
+
+    return &host.drives[file->drive]->queues[
+        req->op == OP_READ ? file->read_queue : file->write_queue];
+}
+
+static uint64_t pages_of(const Command *command)
+{
+    return command->req->op == OP_TRIM ? 0 :
+           DIV_ROUND_UP(command->bytes, PAGE);
+}
+
+int64_t driver_waiting_ns(const Queue *queue)
+{
+    return queue->waiting_ns + queue->waiting * (now() - queue->waiting_since);
+}
+
+static void count_waiting(Queue *queue, int change)
+{
+    queue->waiting_ns = driver_waiting_ns(queue);
+    queue->waiting_since = now();
+    queue->waiting += change;
+}
+
+static void send_command(Queue *queue, Request *req, uint64_t offset,
+                         uint64_t bytes)
+{
+    Command *command = QSIMPLEQ_FIRST(&spare);
+
+    if (command) {
+        QSIMPLEQ_REMOVE_HEAD(&spare, next);
+    } else {
+        command = g_new(Command, 1);
+    }
+    *command = (Command) { req, offset, bytes, now() };
+    QSIMPLEQ_INSERT_TAIL(&queue->sq, command, next);
+    count_waiting(queue, 1);
+    queue->doorbells++;
+    ssd_set_ready(queue->drive->ssd, queue->id, true, now());
+}
+
+static void start_flush(Queue *queue, Context *context)
+{
+    context->flushing = !QSIMPLEQ_EMPTY(&context->later_syncs);
+    if (context->flushing) {
+        QSIMPLEQ_CONCAT(&context->syncs, &context->later_syncs);
+        send_command(queue, QSIMPLEQ_FIRST(&context->syncs), 0, 0);
+    }
+}
+
+static void submit_sync(Queue *queue, Context *context, Request *req)
+{
+    /* Without a volatile cache there is nothing to flush. */
+    if (!queue->drive->config.write_cache) {
+        job_complete(req, now());
+        return;
+    }
+    QSIMPLEQ_INSERT_TAIL(&context->later_syncs, req, next);
+    if (!context->flushing) {
+        start_flush(queue, context);
+    }
+}
+
+static bool has_tag(const Queue *queue, const Context *context)
+{
+    return queue->used_tags < queue->tags &&
+           (context->tags < LEAST_SHARE ||
+            context->tags * queue->active_contexts < queue->tags);
+}
+
+/* Returns false if the job must wait for a tag, and then call this again. */
+bool driver_submit(Request *req)
+{
+    Queue *queue = queue_of(req);
+    Context *context = &queue->contexts[req->file->nsid];
+
+    if (req->op == OP_SYNC) {
+        submit_sync(queue, context, req);
+        return true;
+    }
+    queue->active_contexts += !context->active;
+    context->active = true;
+    while (req->unsent) {
+        uint64_t bytes = req->op == OP_TRIM ? req->unsent :
+                         MIN(req->unsent, host.max_transfer);
+
+        if (!has_tag(queue, context)) {
+            QTAILQ_INSERT_TAIL(&queue->waiters, req->job, next_waiter);
+            return false;
+        }
+        queue->used_tags++;
+        context->tags++;
+        send_command(queue, req, req->offset + req->bytes - req->unsent, bytes);
+        req->unsent -= bytes;
+        req->commands++;
+    }
+    return true;
+}
+
+static void free_tag(Queue *queue, Context *context, int64_t when)
+{
+    Job *job;
+
+    queue->used_tags--;
+    context->tags--;
+    QTAILQ_FOREACH(job, &queue->waiters, next_waiter) {
+        if (has_tag(queue, &queue->contexts[job->sending->file->nsid])) {
+            QTAILQ_REMOVE(&queue->waiters, job, next_waiter);
+            cpu_wake(job, when);
+            return;
+        }
+    }
+}
+
+/* The host takes @command from its CQ, on @cpu. */
+static void end_command(Queue *queue, Command *command, Cpu *cpu)
+{
+    Request *req = command->req;
+    Context *context = &queue->contexts[req->file->nsid];
+    const Costs *costs = &req->job->costs;
+    int64_t when = cpu_charge(cpu, costs->complete +
+                              costs->complete_page * pages_of(command));
+
+    QSIMPLEQ_INSERT_HEAD(&spare, command, next);
+    if (req->op == OP_SYNC) {
+        while ((req = QSIMPLEQ_FIRST(&context->syncs))) {
+            QSIMPLEQ_REMOVE_HEAD(&context->syncs, next);
+            job_complete(req, when);
+        }
+        start_flush(queue, context);
+        return;
+    }
+    free_tag(queue, context, when);
+    if (!--req->commands && !req->unsent) {
+        job_complete(req, when);
+    }
+}
+
+/* An entry that is posted while the handler runs costs no interrupt more. */
+static void interrupt(Queue *queue)
+{
+    Command *command = QSIMPLEQ_FIRST(&queue->unsignalled);
+    Cpu *cpu = &host.cpus[queue->irq_cpu];
+
+    queue->drive->interrupts += queue->interrupted != now();
+    queue->interrupted = now();
+    if (now() >= queue->handler_end) {
+        uint64_t cost = command->req->job->costs.interrupt;
+
+        queue->handler_end = now() + cpu_time(cpu, cost);
+        cpu_charge(cpu, cost);
+    }
+    while ((command = QSIMPLEQ_FIRST(&queue->unsignalled))) {
+        QSIMPLEQ_REMOVE_HEAD(&queue->unsignalled, next);
+        end_command(queue, command, cpu);
+    }
+    queue->nr_unsignalled = 0;
+}
+
+static void coalescing_ends(SsdEvent *event)
+{
+    interrupt(container_of(event, Queue, coalescing));
+}
+
+static void post(Queue *queue, Command *command)
+{
+    const SsdConfig *c = &queue->drive->config;
+    bool delayed = queue->nr_unsignalled++;
+
+    QSIMPLEQ_INSERT_TAIL(&queue->unsignalled, command, next);
+    if (!c->coalescing_100us ||
+        queue->nr_unsignalled >= c->coalescing_threshold) {
+        if (delayed) {
+            ssd_agenda_remove(&host.agenda, &queue->coalescing);
+        }
+        interrupt(queue);
+    } else if (!delayed) {
+        ssd_agenda_add(&host.agenda, &queue->coalescing,
+                       now() + c->coalescing_100us * 100 * US, coalescing_ends);
+    }
+}
+
+/* The counterpart of describe() in hw/nvme/timing/queues.c. */
+static void describe(Drive *drive, const Command *command, SsdCommand *cmd)
+{
+    const Request *req = command->req;
+    SsdExtent extent = { req->file->nsid, command->offset, command->bytes };
+
+    switch (req->op) {
+    case OP_READ:
+        cmd->opcode = SSD_READ;
+        break;
+    case OP_WRITE:
+        cmd->opcode = SSD_WRITE;
+        cmd->fua = req->job->fua || !drive->config.write_cache;
+        break;
+    case OP_TRIM:
+        ssd_zones_unmap(ssd_zones(drive->ssd), &extent);
+        return;
+    default:
+        cmd->opcode = SSD_FLUSH;
+        break;
+    }
+    cmd->extent = extent;
+}
+
+static bool fetch(void *opaque, SsdCommand *cmd)
+{
+    Drive *drive = opaque;
+    Queue *queue = &drive->queues[cmd->sq];
+    Command *command = QSIMPLEQ_FIRST(&queue->sq);
+
+    QSIMPLEQ_REMOVE_HEAD(&queue->sq, next);
+    count_waiting(queue, -1);
+    cmd->opaque = command;
+    cmd->submitted = command->submitted;
+    describe(drive, command, cmd);
+    return !QSIMPLEQ_EMPTY(&queue->sq);
+}
+
+static void count_command(Queue *queue, const Command *command,
+                          const SsdCommand *cmd)
+{
+    Operation op = MIN(command->req->op, OP_TRIM);
+    uint64_t bytes = op == OP_TRIM ? 0 : command->bytes;
+    Shape *shape = &queue->drive->shapes[op][ctz64(pow2ceil(bytes))];
+
+    queue->small += bytes && bytes <= SMALL_COMMAND;
+    shape->commands++;
+    for (int stage = 0; stage < SSD_STAGES; stage++) {
+        shape->stage_ns[stage] += cmd->stage_ns[stage];
+    }
+}
+
+static void complete(void *opaque, SsdCommand *cmd)
+{
+    Drive *drive = opaque;
+    Queue *queue = &drive->queues[cmd->sq];
+    Command *command = cmd->opaque;
+
+    ssd_retire(cmd, true, now());
+    count_command(queue, command, cmd);
+    if (queue->irq_cpu < 0) {
+        end_command(queue, command, command->req->job->cpu);
+    } else {
+        post(queue, command);
+    }
+}
+
+static const SsdOps ops = { .fetch = fetch, .complete = complete };
+
+void driver_init(Drive *drive)
+{
+    ssd_config_check(&drive->config, &error_fatal);
+    drive->ssd = ssd_new(&drive->config, host.namespaces, &ops, drive,
+                         &error_fatal);
+
+    for (uint16_t id = 1; id <= drive->nr_queues; id++) {
+        Queue *queue = &drive->queues[id];
+
+        queue->drive = drive;
+        queue->id = id;
+        queue->interrupted = -1;
+        QTAILQ_INIT(&queue->waiters);
+        QSIMPLEQ_INIT(&queue->sq);
+        QSIMPLEQ_INIT(&queue->unsignalled);
+        queue->contexts = g_new0(Context, host.nr_namespaces + 1);
+        for (uint32_t nsid = 1; nsid <= host.nr_namespaces; nsid++) {
+            QSIMPLEQ_INIT(&queue->contexts[nsid].syncs);
+            QSIMPLEQ_INIT(&queue->contexts[nsid].later_syncs);
+        }
+    }
+}

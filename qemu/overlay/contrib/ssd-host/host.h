@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * ssd-host: the state of a run.  main.c has the overview.
+ *
+ * Times are nanoseconds from the start of the warm-up.  The fields of type
+ * int64_t at the top of a structure are the plan's.
+ */
+
+#ifndef SSD_HOST_HOST_H
+#define SSD_HOST_HOST_H
+
+#include "hw/nvme/ssd/ssd.h"
+
+#define US 1000
+#define MS 1000000
+#define SECOND 1000000000
+
+#define PAGE 4096
+
+#define MAX_CPUS 64
+#define MAX_DRIVES 8
+
+/* Sizes are counted by their logarithm, rounded up. */
+#define ORDERS 33
+
+/* The first three are fio's directions, and the only ones that are measured. */
+typedef enum Operation {
+    OP_READ,
+    OP_WRITE,
+    OP_TRIM,
+    OP_SYNC,
+    OP_WAIT,    /* only in an iolog */
+} Operation;
+
+#define DIRECTIONS OP_SYNC
+
+typedef struct Job Job;
+typedef struct Request Request;
+typedef struct Command Command;
+typedef struct Drive Drive;
+
+/* What a job does next, once it has its CPU and the work before is done. */
+typedef void Step(Job *job);
+
+typedef struct Cpu {
+    int64_t mips;
+
+    uint64_t ns_per_instruction;    /* with CPU_SCALE fractional bits */
+    int64_t busy_until, slice_end;
+    Job *current;
+    QSIMPLEQ_HEAD(, Job) runnable;
+    SsdEvent event;
+    bool armed;
+} Cpu;
+
+/* A namespace's use of a queue: blk-mq's hardware context. */
+typedef struct Context {
+    bool active;
+    uint32_t tags;
+    bool flushing;
+    QSIMPLEQ_HEAD(, Request) syncs, later_syncs;
+} Context;
+
+/* An SQ, and the CQ of the same number. */
+typedef struct Queue {
+    int64_t tags;
+    int64_t irq_cpu;    /* -1 if the queue is polled */
+
+    Drive *drive;
+    uint16_t id;
+    Context *contexts;  /* by namespace id */
+    uint32_t used_tags, active_contexts;
+    QTAILQ_HEAD(, Job) waiters;
+    QSIMPLEQ_HEAD(, Command) sq;
+    int64_t interrupted, handler_end;
+    QSIMPLEQ_HEAD(, Command) unsignalled;
+    uint32_t nr_unsignalled;
+    SsdEvent coalescing;
+
+    uint64_t doorbells, small;
+    uint32_t waiting;
+    int64_t waiting_since, waiting_ns;
+} Queue;
+
+/* The commands of one opcode and size. */
+typedef struct Shape {
+    uint64_t commands;
+    uint64_t stage_ns[SSD_STAGES];
+} Shape;
+
+struct Drive {
+    SsdConfig config;
+    Ssd *ssd;
+    Queue queues[SSD_MAX_QUEUES + 1];
+    uint16_t nr_queues;
+    uint64_t interrupts;
+    Shape shapes[DIRECTIONS][ORDERS];   /* a flush counts as a trim */
+};
+
+/* The part of a namespace that a job uses. */
+typedef struct File {
+    int64_t drive, nsid;
+    int64_t offset, bytes;
+    int64_t read_queue, write_queue;
+
+    uint64_t position[DIRECTIONS];
+    uint64_t shuffle_state;
+} File;
+
+struct Request {
+    Job *job;
+    File *file;
+    Operation op;
+    uint64_t offset, bytes;
+    int64_t started;    /* -1 while the request is free */
+    uint64_t unsent;
+    uint32_t commands;  /* those that have yet to complete */
+    QSIMPLEQ_ENTRY(Request) next;
+};
+
+typedef struct LogEntry {
+    int64_t op, offset, bytes;
+    int64_t delay;      /* since the last request; for a wait, the start */
+} LogEntry;
+
+typedef struct Totals {
+    uint64_t ios, bytes, ns;
+} Totals;
+
+/* As in fio: 64 bins for each power of two. */
+#define BIN_BITS 6
+#define BINS (29 << BIN_BITS)
+
+typedef struct Latencies {
+    Totals totals;
+    uint64_t least, most;
+    uint64_t bins[BINS];
+} Latencies;
+
+/* These count what a guest's fio does; see images/fio/overlay/board.h. */
+typedef struct Tally {
+    Totals run;
+    uint64_t longest, largest;
+    Totals early[DIRECTIONS], sent[DIRECTIONS];
+    Totals shapes[DIRECTIONS][ORDERS];
+    uint64_t in_flight, longest_wait[OP_SYNC + 1];
+    Latencies completed[DIRECTIONS];
+} Tally;
+
+typedef struct Tenant {
+    int64_t start, stop;
+    int64_t on, off;    /* of a burst */
+    int64_t awaited;
+    int64_t delay, ramp;
+
+    GPtrArray *jobs, *after;
+    GArray *iolog;
+    bool started, resting, running, stopped;
+    uint32_t jobs_left;
+    int64_t began, end; /* of its running, or SSD_NEVER until that is known */
+    SsdEvent timetable, stopping;
+    Tally tally;
+} Tenant;
+
+/* In instructions.  nqlab/simulate/costs.py says what each is for. */
+typedef struct Costs {
+    int64_t prepare, submit, submit_page, split, leave, sleep;
+    int64_t interrupt, complete, complete_page, wake, reap;
+} Costs;
+
+struct Job {
+    int64_t cpu_index, seed, depth;
+    int64_t op, write_percent;  /* that share is writes, and the rest is @op */
+    int64_t random, random_map;
+    int64_t block_size[DIRECTIONS];
+    int64_t rate[DIRECTIONS];   /* in bytes a second, or 0 */
+    int64_t poisson, catches_up;
+    int64_t max_bytes, max_ios, runtime;
+    int64_t sync_every, fua;
+    int64_t blocking;   /* a bit for each operation that the job waits for */
+    int64_t spins;
+    Costs costs;
+
+    Tenant *tenant;
+    File *files;
+    uint32_t nr_files, next_file;
+    uint64_t random_state;
+    uint64_t issued_ios, issued_bytes, writes;
+    uint64_t counted;
+    bool owes_sync, paused;
+    guint next_entry;
+    int64_t epoch, last_issue, paused_at;
+
+    int64_t due[DIRECTIONS];    /* by its rate */
+    uint64_t due_remainder[DIRECTIONS];
+    int64_t last_latency, usual_latency, longest_sync;
+    Operation next_op;
+    int64_t nap;
+
+    Request *requests, *sending, *awaited;
+    QSIMPLEQ_HEAD(, Request) free, completed;
+    uint32_t in_flight;
+    bool reaping;       /* it waits for a completion */
+    Step *after_reaping, *when_idle;
+
+    Cpu *cpu;
+    Step *step;
+    enum { JOB_BLOCKED, JOB_SPINNING, JOB_RUNNABLE } state;
+    SsdEvent alarm;
+    bool alarm_set;
+    QSIMPLEQ_ENTRY(Job) next_runnable;
+    QTAILQ_ENTRY(Job) next_waiter;
+};
+
+typedef struct Host {
+    int64_t begin, end;     /* the measured window */
+    int64_t interval;       /* between samples, or 0 for no timeline */
+    int64_t max_transfer;
+
+    SsdAgenda agenda;
+    Cpu cpus[MAX_CPUS];
+    Drive *drives[MAX_DRIVES];
+    uint64_t namespaces[SSD_MAX_NAMESPACES + 1];
+    uint32_t nr_cpus, nr_drives, nr_namespaces;
+    GPtrArray *tenants;
+} Host;
+
+extern Host host;
+
+static inline int64_t now(void)
+{
+    return host.agenda.now;
+}
+
+static inline Tenant *tenant_at(guint index)
+{
+    return g_ptr_array_index(host.tenants, index);
+}
+
+static inline Job *job_at(const Tenant *tenant, guint index)
+{
+    return g_ptr_array_index(tenant->jobs, index);
+}
+
+/* plan.c */
+void plan_read(FILE *file);
+
+/* cpu.c */
+void cpu_init(Cpu *cpu);
+int64_t cpu_time(const Cpu *cpu, uint64_t instructions);
+int64_t cpu_charge(Cpu *cpu, uint64_t instructions);
+void cpu_continue(Job *job, Step *step);
+void cpu_block(Job *job, Step *step);
+void cpu_spin(Job *job, Step *step);
+void cpu_wake(Job *job, int64_t not_before);
+
+/* driver.c */
+void driver_init(Drive *drive);
+bool driver_submit(Request *req);
+int64_t driver_waiting_ns(const Queue *queue);
+
+/* pattern.c */
+void pattern_init(Job *job);
+Operation pattern_operation(Job *job);
+void pattern_place(Job *job, Request *req);
+int64_t pattern_interval(Job *job, Operation op);
+
+/* job.c */
+void job_init(Job *job);
+void job_obey(Job *job);
+void job_complete(Request *req, int64_t when);
+
+/* tenant.c */
+void tenant_init(Tenant *tenant);
+void tenant_job_ended(Tenant *tenant);
+
+/* tally.c */
+void tally_request(const Request *req, int64_t completed);
+void tally_unreaped(const Tenant *tenant);
+void tally_add(Latencies *sum, const Latencies *part);
+uint64_t tally_bin_middle(uint32_t bin);
+uint64_t tally_percentile(const Latencies *latencies, uint32_t permille);
+
+/* report.c */
+void report_sample(void);
+GString *report_counters(void);
+void report_end(GString *first_counters);
+
+#endif
