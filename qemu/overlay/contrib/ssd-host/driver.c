@@ -230,6 +230,7 @@ static void describe(Drive *drive, const Command *command, SsdCommand *cmd)
         break;
     case OP_TRIM:
         ssd_zones_unmap(ssd_zones(drive->ssd), &extent);
+        cmd->unmapped = extent.bytes;
         return;
     default:
         cmd->opcode = SSD_FLUSH;
