@@ -36,6 +36,12 @@ class Emulator(Test):
     def test_flash(self):
         self.run_binary("test-flash")
 
+    def test_firmware(self):
+        self.run_binary("test-firmware")
+
+    def test_dies(self):
+        self.run_binary("test-dies")
+
     def test_ftl(self):
         self.run_binary("test-ftl")
 

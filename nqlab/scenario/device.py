@@ -72,7 +72,7 @@ class Device(Table):
     backlog: Literal["queues", "drive"] = "queues"
     """[Where commands wait](device.md#the-backlog) while the buffer is full."""
     read_overtaking: Annotated[int, Quantity(SIZE, 0, 128 * GIB)] = written("0")
-    """Bytes of waiting writes that a read may overtake. Requires a `read_buffer_size`."""
+    """Bytes of waiting writes that a read may overtake."""
     write_cache: bool = True
     """Whether a write completes before it is on flash."""
     power_loss_protection: bool = False
@@ -153,9 +153,7 @@ class Device(Table):
     page_size: Annotated[int, Quantity(SIZE, 4 * KIB, 256 * KIB, 4 * KIB)]
     """Size of a flash page, which is the unit of reading and programming."""
     bits_per_cell: int = Field(1, ge=1, le=4)
-    """Pages that share their cells, and are programmed together: 3 for TLC. It must divide
-    `pages_per_block`.
-    """
+    """Pages that share their cells, and are programmed together: 3 for TLC."""
     multi_plane: bool = True
     """Whether a die's planes read, program and erase together."""
     copy_back: bool = False
@@ -219,12 +217,6 @@ class Device(Table):
             yield "copy_back", f"moves whole pages, so mapping_size must be {page}"
         if self.in_place and (self.mapping_size != self.page_size or self.planes_per_die > 1):
             yield "in_place", f"needs planes_per_die = 1 and a mapping_size of {page}"
-        if self.in_place and (self.bits_per_cell > 1 or self.slc_cache_size):
-            yield "in_place", "needs bits_per_cell = 1 and an slc_cache_size of 0"
-        if self.pages_per_block % self.bits_per_cell:
-            yield "pages_per_block", f"must be a multiple of bits_per_cell ({self.bits_per_cell})"
-        if self.read_overtaking and not self.read_buffer_size:
-            yield "read_overtaking", "needs a read_buffer_size"
 
         block = self.page_size * self.pages_per_block * (self.planes_per_die**self.multi_plane)
         if not self.in_place and self.capacity * (1 + self.spare) / block > MAX_BLOCKS:

@@ -30,7 +30,6 @@ static void test_page_types(void)
     g_autoptr(Bench) b = NULL;
 
     config.bits_per_cell = 3;
-    config.pages_per_block = 192;
     config.slow_page_ns = 12 * US;
     b = bench_new(&config);
     g_assert_cmpint(bench_time(b, SSD_READ, 0, PAGE), ==, 50 * US);

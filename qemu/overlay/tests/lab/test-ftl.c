@@ -195,13 +195,12 @@ static SsdConfig random_config(GRand *rand)
     c.page_program_ns = pick(0, 500000);
     c.block_erase_ns = pick(0, 3000000);
 
-    c.bits_per_cell = c.in_place ? 1 : pick(1, 1, 2, 3, 4);
-    c.pages_per_block *= c.bits_per_cell;
-    c.slc_cache_size = c.in_place ? 0 : pick(0, 4 * MiB);
+    c.bits_per_cell = pick(1, 1, 2, 3, 4);
+    c.slc_cache_size = pick(0, 4 * MiB);
     c.slc_idle_ns = pick(0, 100000);
     c.gc_burst_size = pick(0, 4096, 1 * MiB, 1 * GiB);
     c.read_buffer_size = pick(0, 1, 65536);
-    c.read_overtaking = c.read_buffer_size ? pick(0, 65536) : 0;
+    c.read_overtaking = pick(0, 65536);
     c.backlog = pick(SSD_BACKLOG_IN_QUEUES, SSD_BACKLOG_IN_DRIVE);
     c.concurrent_programs = pick(0, 1, 3);
     c.read_burst = pick(0, 1, 3);

@@ -129,15 +129,6 @@ static const char *conflict(const SsdConfig *c)
     if (c->in_place && (!whole_pages || c->planes_per_die > 1)) {
         return "in-place needs one plane, and a mapping-size of page-size";
     }
-    if (c->in_place && (c->bits_per_cell > 1 || c->slc_cache_size)) {
-        return "in-place needs one bit per cell, and no SLC cache";
-    }
-    if (c->pages_per_block % c->bits_per_cell) {
-        return "pages-per-block must be a multiple of bits-per-cell";
-    }
-    if (c->read_overtaking && !c->read_buffer_size) {
-        return "read-overtaking needs a read-buffer-size";
-    }
     return NULL;
 }
 

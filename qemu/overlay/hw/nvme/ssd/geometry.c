@@ -51,14 +51,14 @@ static void find_lanes(SsdGeometry *g, const SsdConfig *c, uint32_t first_chip,
 bool ssd_geometry_init(SsdGeometry *g, const SsdConfig *c, uint32_t first_chip,
                        uint32_t nr_chips, uint64_t units, Error **errp)
 {
-    uint64_t rows = c->pages_per_block / c->bits_per_cell;
+    uint64_t rows = DIV_ROUND_UP(c->pages_per_block, c->bits_per_cell);
     uint64_t live, limit, blocks, margin;
 
     *g = (SsdGeometry) {
         .page_units = c->page_size / c->mapping_size *
                       (c->multi_plane ? c->planes_per_die : 1),
     };
-    g->row_units = g->page_units * c->bits_per_cell;
+    g->row_units = g->page_units * (c->in_place ? 1 : c->bits_per_cell);
     find_lanes(g, c, first_chip, nr_chips);
     if (c->in_place) {
         return true;
