@@ -23,9 +23,9 @@ static void update(SsdArbiter *a, uint16_t sq)
     SsdArbiterClass *class = &a->classes[q->class];
 
     if (q->ready && !q->held && (!a->cap || q->in_device < a->cap)) {
-        set_bit(sq, class->eligible);
+        class->nr_eligible += !test_and_set_bit(sq, class->eligible);
     } else {
-        clear_bit(sq, class->eligible);
+        class->nr_eligible -= test_and_clear_bit(sq, class->eligible);
         if (sq == class->turn) {
             class->taken = 0;
         }
@@ -52,7 +52,7 @@ void ssd_arbiter_hold(SsdArbiter *a, uint16_t sq, bool held)
 
 static bool has_work(const SsdArbiterClass *class)
 {
-    return !bitmap_empty(class->eligible, NR_BITS);
+    return class->nr_eligible;
 }
 
 bool ssd_arbiter_has_work(const SsdArbiter *a)

@@ -23,6 +23,7 @@ typedef struct SsdArbiterClass {
     uint32_t credit;    /* left in this round */
     uint16_t turn;      /* the queue whose turn it is, or was last */
     uint32_t taken;     /* commands taken in this turn */
+    uint32_t nr_eligible;
     DECLARE_BITMAP(eligible, SSD_MAX_QUEUES + 1);
 } SsdArbiterClass;
 

@@ -13,6 +13,9 @@
  * has q of that, the next q^2.  q is what makes those add up to the capacity.
  * With 28% spare the oldest block, collection's next victim, is 60% live.
  * Which unit is where follows from a pseudo-random permutation.
+ *
+ * Collection asks for each unit of a row twice, and each time asks where that
+ * unit is.  The permutation is slow, so the latest answers are remembered.
  */
 
 #include "qemu/osdep.h"
@@ -26,20 +29,39 @@
 /* A Feistel network on a power of two, repeated until it lands in range. */
 static uint32_t shuffle(const SsdLayout *l, uint32_t x, bool inverse)
 {
-    uint32_t mask = (1U << l->half_bits) - 1;
+    uint32_t bits = l->half_bits;
+    uint32_t low = x & ((1U << bits) - 1), high = x >> bits;
 
     do {
-        uint32_t half[2] = { x & mask, x >> l->half_bits };
-
-        for (int i = 0; i < FEISTEL_ROUNDS; i++) {
-            int round = inverse ? FEISTEL_ROUNDS - 1 - i : i;
-
-            half[round % 2] ^= qemu_xxhash2((uint64_t)round << 32 |
-                                            half[1 - round % 2]) & mask;
+        for (uint32_t i = 0; i < FEISTEL_ROUNDS; i += 2) {
+            if (inverse) {
+                high ^= l->hashes[(FEISTEL_ROUNDS - 1 - i) << bits | low];
+                low ^= l->hashes[(FEISTEL_ROUNDS - 2 - i) << bits | high];
+            } else {
+                low ^= l->hashes[i << bits | high];
+                high ^= l->hashes[(i + 1) << bits | low];
+            }
         }
-        x = half[1] << l->half_bits | half[0];
+        x = high << bits | low;
     } while (x >= l->shuffled);
     return x;
+}
+
+static void init_shuffle(SsdLayout *l)
+{
+    uint32_t mask = (1U << l->half_bits) - 1;
+
+    l->hashes = g_new(uint16_t, FEISTEL_ROUNDS << l->half_bits);
+    for (uint32_t i = 0; i < FEISTEL_ROUNDS << l->half_bits; i++) {
+        uint64_t round = i >> l->half_bits;
+
+        l->hashes[i] = qemu_xxhash2(round << 32 | (i & mask)) & mask;
+    }
+}
+
+static SsdPlace *last_place(const SsdLayout *l)
+{
+    return &l->recent[l->geometry->lanes * l->geometry->row_units];
 }
 
 static uint32_t live_in(const SsdLayout *l, uint32_t block)
@@ -58,13 +80,15 @@ SsdPpn ssd_layout_ppn(const SsdLayout *l, uint32_t rank)
         return ssd_ppn(g, row % g->lanes, 0,
                        row / g->lanes * g->row_units + rank % g->row_units);
     }
+    if (rank == last_place(l)->rank) {
+        return last_place(l)->ppn;
+    }
 
     x = shuffle(l, rank, false);
     nth = x / g->lanes;
     for (uint32_t step = pow2floor(l->blocks); step; step /= 2) {
-        if (block + step < l->blocks && l->live_before[block + step] <= nth) {
-            block += step;
-        }
+        /* The entry after the last block is above every @nth. */
+        block += step * (l->live_before[MIN(block + step, l->blocks)] <= nth);
     }
     /* The live units of a block are spread evenly over it. */
     return ssd_ppn(g, x % g->lanes, block,
@@ -72,10 +96,23 @@ SsdPpn ssd_layout_ppn(const SsdLayout *l, uint32_t rank)
                    live_in(l, block));
 }
 
+static uint32_t steady_rank(const SsdLayout *l, uint32_t lane, uint32_t in_lane)
+{
+    const SsdGeometry *g = l->geometry;
+    uint32_t block = in_lane / g->block_units;
+    uint64_t slot = in_lane % g->block_units, live = live_in(l, block);
+    uint64_t nth = DIV_ROUND_UP(slot * live, g->block_units);
+
+    if (nth == live || nth * g->block_units / live != slot) {
+        return SSD_NO_RANK;
+    }
+    return shuffle(l, (l->live_before[block] + nth) * g->lanes + lane, true);
+}
+
 uint32_t ssd_layout_rank(const SsdLayout *l, SsdPpn ppn)
 {
     const SsdGeometry *g = l->geometry;
-    uint32_t lane = ppn / g->block_units / g->blocks;
+    uint32_t lane = ppn / (g->block_units * g->blocks);
     uint32_t in_lane = ppn - ssd_ppn(g, lane, 0, 0);
     uint64_t rank;
 
@@ -83,15 +120,14 @@ uint32_t ssd_layout_rank(const SsdLayout *l, SsdPpn ppn)
         rank = ((uint64_t)in_lane / g->row_units * g->lanes + lane) *
                g->row_units + in_lane % g->row_units;
     } else {
-        uint32_t block = in_lane / g->block_units;
-        uint64_t slot = in_lane % g->block_units, live = live_in(l, block);
-        uint64_t nth = DIV_ROUND_UP(slot * live, g->block_units);
+        SsdPlace *place = &l->recent[lane * g->row_units +
+                                     in_lane % g->row_units];
 
-        if (nth == live || nth * g->block_units / live != slot) {
-            return SSD_NO_RANK;
+        if (place->ppn != ppn) {
+            *place = (SsdPlace) { ppn, steady_rank(l, lane, in_lane) };
         }
-        rank = shuffle(l, (l->live_before[block] + nth) * g->lanes + lane,
-                       true);
+        *last_place(l) = *place;
+        rank = place->rank;
     }
     return rank < l->units ? rank : SSD_NO_RANK;
 }
@@ -163,10 +199,18 @@ void ssd_layout_init(SsdLayout *l, const SsdGeometry *g, uint32_t units,
     l->blocks = g->limit / g->block_units;
     l->shuffled = QEMU_ALIGN_UP(units, g->lanes);
     l->half_bits = DIV_ROUND_UP(32 - clz32(l->shuffled), 2);
+    init_shuffle(l);
     age_blocks(l, l->shuffled / g->lanes);
+
+    l->recent = g_new(SsdPlace, g->lanes * g->row_units + 1);
+    for (SsdPlace *place = l->recent; place <= last_place(l); place++) {
+        *place = (SsdPlace) { SSD_NO_PPN, SSD_NO_RANK };
+    }
 }
 
 void ssd_layout_destroy(SsdLayout *l)
 {
     g_free(l->live_before);
+    g_free(l->hashes);
+    g_free(l->recent);
 }

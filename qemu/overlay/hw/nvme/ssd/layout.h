@@ -11,6 +11,11 @@
 /* A unit's rank is its place in all the namespaces, laid end to end. */
 #define SSD_NO_RANK UINT32_MAX
 
+typedef struct SsdPlace {
+    SsdPpn ppn;
+    uint32_t rank;
+} SsdPlace;
+
 typedef struct SsdLayout {
     const SsdGeometry *geometry;
     uint32_t units;
@@ -20,6 +25,8 @@ typedef struct SsdLayout {
     uint32_t *live_before;  /* for each block, the units in those before it */
     uint32_t shuffled;      /* @units, rounded up to a multiple of the lanes */
     uint32_t half_bits;
+    uint16_t *hashes;       /* of each half, for each round of the shuffle */
+    SsdPlace *recent;       /* a row for each lane, and then the very last */
 } SsdLayout;
 
 void ssd_layout_init(SsdLayout *l, const SsdGeometry *g, uint32_t units,
