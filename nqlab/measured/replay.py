@@ -45,6 +45,15 @@ class Rig:
     effort: float = 1
     """A factor on the length of each run."""
 
+    @property
+    def settings(self) -> list[str]:
+        return [f"device.profile={json.dumps(self.profile, ensure_ascii=False)}"]
+
+    def drive(self) -> Device:
+        """Return the drive, checked, as it is before a run's count and state are applied."""
+        tables = {"device": dict(self.device), "namespaces": [{"size": MIB}]}
+        return load_scenario(None, self.settings, lambda it: it.update(tables)).device
+
 
 def tenant_name(number: int) -> str:
     """Return the scenario's name for the row of a run with this index."""
@@ -57,13 +66,13 @@ def _duration(run: Run, effort: float) -> int:
         for row in run.rows
     )
     written = sum(row.iops * row.block_size for row in run.rows if row.writes) / run.drives
-    if written and (len(run.rows) > 1 or _precondition(run) == "steady"):
+    if written and (len(run.rows) > 1 or precondition(run) == "steady"):
         wanted = max(wanted, WRITTEN / written * SECOND)
     work = sum(row.iops * (1 + row.block_size / WORK_BYTES) for row in run.rows)
     return max(round(effort * min(wanted, MAX_WORK / work * SECOND) / MS), 2) * MS
 
 
-def _precondition(run: Run) -> str:
+def precondition(run: Run) -> str:
     """Return the state of the flash. Random writes before or during the run make it steady.
 
     If the state is not known, readers had data to read, and writers alone had an empty drive.
@@ -111,37 +120,47 @@ def _machine(run: Run, placement: list[list[int]], host_cpus: int) -> dict[str, 
     return machine
 
 
-def _spare(run: Run, drive: Device) -> float:
-    """Return the spare ratio for the run's span, which has the whole drive's spare area."""
-    return min(1, round(drive.spare * max(1, drive.capacity / (run.span or drive.capacity)), 3))
+def is_unthrottled_kyber(run: Run) -> bool:
+    """Return whether the run was under Kyber, with targets so loose that it adjusted nothing."""
+    return run.scheduler.startswith("kyber") and "adjustments=0" in run.scheduler.split()
+
+
+def _io(run: Run) -> dict[str, Any]:
+    """Name even "none": left to itself, Linux chooses mq-deadline for a guest with one vCPU."""
+    targets = ("read_lat_nsec", "write_lat_nsec") if is_unthrottled_kyber(run) else ()
+    return {"scheduler": run.scheduler.split()[0], "tunables": dict.fromkeys(targets, SECOND)}
+
+
+def _device_keys(run: Run, drive: Device) -> dict[str, Any]:
+    """Return the keys that the run decides. A span has the whole drive's spare area to itself."""
+    keys: dict[str, Any] = {"count": run.drives, "precondition": precondition(run)}
+    if keys["precondition"] == "steady":
+        share = min(1, (run.span or drive.capacity) / drive.capacity)
+        keys["spare"] = min(1, round(drive.spare / share, 3))
+    return keys
+
+
+def device_for(run: Run, drive: Device) -> Device:
+    """Return the [device] table that `scenario_for` makes of `drive`."""
+    return drive.model_copy(update=_device_keys(run, drive))
 
 
 def scenario_for(run: Run, rig: Rig) -> Scenario:
     """Return the scenario with the tenants of `run`, named by `tenant_name`, under stock Linux."""
-    host_cpus = min(rig.host_cpus, MAX_CPUS)
+    host_cpus, drive = min(rig.host_cpus, MAX_CPUS), rig.drive()
     placement, duration = _placement(run, host_cpus), _duration(run, rig.effort)
-    state = _precondition(run)
-    profile = [f"device.profile={json.dumps(rig.profile, ensure_ascii=False)}"]
-    drive = load_scenario(
-        None, profile, lambda it: it.update(device=dict(rig.device), namespaces=[{"size": MIB}])
-    ).device
     size = min(NAMESPACE_SIZE, drive.capacity, run.span or NAMESPACE_SIZE)
-
-    device = {**rig.device, "count": run.drives, "precondition": state}
-    if state == "steady":
-        device["spare"] = _spare(run, drive)
     document = {
         "stack": "vanilla",
         "warmup": f"{duration // 4}ns",
         "duration": f"{duration}ns",
         "machine": _machine(run, placement, host_cpus),
-        # Left to itself, Linux would choose mq-deadline for a guest with one vCPU.
-        "io": {"scheduler": run.scheduler.split()[0]},
-        "device": device,
+        "io": _io(run),
+        "device": {**rig.device, **_device_keys(run, drive)},
         "namespaces": [{"size": max(size // MIB, 1) * MIB, "data": "discard"}],
         "tenants": {
             tenant_name(number): _tenant(run, row, cpus)
             for number, (row, cpus) in enumerate(zip(run.rows, placement, strict=True))
         },
     }
-    return load_scenario(None, profile, lambda it: it.update(document))
+    return load_scenario(None, rig.settings, lambda it: it.update(document))

@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The search for the values that fit a set of runs best, and for those that the runs leave open.
+
+A drive's figures follow from whichever of its parts is the bottleneck, so a value has no effect
+over wide ranges, and a local method alone would stay there. Each round therefore first tries far
+values of one parameter at a time, and then refines all together by least squares.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from nqlab.fit.objective import Objective, Vector, loss
+from nqlab.fit.parameters import Parameter, Values
+from nqlab.measured.model import Run
+
+# A simulation is rough on a small scale, so slopes are taken over these distances: 20%, then 5%.
+COARSE, FINE = 0.2, 0.05
+# Steps of one refinement.
+MAX_STEPS = 8
+# A far value is taken only if it takes this share off the loss, so that noise moves nothing.
+GAIN = 0.02
+# The pull towards the starting values, which holds those that the runs leave open.
+PULL = 0.3
+# A value is undetermined if its standard error is more than this factor.
+UNDETERMINED = 1.3
+
+
+@dataclass
+class Search:
+    objective: Objective
+    runs: Sequence[Run]
+    parameters: Sequence[Parameter]
+    values: Values
+    """The best so far, with an entry for each parameter."""
+
+    def _losses(self, drives: Sequence[Values]) -> list[float]:
+        return [loss(each) for each in self.objective.residuals(self.runs, drives)]
+
+    @property
+    def loss(self) -> float:
+        return self._losses([self.values])[0]
+
+    def _take_best(self, drives: Sequence[Values], gain: float) -> None:
+        losses = self._losses(drives)
+        if min(losses) < self.loss * (1 - gain):
+            self.values = drives[losses.index(min(losses))]
+
+    def scan(self, random: np.random.Generator) -> None:
+        """Try far values of each parameter in turn. `random` gives the order and the distance."""
+        for index in random.permutation(len(self.parameters)):
+            parameter, far = self.parameters[index], random.uniform(0.4, 0.9)
+            value = self.values[parameter.key]
+            others = list(parameter.choices) or [parameter.moved(value, d) for d in (-far, far)]
+            if not parameter.choices and not parameter.least:
+                others.append(0 if value else parameter.moved(value, 3 * far))
+            self._take_best([self.values | {parameter.key: other} for other in others], GAIN)
+
+    def _slopes(self, numbers: Sequence[Parameter], at: Values, distance: float) -> Vector:
+        """Return the Jacobian, by a step of `distance`, or the other way at a bound."""
+        moved = []
+        for each in numbers:
+            there = each.moved(at[each.key], distance)
+            moved.append(there if there != at[each.key] else each.moved(at[each.key], -distance))
+        drives = [at | {each.key: there} for each, there in zip(numbers, moved, strict=True)]
+        here, *others = self.objective.residuals(self.runs, [at, *drives])
+        return np.column_stack(
+            [
+                (other - here) / (each.position(there) - each.position(at[each.key]) or distance)
+                for each, there, other in zip(numbers, moved, others, strict=True)
+            ]
+        )
+
+    def refine(self, distance: float) -> None:
+        """Move the numbers together. A count moves only if `distance` is over half a step."""
+        numbers = [
+            each
+            for each in self.parameters
+            if not each.choices and 2 * distance * (float(self.values[each.key]) + each.small)
+            >= each.step * (distance < COARSE)
+        ]
+        if not numbers:
+            return
+        start = np.array([each.position(self.values[each.key]) for each in numbers])
+        bounds = np.array([(n.position(n.least), n.position(n.most)) for n in numbers]).T - start
+        pull = PULL * np.eye(len(numbers))
+
+        def drive(offsets: Vector) -> Values:
+            places = zip(numbers, start + offsets, strict=True)
+            return self.values | {each.key: each.value_at(place) for each, place in places}
+
+        def residuals(offsets: Vector) -> Vector:
+            return np.append(self.objective.residuals(self.runs, [drive(offsets)]), pull @ offsets)
+
+        found = least_squares(
+            residuals,
+            np.zeros(len(numbers)),
+            lambda offsets: np.vstack([self._slopes(numbers, drive(offsets), distance), pull]),
+            (bounds[0] - FINE, bounds[1] + FINE),
+            loss="soft_l1",
+            ftol=0.01,
+            xtol=0.01,
+            max_nfev=MAX_STEPS,
+        )
+        self._take_best([drive(found.x)], 0)
+
+    def undetermined(self) -> set[str]:
+        """Return the keys that could be far off, in either direction, without the runs showing it.
+
+        That includes values that others can make up for.
+        """
+        keys = set()
+        for each in self.parameters:
+            if each.choices:
+                losses = sorted(self._losses([self.values | {each.key: c} for c in each.choices]))
+                keys |= {each.key} if losses[1] - losses[0] < 1 + GAIN * losses[0] else set()
+
+        numbers = [each for each in self.parameters if not each.choices]
+        (here,) = self.objective.residuals(self.runs, [self.values])
+        weights = (1 + here**2) ** -0.75  # the square root of the loss's curvature
+        for distance in (-2 * COARSE, 2 * COARSE) if numbers else ():
+            slopes = self._slopes(numbers, self.values, distance) * weights[:, np.newaxis]
+            covariance = np.linalg.inv(slopes.T @ slopes + PULL**2 * np.eye(len(numbers)))
+            errors = zip(numbers, np.sqrt(np.diag(covariance)), strict=True)
+            keys |= {each.key for each, error in errors if error > math.log(UNDETERMINED)}
+        return keys
