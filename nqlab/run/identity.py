@@ -15,7 +15,7 @@ from nqlab.scenario import Scenario
 
 PACKAGE = Path(__file__).resolve().parent.parent
 # The subpackages that cannot affect a result.
-UNHASHED_PACKAGES = "build", "cli", "report", "sweep", "tests"
+UNHASHED_PACKAGES = "build", "cli", "fit", "measured", "report", "sweep", "tests"
 
 
 class ScenarioPickler(pickle.Pickler):
