@@ -107,10 +107,13 @@ def _plotly_js() -> str:
     return (Path(package.origin).parent / "package_data/plotly.min.js").read_text(encoding="utf-8")
 
 
-def page(title: str, parts: Sequence[Part], introduction: Sequence[str] = ()) -> str:
+def page(
+    title: str, parts: Sequence[Part], introduction: Sequence[str] = (), notice: str = ""
+) -> str:
     """Render charts and tables as a self-contained HTML page.
 
-    Every page states that its figures are modelled. The same arguments give the same bytes.
+    Every page states that its figures are modelled. One that also has real figures says which in
+    `notice`. The same arguments give the same bytes.
     """
     environment = Environment(
         loader=PackageLoader("nqlab.report"),
@@ -125,5 +128,10 @@ def page(title: str, parts: Sequence[Part], introduction: Sequence[str] = ()) ->
     environment.tests["chart"] = lambda part: isinstance(part, Chart)
     plotly = _plotly_js() if any(isinstance(part, Chart) for part in parts) else ""
     return environment.get_template("page.html").render(
-        title=title, introduction=introduction, parts=parts, plotly=plotly, unwrapped=MAX_UNWRAPPED
+        title=title,
+        notice=notice,
+        introduction=introduction,
+        parts=parts,
+        plotly=plotly,
+        unwrapped=MAX_UNWRAPPED,
     )
