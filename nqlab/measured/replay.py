@@ -97,7 +97,7 @@ def _placement(run: Run, host_cpus: int) -> list[list[int]]:
 
 def _tenant(run: Run, row: Row, cpus: list[int]) -> dict[str, Any]:
     engine = {"ioengine": run.engine, **dict.fromkeys(run.engine_options, 1)}
-    fio = {"rw": row.rw, "bs": row.block_size, "iodepth": row.iodepth}
+    fio: dict[str, object] = {"rw": row.rw, "bs": row.block_size, "iodepth": row.iodepth}
     fio |= SPDK_STAND_IN if run.engine == "spdk" else engine
     if row.sync:
         fio["sync"] = 1
