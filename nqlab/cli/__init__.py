@@ -39,6 +39,10 @@ MODULES = {
         "calibrate": "Run a datasheet's workloads, and compare published and modelled figures.",
         "bench": "Measure the host's CPU time per guest I/O, against upstream's QEMU.",
     },
+    "validate": {
+        "measure": "Print the fio commands that measure your own drive. Run nothing.",
+        "validate": "Replay measurements of a real drive, and show real beside modelled.",
+    },
     "policy": {"policy": "Write a routing policy of your own."},
     "lab": {"lab": "Hand out the course's labs, and mark them."},
     "build": {
