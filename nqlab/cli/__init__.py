@@ -40,7 +40,7 @@ MODULES = {
         "bench": "Measure the host's CPU time per guest I/O, against upstream's QEMU.",
     },
     "validate": {
-        "measure": "Print the fio commands that measure your own drive. Run nothing.",
+        "measure": "Print the fio commands that measure your own drive, and run none.",
         "validate": "Replay measurements of a real drive, and show real beside modelled.",
     },
     "policy": {"policy": "Write a routing policy of your own."},

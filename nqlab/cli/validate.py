@@ -41,7 +41,7 @@ def measure(
         Path | None, typer.Option(metavar="DIR", help="Copy the job files to this directory.")
     ] = None,
 ) -> None:
-    """Print the fio commands that measure your own drive. Run nothing."""
+    """Print the fio commands that measure your own drive, and run none."""
     with reporting():
         if copy:
             copy_job_files(copy)
