@@ -4,6 +4,7 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from nqlab.base.errors import NqlabError
 from nqlab.fit.comparison import Comparison, Pair, compare, failed
 from nqlab.fit.parameters import PARAMETERS, Values
+from nqlab.fit.sampling import shortened
 from nqlab.measured.model import Run
 from nqlab.measured.replay import Rig, device_for, scenario_for
 from nqlab.scenario import Device, Scenario
@@ -20,19 +22,20 @@ from nqlab.simulate.runner import simulate_scenario
 Vector = NDArray[np.float64]
 
 # A residual is the logarithm of modelled over real, in units of how well a figure repeats.
-RATE_SCALE, PERCENTILE_SCALE, P999_SCALE = 0.05, 0.15, 0.6
-# A figure that a replay did not give counts as wrong by this factor.
+RATE_SCALE, PERCENTILE_SCALE, P999_SCALE = 0.03, 0.15, 0.6
+# The IOPS of a replay that completed nothing count as wrong by this factor.
 MISSING = 100
 
 
 def _residual(pair: Pair, scale: float) -> float:
-    return math.log(pair.ratio or MISSING) / scale if pair.real else 0
+    """A short replay may have too few requests for a percentile, which then says nothing."""
+    return math.log(pair.ratio) / scale if pair.ratio else 0
 
 
 def _residuals(row: Comparison) -> list[float]:
     """Without a rate limit, the mean latency says the same as the IOPS."""
     return [
-        _residual(row.iops, RATE_SCALE),
+        math.log(row.iops.ratio or 1 / MISSING) / RATE_SCALE,
         _residual(row.mean_us, PERCENTILE_SCALE) if row.row.rate else 0,
         _residual(row.p50_us, PERCENTILE_SCALE),
         _residual(row.p99_us, PERCENTILE_SCALE),
@@ -73,7 +76,8 @@ class Objective:
         """Return the rows of `runs` beside those of each of the drives."""
         for run in runs:
             if run not in self._scenarios:
-                self._scenarios[run] = scenario_for(run, self.rig)
+                effort = self.rig.effort * shortened(run)
+                self._scenarios[run] = scenario_for(run, replace(self.rig, effort=effort))
         keys = [[self._key(run, values) for run in runs] for values in drives]
         wanted = {
             key: (run, values)

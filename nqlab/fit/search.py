@@ -26,7 +26,7 @@ GAIN = 0.02
 # The pull towards the starting values, which holds those that the runs leave open.
 PULL = 0.3
 # A value is undetermined if its standard error is more than this factor.
-UNDETERMINED = 1.3
+UNDETERMINED = 1.5
 
 
 @dataclass
@@ -121,7 +121,7 @@ class Search:
         numbers = [each for each in self.parameters if not each.choices]
         (here,) = self.objective.residuals(self.runs, [self.values])
         weights = (1 + here**2) ** -0.75  # the square root of the loss's curvature
-        for distance in (-2 * COARSE, 2 * COARSE) if numbers else ():
+        for distance in (-COARSE, COARSE) if numbers else ():
             slopes = self._slopes(numbers, self.values, distance) * weights[:, np.newaxis]
             covariance = np.linalg.inv(slopes.T @ slopes + PULL**2 * np.eye(len(numbers)))
             errors = zip(numbers, np.sqrt(np.diag(covariance)), strict=True)

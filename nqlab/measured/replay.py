@@ -13,7 +13,8 @@ from nqlab.measured.model import Row, Run
 from nqlab.scenario import Device, Scenario, load_scenario
 from nqlab.scenario.model import MAX_CPUS
 
-NAMESPACE_SIZE = 64 * GIB
+# The size does not change the time of a read, and a small drive reaches its steady state sooner.
+NAMESPACE_SIZE, READ_ONLY_SIZE = 16 * GIB, 1 * GIB
 
 # The guest has no SPDK. A job that used it runs io_uring instead, on a vCPU so fast that a request
 # costs about the half microsecond that it does under SPDK.
@@ -27,9 +28,11 @@ TAILS = 20
 # and until writers have filled the drive's buffer and met many bursts of garbage collection,
 WRITTEN = 512 * MIB
 # unless that would take more than this much work, counted in 4 KiB requests.
-MAX_WORK = 250_000
+MAX_WORK = 400_000
 # A large request is the work of one small request, and of one more for each of these.
 WORK_BYTES = 96 * KIB
+# Even then, each tenant makes enough requests to have a p99.
+MIN_REQUESTS = 120
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ def tenant_name(number: int) -> str:
     return f"row{number}"
 
 
-def _duration(run: Run, effort: float) -> int:
+def duration_of(run: Run, effort: float = 1) -> int:
+    """Return the length of the replay, after its warm-up."""
     wanted = max(
         max(REQUESTS / row.iops * SECOND, TAILS * (row.p99_us or row.mean_us) * US)
         for row in run.rows
@@ -69,7 +73,8 @@ def _duration(run: Run, effort: float) -> int:
     if written and (len(run.rows) > 1 or precondition(run) == "steady"):
         wanted = max(wanted, WRITTEN / written * SECOND)
     work = sum(row.iops * (1 + row.block_size / WORK_BYTES) for row in run.rows)
-    return max(round(effort * min(wanted, MAX_WORK / work * SECOND) / MS), 2) * MS
+    needed = MIN_REQUESTS / min(row.iops for row in run.rows) * SECOND
+    return max(round(effort * max(min(wanted, MAX_WORK / work * SECOND), needed) / MS), 2) * MS
 
 
 def precondition(run: Run) -> str:
@@ -148,11 +153,13 @@ def device_for(run: Run, drive: Device) -> Device:
 def scenario_for(run: Run, rig: Rig) -> Scenario:
     """Return the scenario with the tenants of `run`, named by `tenant_name`, under stock Linux."""
     host_cpus, drive = min(rig.host_cpus, MAX_CPUS), rig.drive()
-    placement, duration = _placement(run, host_cpus), _duration(run, rig.effort)
-    size = min(NAMESPACE_SIZE, drive.capacity, run.span or NAMESPACE_SIZE)
+    placement, duration = _placement(run, host_cpus), duration_of(run, rig.effort)
+    size = NAMESPACE_SIZE if any(row.writes for row in run.rows) else READ_ONLY_SIZE
+    size = min(size, drive.capacity, run.span or size)
     document = {
         "stack": "vanilla",
-        "warmup": f"{duration // 4}ns",
+        # A backlog is slow to gather on the slowest of several drives.
+        "warmup": f"{duration // 4 if run.drives == 1 else duration}ns",
         "duration": f"{duration}ns",
         "machine": _machine(run, placement, host_cpus),
         "io": _io(run),

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Keeping a fit affordable: for how long each run is simulated, and which runs a stage takes."""
+
+import math
+from collections.abc import Sequence
+
+from nqlab.base.units import KIB, SECOND, US
+from nqlab.measured.model import Run
+from nqlab.measured.replay import duration_of
+
+# The simulator's work is counted in small requests, of about a microsecond of host time each.
+# This many bytes of a request are as much work again.
+WORK_BYTES = 8 * KIB
+RUN_WORK = 40_000
+STAGE_WORK = 1_200_000
+STAGE_RUNS = 32
+# However much work it is, the slowest requests must come and go this many times.
+MIN_TAILS = 5
+
+
+def _work_rate(run: Run) -> float:
+    """Return the work of a nanosecond of the run."""
+    return sum(row.iops * (1 + row.block_size / WORK_BYTES) for row in run.rows) / SECOND
+
+
+def shortened(run: Run) -> float:
+    """Return the share of a full replay that a fit simulates."""
+    tail = max(row.p99_us or row.mean_us for row in run.rows) * US
+    return min(1, max(RUN_WORK / _work_rate(run), MIN_TAILS * tail) / duration_of(run))
+
+
+def _work(run: Run) -> float:
+    return _work_rate(run) * duration_of(run) * shortened(run)
+
+
+def _place(run: Run) -> list[float]:
+    """Return the logarithms of the run's depth, request size and IOPS, for reads and for writes."""
+    place = [math.log(run.drives)]
+    for writes in False, True:
+        rows = [row for row in run.rows if row.writes == writes]
+        place += [
+            math.log1p(sum(row.jobs * row.iodepth for row in rows)),
+            2 * math.log1p(max((row.block_size / KIB for row in rows), default=0)),
+            math.log1p(sum(row.iops for row in rows)),
+        ]
+    return place
+
+
+def spread(runs: Sequence[Run]) -> list[Run]:
+    """Return as many runs as a stage can afford, each as unlike those before it as possible."""
+    left = sorted(runs, key=_work)
+    chosen, work = left[:1], 0.0
+
+    def novelty(run: Run) -> float:
+        return min(math.dist(_place(run), _place(other)) for other in chosen)
+
+    while chosen and len(chosen) < STAGE_RUNS:
+        work += _work(chosen[-1])
+        left = [run for run in left if run not in chosen and work + _work(run) <= STAGE_WORK]
+        if not left:
+            break
+        chosen.append(max(left, key=novelty))
+    return chosen
