@@ -7,6 +7,10 @@ from labtest import LabTest
 from reports.browser import chromium
 
 from nqlab.analysis.verdict import Baseline, judge
+from nqlab.fit.comparison import compare
+from nqlab.fit.validate import Validation
+from nqlab.fit.validation_page import validation_page
+from nqlab.measured.replay import Rig
 from nqlab.report.compare_page import compare_page
 from nqlab.report.page import Chart, Table, page
 from nqlab.report.run_page import run_page
@@ -17,6 +21,7 @@ from nqlab.sweep.experiment import load_experiment
 from nqlab.sweep.outputs import output_files
 from nqlab.sweep.points import FULL, Form
 from nqlab.tests import made_up
+from nqlab.tests.measured.made_up_runs import row, run
 from nqlab.tests.sweep.made_up_sweep import analysed
 
 WIDTHS = 1200, 683, 390
@@ -103,6 +108,18 @@ class Legibility(LabTest):
             for name in shipped("experiment"):
                 for form in FULL, Form(quick=True):
                     self.assert_legible(browser, self.sweep_page(name, form))
+
+    def test_validation(self):
+        runs = [
+            run(row(iodepth=2**n, iops=9000 * 1.7**n, p99_us=90 * 2**n), name=f"measured/{n}")
+            for n in range(9)
+        ]
+        results = (made_up.result(row0=made_up.tenant(10_000 + 50_000 * n)) for n in range(9))
+        rows = [each for pair in zip(runs, results, strict=True) for each in compare(*pair)]
+        text = validation_page(Validation(Rig("pm1735"), False, rows, [], {}))
+        with chromium() as browser:
+            self.assert_legible(browser, self.stored(text))
+            self.assertEqual(len(browser.charts()), 4)
 
     def test_a_zoomed_axis_keeps_its_labels(self):
         result = made_up.result()

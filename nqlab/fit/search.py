@@ -79,7 +79,8 @@ class Search:
         numbers = [
             each
             for each in self.parameters
-            if not each.choices and 2 * distance * (float(self.values[each.key]) + each.small)
+            if not each.choices
+            and 2 * distance * (float(self.values[each.key]) + each.small)
             >= each.step * (distance < COARSE)
         ]
         if not numbers:

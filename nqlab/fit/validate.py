@@ -133,6 +133,7 @@ def validate(
     jobs: int = 1,
 ) -> Validation:
     """Replay the selected runs, `jobs` at a time. A replay that fails does not stop the others."""
+    rig.drive()  # a fault in the profile is not to be blamed on the first run
     selected = [run for run in runs if selection.holds(run)]
     if not selected:
         raise InputError(f"--runs {selection}: there is no such run; try --runs all")

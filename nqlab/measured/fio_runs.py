@@ -190,6 +190,7 @@ def _require_one_set_up(entries: Sequence[_Entry]) -> None:
         ("drives", fio_jobs.devices),
         ("engines", fio_jobs.engine),
         ("engine options", fio_jobs.engine_options),
+        ("start delays", lambda options: options.get("startdelay", "0")),
     ):
         if other := next((e for e in entries if of(e.options) != of(entries[0].options)), None):
             raise ValueError(
@@ -246,6 +247,9 @@ def _runs(report: dict[str, Any], file: Path) -> list[Run]:
 
     names = {fio_jobs.drive_name(disk["name"]) for disk in report.get("disk_util", ())}
     disks = tuple(sorted(name for name in names if not name.startswith(("dm-", "md"))))
+    opened = {device for stage in stages for device in fio_jobs.devices(stage[0].options)}
+    if len(disks) > max(len(opened), 1):
+        raise ValueError(f"the I/O was spread over {', '.join(disks)}; measure one bare drive")
     if len(stages) == 1:
         return [_run(stages[0], file.stem, file, disks)]
     return [_run(stage, f"{file.stem}/{stage[0].name}", file, disks) for stage in stages]
