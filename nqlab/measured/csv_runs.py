@@ -55,7 +55,8 @@ class _Line:
 
 def _row(line: _Line, engine: str) -> Row:
     rw = replayable.pattern(line.text("rw").lower())
-    cpus, sync = line.text("cpus_allowed"), line.text("sync").lower()
+    # pandas writes 1 as 1.0 in a column that has empty cells.
+    cpus, sync = (line.text(key).lower().removesuffix(".0") for key in ("cpus_allowed", "sync"))
     if not re.fullmatch(r"[\d, -]*", cpus):
         raise ValueError(f"cpus_allowed must be a list such as 0-3,8; got {cpus!r}")
     if sync not in _FLAGS:
@@ -88,7 +89,7 @@ def _span(text: str) -> int | None:
 
 def _run(line: _Line, name: str, file: Path) -> Run:
     """Return a run with the one tenant that `line` describes."""
-    engine = line.text("engine").lower()
+    engine, excluded = line.text("engine").lower(), line.text("excluded")
     return Run(
         name=name,
         source=str(file),
@@ -100,7 +101,7 @@ def _run(line: _Line, name: str, file: Path) -> Run:
         drives=line.count("drives"),
         state=line.text("state").lower(),
         span=_span(line.text("span")),
-        excluded=line.text("excluded"),
+        excluded=excluded if _FLAGS.get(excluded.lower(), True) else "",
     )
 
 

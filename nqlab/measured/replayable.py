@@ -69,6 +69,8 @@ def checked_row(row: Row) -> Row:
             "the IOPS and the mean latency must be more than 0; "
             "measure a job that completes I/O, without gtod_reduce or disable_lat"
         )
+    if not all(0 <= (each or 0) < math.inf for each in (row.p50_us, row.p99_us, row.p999_us)):
+        raise ValueError("a percentile is not a time")
     in_flight, most = row.iops * row.mean_us * US / SECOND, row.jobs * row.iodepth
     if in_flight > IN_FLIGHT_SLACK * most:
         raise ValueError(

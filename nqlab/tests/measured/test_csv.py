@@ -52,6 +52,12 @@ def test_lines_with_one_number_are_one_run(read):
     assert [run.name for run in read(PLAIN.replace("run,", "note,"))] == ["m/2", "m/3", "m/4"]
 
 
+def test_cells_as_pandas_writes_them(read):
+    headings = "engine,rw,bs_bytes,iodepth,iops,mean_us,cpus_allowed,sync,excluded"
+    (run,) = read(f"{headings}\npsync,write,4096,1,100,50,1.0,1.0,False")
+    assert (run.rows[0].cpus, run.rows[0].sync, run.excluded) == ((1,), True, "")
+
+
 def test_a_synchronous_engine_has_depth_one(read):
     (run,) = read("engine,rw,bs_bytes,iodepth,iops,mean_us\npsync,read,4096,32,100,50")
     assert run.rows[0].iodepth == 1

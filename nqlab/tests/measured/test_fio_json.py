@@ -149,6 +149,7 @@ def test_options_that_cannot_be_replayed(read, report, option, message):
         (lambda job: job["write"]["lat_ns"].update(mean=0), "gtod_reduce"),
         (lambda job: job["write"].update(iops=1e6), "requests in flight"),
         (lambda job: job["write"].update(iops="many"), "not as fio writes it"),
+        (lambda job: job["write"]["clat_ns"]["percentile"].update({"99": -1}), "is not a time"),
         (lambda job: job.pop("groupid"), "'groupid' is missing"),
     ],
 )
