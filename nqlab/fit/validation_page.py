@@ -2,6 +2,7 @@
 """validation.html: plots of modelled against real figures, and a table of every row."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from nqlab.fit import validation_text as text
 from nqlab.fit.comparison import IOPS_TOLERANCE, P99_FACTOR, Comparison
@@ -15,6 +16,7 @@ BANDS = {
     text.P99: (1 / P99_FACTOR, P99_FACTOR, text.P99_BOUND),
 }
 
+HEIGHT = 480
 HOVER = "%{text}<br>real %{x:,.1f}<br>modelled %{y:,.1f}<extra></extra>"
 
 
@@ -32,15 +34,20 @@ def _guides(column: text.Column, low: float, high: float) -> Iterator[Figure]:
     yield guide | {"name": "equal", "x": [low, high], "y": [low, high], "line": line}
 
 
-def _points(column: text.Column, rows: list[Comparison], name: str, colour: str) -> Figure:
-    symbols = ["x" if column.is_miss(each) else "circle" for each in rows]
-    return {
-        **{"name": name, "mode": "markers", "hovertemplate": HOVER},
-        "x": [column.of(each).real for each in rows],
-        "y": [column.of(each).modelled for each in rows],
-        "text": [f"{each.run.name}\n{text.workload_text(each.row)}" for each in rows],
-        "marker": {"color": colour, "size": 8, "opacity": 0.8, "symbol": symbols},
-    }
+def _points(column: text.Column, comparisons: list[Comparison]) -> Iterator[Figure]:
+    """Yield the points, in a colour for each side of the fit, with crosses for misses."""
+    for is_set_aside, is_miss in product((False, True), repeat=2):
+        kind = is_set_aside, is_miss
+        if rows := [e for e in comparisons if (e.run.is_set_aside, column.is_miss(e)) == kind]:
+            marker = {"color": COLOURS[is_set_aside], "symbol": "x" if is_miss else "circle"}
+            yield {
+                "name": ("set aside" if is_set_aside else "not set aside") + ", missed" * is_miss,
+                **{"mode": "markers", "hovertemplate": HOVER},
+                "x": [column.of(each).real for each in rows],
+                "y": [column.of(each).modelled for each in rows],
+                "text": [f"{each.run.name}\n{text.workload_text(each.row)}" for each in rows],
+                "marker": marker | {"size": 8, "opacity": 0.8},
+            }
 
 
 def _chart(validation: Validation, column: text.Column) -> Chart:
@@ -56,30 +63,29 @@ def _chart(validation: Validation, column: text.Column) -> Chart:
         "xaxis": axis(f"real {column.heading}", values),
         "yaxis": axis(f"modelled {column.heading}", values),
     }
-    data = list(_guides(column, *(10**power for power in layout["xaxis"]["range"])))
-    for aside, name, colour in (
-        (False, "not set aside", COLOURS[0]),
-        (True, "set aside", COLOURS[1]),
-    ):
-        if side := [each for each in rows if each.run.is_set_aside == aside]:
-            data.append(_points(column, side, name, colour))
-
+    ends = (10**power for power in layout["xaxis"]["range"])
+    data = [*_guides(column, *ends), *_points(column, rows)]
     explanation = "Each point is a row. Above the line, the modelled figure is too high."
-    if column in BANDS:
-        explanation += " A cross is a miss."
-    return Chart(title, explanation, {"data": data, "layout": layout})
+    return Chart(title, explanation, {"data": data, "layout": layout | {"height": HEIGHT}})
+
+
+def _every_row(validation: Validation) -> Table:
+    """Return the table of rows. Their descriptions share a cell, so that the figures fit."""
+    names, rows = len(text.ROW_NAMES), []
+    for each in validation.comparisons:
+        cells = text.row_cells(validation, each)
+        rows.append([" · ".join(filter(None, cells[:names])), *cells[names:]])
+    misses = frozenset(n for n, each in enumerate(validation.comparisons) if not each.met)
+    headings = ["row", *text.ROW_HEADINGS[names:]]
+    return Table("Every row", text.CELLS_EXPLAINED, headings, rows, marked=misses)
 
 
 def validation_page(validation: Validation) -> str:
     summary = list(text.summary_rows(validation))
-    rows = [text.row_cells(validation, each) for each in validation.comparisons]
-    misses = frozenset(n for n, each in enumerate(validation.comparisons) if not each.met)
     parts: list[Part] = [
         Table("Summary", text.RULES, ["runs", *text.SUMMARY_HEADINGS], summary),
         *(_chart(validation, column) for column in text.COLUMNS),
-        Table(
-            "Every row", text.CELLS_EXPLAINED, text.ROW_HEADINGS, rows, len(text.ROW_NAMES), misses
-        ),
+        _every_row(validation),
     ]
     notes = list(text.notes(validation))
     return page(text.title(validation), parts, notes, text.modelled_notice(validation))
