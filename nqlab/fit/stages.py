@@ -33,9 +33,7 @@ class Fit:
     """The rows that were fitted to, beside the fitted drive."""
 
 
-def _free(
-    stage: Stage, runs: Sequence[Run], open_: Sequence[Parameter], done: Collection[str]
-) -> list[Parameter]:
+def _free(stage: Stage, runs: Sequence[Run], open_: Sequence[Parameter], done: Collection[str]) -> list[Parameter]:
     """Return the parameters that `stage` fits: its own, and those that no earlier stage could."""
     return [
         each
