@@ -75,8 +75,8 @@ def test_the_state_of_the_flash(state, rw, expected):
 
 def test_a_span_has_the_spare_area_of_the_whole_drive():
     rig = Rig("pm1735-datasheet", device={"capacity": "64GiB", "spare": 0.1})
-    scenario = scenario_for(run(state="steady", span=16 * GIB), rig)
-    assert (scenario.namespaces[0].size, scenario.device.spare) == (16 * GIB, 0.4)
+    scenario = scenario_for(run(row(rw="randwrite"), span=8 * GIB), rig)
+    assert (scenario.namespaces[0].size, scenario.device.spare) == (8 * GIB, 0.8)
 
 
 def test_the_length_of_a_replay():
@@ -86,4 +86,6 @@ def test_the_length_of_a_replay():
     assert duration(row(iops=replay.REQUESTS)) == SECOND
     assert duration(row(iops=replay.REQUESTS), effort=0.25) == 250 * MS
     assert duration(row(p99_us=100_000)) == replay.TAILS * 100 * MS
-    assert duration(row(iops=1), row(iops=replay.MAX_WORK)) <= SECOND
+    busy = row(iops=replay.MAX_WORK)
+    assert duration(row(iops=replay.REQUESTS / 4), busy) <= SECOND
+    assert duration(row(iops=1), busy) == replay.MIN_REQUESTS * SECOND
