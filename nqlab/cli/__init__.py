@@ -39,6 +39,7 @@ MODULES = {
         "calibrate": "Run a datasheet's workloads, and compare published and modelled figures.",
         "bench": "Measure the host's CPU time per guest I/O, against upstream's QEMU.",
     },
+    "fit": {"fit": "Fit a device profile to fio's measurements of a real drive."},
     "validate": {
         "measure": "Print the fio commands that measure your own drive, and run none.",
         "validate": "Replay measurements of a real drive, and show real beside modelled.",

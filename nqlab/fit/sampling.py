@@ -47,12 +47,13 @@ def _place(run: Run) -> list[float]:
 
 
 def spread(runs: Sequence[Run]) -> list[Run]:
-    """Return as many runs as a stage can afford, each as unlike those before it as possible."""
+    """Return as many runs as a stage can afford, each as new as possible for its work."""
     left = sorted(runs, key=_work)
     chosen, work = left[:1], 0.0
 
     def novelty(run: Run) -> float:
-        return min(math.dist(_place(run), _place(other)) for other in chosen)
+        distance = min(math.dist(_place(run), _place(other)) for other in chosen)
+        return distance / math.sqrt(max(_work(run), RUN_WORK))
 
     while chosen and len(chosen) < STAGE_RUNS:
         work += _work(chosen[-1])

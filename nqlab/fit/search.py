@@ -20,9 +20,9 @@ from nqlab.measured.model import Run
 # A simulation is rough on a small scale, so slopes are taken over these distances: 20%, then 5%.
 COARSE, FINE = 0.2, 0.05
 # Steps of one refinement.
-MAX_STEPS = 8
-# A far value is taken only if it takes this share off the loss, so that noise moves nothing.
-GAIN = 0.02
+MAX_STEPS = 6
+# Another value is taken only if it takes this share off the loss, so that noise moves nothing.
+GAIN = 0.005
 # The pull towards the starting values, which holds those that the runs leave open.
 PULL = 0.3
 # A value is undetermined if its standard error is more than this factor.
@@ -54,10 +54,17 @@ class Search:
         for index in random.permutation(len(self.parameters)):
             parameter, far = self.parameters[index], random.uniform(0.4, 0.9)
             value = self.values[parameter.key]
-            others = list(parameter.choices) or [parameter.moved(value, d) for d in (-far, far)]
-            if not parameter.choices and not parameter.least:
-                others.append(0 if value else parameter.moved(value, 3 * far))
+            others = parameter.choices or dict.fromkeys(
+                parameter.moved(value, distance) for distance in (-3.5 * far, -far, far, 3.5 * far)
+            )
             self._take_best([self.values | {parameter.key: other} for other in others], GAIN)
+
+    def polish(self) -> None:
+        """Try near values of each number in turn, for the corners where slopes mislead."""
+        for each in self.parameters:
+            if not each.choices:
+                near = (each.moved(self.values[each.key], d) for d in (-FINE / 2, FINE / 2))
+                self._take_best([self.values | {each.key: value} for value in near], GAIN)
 
     def _slopes(self, numbers: Sequence[Parameter], at: Values, distance: float) -> Vector:
         """Return the Jacobian, by a step of `distance`, or the other way at a bound."""

@@ -3,22 +3,44 @@
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from nqlab.base.errors import InputError
 from nqlab.base.progress import Report
 from nqlab.fit.comparison import Comparison
 from nqlab.fit.objective import Objective, loss
 from nqlab.fit.parameters import PARAMETERS, Parameter, Stage, Values, applies_to, stage_of
+from nqlab.fit.progress import Progress
 from nqlab.fit.sampling import spread
 from nqlab.fit.search import COARSE, FINE, Search
 from nqlab.measured.model import Run
 from nqlab.measured.replay import Rig
 from nqlab.simulate.program import find_program
 
+# The shipped profiles that a fit may start from. Of equally near ones it takes the first.
+STARTS = (
+    "generic-tlc",
+    "980pro-1tb",
+    "wd-datacenter",
+    "pm1735",
+    "optane",
+    "pm1735-datasheet",
+    "980pro-datasheet",
+)
+
 # A stage ends early when a round takes less than this share off the loss.
-WORTH_A_ROUND = 0.05
+WORTH_A_ROUND = 0.03
+
+
+@dataclass(frozen=True)
+class Effort:
+    seed: int
+    rounds: int
+    """At most, in each stage."""
+    jobs: int
+    """Simulations at a time. The fit does not depend on it."""
 
 
 @dataclass(frozen=True)
@@ -33,66 +55,68 @@ class Fit:
     """The rows that were fitted to, beside the fitted drive."""
 
 
-def _free(stage: Stage, runs: Sequence[Run], open_: Sequence[Parameter], done: Collection[str]) -> list[Parameter]:
-    """Return the parameters that `stage` fits: its own, and those that no earlier stage could."""
-    return [
-        each
-        for each in open_
-        if any(map(each.shown_by, runs))
-        and (stage in each.stages or (stage > min(each.stages) and each.key not in done))
-    ]
+def _is_free(
+    parameter: Parameter, stage: Stage, runs: Sequence[Run], done: Collection[str]
+) -> bool:
+    """A stage fits its own parameters, and those that no earlier stage could."""
+    overdue = stage > min(parameter.stages) and parameter.key not in done
+    return (stage in parameter.stages or overdue) and any(map(parameter.shown_by, runs))
 
 
-def _search(search: Search, rounds: int, random: np.random.Generator, report: Report) -> None:
-    for number in range(1, rounds + 1):
-        before = search.loss
-        report(f"round {number} of at most {rounds}, loss {before:.1f}")
+def _search(search: Search, stage: Stage, effort: Effort, progress: Progress) -> None:
+    random, end = np.random.default_rng([effort.seed, stage]), progress.done + effort.rounds + 1
+
+    def begin(step: str) -> float:
+        progress.doing = f"{stage.name.lower().replace('_', ' ')}, {step}, loss {search.loss:.1f}"
+        return search.loss
+
+    for number in range(effort.rounds):
+        before = begin(f"round {number + 1}")
         search.refine(COARSE)
         search.scan(random)
+        progress.done += 1
         if search.loss > (1 - WORTH_A_ROUND) * before - 0.1:
             break
-    report(f"last round, loss {search.loss:.1f}")
+    begin("last round")
     search.refine(FINE)
+    search.polish()
+    progress.done = end
 
 
-def fit(
-    runs: Sequence[Run],
-    starts: Sequence[Rig],
-    seed: int,
-    rounds: int,
-    jobs: int,
-    progress: "Progress",
-) -> Fit:
-    """Fit a drive to `runs`, from whichever of `starts` is nearest to them.
+def _nearest(objectives: Sequence[Objective], runs: Sequence[Run]) -> Objective:
+    nearest = min(objectives, key=lambda each: loss(each.residuals(runs, [{}])[0]))
+    if broken := next((row for row in nearest.compare(runs, [{}])[0] if row.failure), None):
+        raise InputError(
+            f"{broken.run.source}: cannot simulate {broken.run.name}: {broken.failure}"
+        )
+    return nearest
 
-    The same arguments give the same fit, whatever the number of `jobs`.
-    """
-    program, random = find_program(), np.random.default_rng(seed)
+
+def fit(runs: Sequence[Run], starts: Sequence[Rig], effort: Effort, report: Report) -> Fit:
+    """Fit a drive to `runs`, from whichever of `starts` is nearest to them."""
     stages = {stage: spread([run for run in runs if stage_of(run) == stage]) for stage in Stage}
     stages = {stage: its_runs for stage, its_runs in stages.items() if its_runs}
     used = [run for its_runs in stages.values() for run in its_runs]
+    progress = Progress(report, len(stages) * (effort.rounds + 1), doing="choosing where to start")
+    program = find_program()
 
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        objectives = [Objective(rig, seed, program, pool, progress.simulated) for rig in starts]
-        progress.begin("choosing a profile to start from", len(stages))
-        objective = min(objectives, key=lambda each: loss(each.residuals(used, [{}])[0]))
+    with ThreadPoolExecutor(effort.jobs) as pool:
+        objective = _nearest(
+            [Objective(rig, effort.seed, program, pool, progress.simulated) for rig in starts], used
+        )
         drive, given = objective.drive, objective.rig.device
-        open_ = [each for each in PARAMETERS if applies_to(each, drive) and each.key not in given]
+        unknown = [each for each in PARAMETERS if applies_to(each, drive) and each.key not in given]
 
         values: Values = {}
-        undetermined = {each.key for each in open_}
+        undetermined = {each.key for each in unknown}
         for stage, its_runs in stages.items():
-            progress.next_stage(stage.name.lower().replace("_", " "))
-            free = _free(stage, its_runs, open_, values)
+            if not (free := [each for each in unknown if _is_free(each, stage, its_runs, values)]):
+                continue
             values = {each.key: getattr(drive, each.key) for each in free} | values
             so_far = [run for run in used if stage_of(run) <= stage]
             shown = [run for run in so_far if any(each.shown_by(run) for each in free)]
-            if free:
-                search = Search(objective, shown, free, values)
-                _search(search, rounds, random, progress.detail)
-                values = search.values
-                undetermined -= {each.key for each in free} - search.undetermined()
+            search = Search(objective, shown, free, values)
+            _search(search, stage, effort, progress)
+            values = search.values
+            undetermined -= {each.key for each in free} - search.undetermined()
         return Fit(objective.rig, values, undetermined, objective.compare(used, [values])[0])
-    finally:
-        pool.shutdown(cancel_futures=True)

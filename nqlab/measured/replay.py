@@ -32,7 +32,7 @@ MAX_WORK = 400_000
 # A large request is the work of one small request, and of one more for each of these.
 WORK_BYTES = 96 * KIB
 # Even then, each tenant makes enough requests to have a p99.
-MIN_REQUESTS = 120
+MIN_REQUESTS = 150
 
 
 @dataclass(frozen=True)
