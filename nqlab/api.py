@@ -13,6 +13,7 @@ from nqlab.result import Result, load_result
 from nqlab.result.timeline import Timeline, load_timeline
 from nqlab.run.runner import run_scenario
 from nqlab.scenario import Scenario, load_scenario
+from nqlab.simulate.runner import simulate_scenario
 from nqlab.sweep.experiment import load_experiment
 from nqlab.sweep.outputs import SweepResult
 from nqlab.sweep.points import Form
@@ -37,6 +38,7 @@ __all__ = [
     "load_timeline",
     "run_scenario",
     "run_sweep",
+    "simulate_scenario",
 ]
 
 
@@ -63,6 +65,7 @@ def run_sweep(
     only: Sequence[str] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
+    simulate: bool = False,
 ) -> SweepResult:
     """Run an experiment file, or a shipped experiment, into `out`, as `nqlab sweep` does.
 
@@ -70,5 +73,5 @@ def run_sweep(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs: must be 1 or more; got {jobs}")
-    form = Form(quick, settings, only)
+    form = Form(quick, settings, only, simulate)
     return sweep(load_experiment(experiment), Path(out), form, jobs, scheduler)

@@ -19,6 +19,7 @@ from nqlab import __version__
 MODULES = {
     "scenarios": {
         "run": "Run a scenario's tenants and write result.json.",
+        "simulate": "Run a scenario's tenants on the drive alone, with no guest.",
         "schema": "Print the JSON Schema of a scenario file.",
     },
     "guests": {

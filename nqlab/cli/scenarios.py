@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The commands that run a scenario and describe its keys: run and schema."""
+"""The commands that run a scenario and describe its keys: run, simulate and schema."""
 
 from pathlib import Path
 from typing import Annotated
@@ -28,6 +28,7 @@ from nqlab.run.runner import run_scenario, tenants_job
 from nqlab.scenario import load_scenario
 from nqlab.scenario.reference import generated_files
 from nqlab.scenario.schema import json_schema
+from nqlab.simulate.runner import simulate_scenario
 from nqlab.vm.dry_run import dry_run_command
 from nqlab.vm.launch import Backend, Launch
 
@@ -74,6 +75,26 @@ def run(
         result = run_scenario(loaded, out, launch, report=report, baseline=stored)
         if trace:
             say(f"Wrote {out / TRACE_FILE} for Perfetto, with up to {trace_limit:,} commands")
+        conclude(result, out, stored, report)
+
+
+@app.command()
+def simulate(
+    scenario: Annotated[str, typer.Argument(help=SCENARIO_HELP)],
+    settings: Settings = None,
+    out: Annotated[
+        Path | None, typer.Option(help="By default, results/SCENARIO-STACK-simulated.")
+    ] = None,
+    baseline: BaselineFolder = None,
+    tolerance: Tolerance = None,
+    report: Report = True,
+) -> None:
+    """Run a scenario's tenants on the drive alone, with no guest."""
+    with reporting():
+        loaded = load_scenario(scenario, settings or ())
+        out = out or Path("results", f"{Path(scenario).stem}-{loaded.stack}-simulated")
+        stored = read_baseline(baseline, tolerance, loaded)
+        result = simulate_scenario(loaded, out, report=report, baseline=stored)
         conclude(result, out, stored, report)
 
 

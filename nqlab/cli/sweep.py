@@ -42,7 +42,7 @@ def _show(analysis: SweepResult) -> None:
         published = f"; published: {claim.published}" if claim.published else ""
         tables.show(f"[{claim.verdict}] {claim.statement}", f"  Ours: {claim.ours}{published}")
         tables.show(*([f"  {claim.finding}"] if claim.finding else []), "")
-    tables.show(tables.MODELLED)
+    tables.show(tables.modelled_text(summary.guest))
 
 
 @app.command()
@@ -60,17 +60,22 @@ def sweep(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
+    simulate: Annotated[
+        bool, typer.Option("--simulate", help="Run each point on the drive alone, with no guest.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the points.")] = False,
 ) -> None:
     """Run an experiment's matrix of scenarios, draw its figures and judge its claims."""
     with reporting():
         if jobs and scheduler:
             raise InputError("--jobs: with --scheduler, each worker's --nthreads sets this")
-        loaded, form = load_experiment(experiment), Form(quick, settings or (), only or ())
+        loaded = load_experiment(experiment)
+        form = Form(quick, settings or (), only or (), simulate)
         if dry_run:
             tables.show(*(point.name for point in plan(loaded, form)))
             return
-        out = out or Path("results", f"{loaded.name}-quick" if quick else loaded.name)
+        suffix = ("-quick" if quick else "") + ("-simulated" if simulate else "")
+        out = out or Path("results", loaded.name + suffix)
         analysis = run_sweep(loaded, out, form, jobs, scheduler)
         _show(analysis)
         say(f"Wrote {out / PAGE_FILE}, {CSV_FILE} and {SUMMARY_FILE}")

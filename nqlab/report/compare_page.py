@@ -12,7 +12,7 @@ from nqlab.report.drives import drives_table, garbage_collection
 from nqlab.report.notes import first_few, tenant_notes
 from nqlab.report.occupancy import occupancy_chart
 from nqlab.report.operations import operations_table
-from nqlab.report.page import Part, Table, page
+from nqlab.report.page import Part, Table, notice_for, page
 from nqlab.report.run_page import TENANTS_EXPLAINED
 from nqlab.report.series import MAX_LINES, Line, tenant_charts
 from nqlab.report.stages import stage_comparisons
@@ -88,6 +88,8 @@ def compare_page(runs: Runs) -> str:
     tenants = list(dict.fromkeys(name for result in results.values() for name in result.tenants))
     notes = [tables.differences_text(results)]
     for label, (result, timeline) in runs.items():
+        if not result.guest:
+            notes.append(f"{label} was {tables.NO_GUEST}.")
         if result.power_cut:
             notes.append(f"In {label} {tables.POWER_CUT}.")
         elif not timeline:
@@ -98,4 +100,6 @@ def compare_page(runs: Runs) -> str:
     filled = [part for part in parts if not isinstance(part, Table) or part.rows]
     scenarios = ", ".join(dict.fromkeys(map(scenario_id, results.values())))
     title = f"Runs compared: {first_few(runs)} (scenarios {scenarios})"
-    return page(title, filled, [" ".join(notes)])
+    return page(
+        title, filled, [" ".join(notes)], notice_for(any(r.guest for r in results.values()))
+    )

@@ -26,6 +26,8 @@ def derived_files(
         "breakdown.csv": csv_files.breakdown_csv(result),
         "timeline.csv": csv_files.timeline_csv(timeline),
         VERDICT_FILE: verdict.model_dump_json(indent=2) + "\n",
-        JUNIT_FILE: junit_xml(verdict, f"nqlab.{result.scenario.get('stack', 'run')}"),
+        JUNIT_FILE: junit_xml(
+            verdict, f"nqlab.{result.scenario.get('stack', 'run')}", result.guest
+        ),
     }
     return files | {REPORT_FILE: run_page(result, timeline, verdict)} if report else files

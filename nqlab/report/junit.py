@@ -5,11 +5,12 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from nqlab.analysis.verdict import Verdict
 from nqlab.base.text import printable
+from nqlab.report.tables import modelled_text
 
 JUNIT_FILE = "junit.xml"
 
 
-def junit_xml(verdict: Verdict, suite_name: str) -> str:
+def junit_xml(verdict: Verdict, suite_name: str, guest: bool = True) -> str:
     """Format a verdict as a JUnit test suite, with a test case for each check.
 
     The run itself is the first case, because CI services treat a file without cases as a failure.
@@ -26,6 +27,6 @@ def junit_xml(verdict: Verdict, suite_name: str) -> str:
             SubElement(case, "system-out").text = str(check)
         else:
             SubElement(case, "failure", message=str(check), type=check.source).text = str(check)
-    SubElement(suite, "system-out").text = "\n".join(["Modelled, in guest time.", *verdict.notes])
+    SubElement(suite, "system-out").text = "\n".join([modelled_text(guest), *verdict.notes])
     indent(root)
     return printable(f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n')

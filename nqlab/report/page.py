@@ -46,6 +46,11 @@ MAX_UNWRAPPED = 24
 # These keys hold Plotly markup and are not escaped, so they must never contain a user's strings.
 _MARKUP = "hovertemplate", "texttemplate"
 
+NO_GUEST_NOTICE = (
+    "Every figure here is modelled by nqlab with no guest: the drive was simulated alone, with a "
+    "fixed cost for the host. None was measured on a real drive."
+)
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -105,6 +110,11 @@ def _plotly_js() -> str:
     package = find_spec("plotly")
     assert package and package.origin
     return (Path(package.origin).parent / "package_data/plotly.min.js").read_text(encoding="utf-8")
+
+
+def notice_for(guest: bool) -> str:
+    """Return the `notice` of a page whose runs had a guest, or had none."""
+    return "" if guest else NO_GUEST_NOTICE
 
 
 def page(

@@ -13,7 +13,7 @@ from nqlab.report.drives import drives_table, garbage_collection
 from nqlab.report.notes import first_few, tenant_notes
 from nqlab.report.occupancy import occupancy_chart
 from nqlab.report.operations import operations_table
-from nqlab.report.page import Part, Table, page
+from nqlab.report.page import Part, Table, notice_for, page
 from nqlab.report.series import Line, tenant_charts
 from nqlab.report.stages import finding, stage_parts
 from nqlab.report.traffic import Traffic, traffic_by_queue
@@ -110,7 +110,9 @@ def _parts(result: Result, timeline: Timeline | None, verdict: Verdict) -> Itera
     yield Table("Instructions", "What the guest's CPUs executed.", ["layer", "count"], layers)
     yield _queues(result)
     build = result.build.model_dump(exclude={"sources"})
-    keys = scenario_keys(result) | {f"build.{part}": sha256 for part, sha256 in build.items()}
+    keys = scenario_keys(result) | {
+        f"build.{part}": sha256 for part, sha256 in build.items() if sha256
+    }
     explanation = "The same scenario gives the same figures on the same build."
     yield Table("Scenario", explanation, ["key", "value"], [*keys.items()], names=2, folded=True)
 
@@ -141,6 +143,7 @@ def _title(result: Result) -> str:
     """Return a title such as "vanilla on pm1735: L randread, T randwrite (scenario 3fa2c1)"."""
     keys = scenario_keys(result)
     title = " on ".join(filter(None, [keys.get("stack", "A run"), keys.get("device.profile")]))
+    title += "" if result.guest else ", with no guest"
     tenants = [
         f"{name} {keys.get(f'tenants.{name}.fio.rw', '')}".strip() for name in result.tenants
     ]
@@ -150,4 +153,6 @@ def _title(result: Result) -> str:
 def run_page(result: Result, timeline: Timeline | None, verdict: Verdict) -> str:
     parts = [part for part in _parts(result, timeline, verdict) if part]
     filled = [part for part in parts if not isinstance(part, Table) or part.rows]
-    return page(_title(result), filled, list(_introduction(result, timeline)))
+    return page(
+        _title(result), filled, list(_introduction(result, timeline)), notice_for(result.guest)
+    )

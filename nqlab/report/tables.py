@@ -16,6 +16,7 @@ from nqlab.base.units import SIZE
 from nqlab.result import DriveResult, OperationResult, Result, TenantResult
 
 MODELLED = "Modelled, in guest time."
+NO_GUEST = "simulated with no guest: the drive alone, and a fixed cost for the host"
 POWER_CUT = "the power was cut, so nothing was measured"
 RATIO_HEADINGS = ["throughput", "mean", "p99"]
 RATIO_KEYS = "bytes_per_s", "latency_us.mean", "latency_us.p99"
@@ -23,6 +24,11 @@ TENANT_HEADINGS = ["IOPS", "throughput", "mean", "p50", "p99", "p99.9", "max"]
 
 # The most tenants that a note under a table names.
 MAX_NAMED = 8
+
+
+def modelled_text(guest: bool) -> str:
+    """Return the sentence that labels figures as modelled, with a guest or without."""
+    return MODELLED if guest else f"Modelled, and {NO_GUEST}."
 
 
 def latency_text(microseconds: float | None) -> str:
@@ -115,7 +121,10 @@ def show_results(results: Mapping[str, Result]) -> None:
         prefix = f"{label}: " if len(results) > 1 else ""
         notes += [prefix + note for note in (*_tenant_notes(result), *drives)]
     notes += [f"{label}: {POWER_CUT}" for label, result in results.items() if result.power_cut]
-    show(table, "", *notes, f"{MODELLED} A - stands where there are too few samples.")
+    alone = [label for label, result in results.items() if not result.guest]
+    notes += [f"{label}: {NO_GUEST}" for label in alone if len(alone) < len(results)]
+    modelled = modelled_text(len(alone) < len(results))
+    show(table, "", *notes, f"{modelled} A - stands where there are too few samples.")
 
 
 def show_verdict(verdict: Verdict) -> None:

@@ -5,6 +5,7 @@ import functools
 import io
 import os
 import pickle
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -55,13 +56,16 @@ def build_identity(scenario: Scenario, build: Build) -> dict[str, str]:
     return {part: str(value) for part, value in parts.items()} | {"harness": harness_digest()}
 
 
-def run_key(scenario: Scenario, build: Build) -> str:
-    """Return a hash of all of a run's inputs. Runs with the same key give identical results."""
+def inputs_key(scenario: Scenario, programs: Iterable[str]) -> str:
+    """Return a hash of a scenario, the files that it names, and the hashes in `programs`."""
     inputs = [
         f"{file.relative_to(path)} {_file_id(file, (file.stat().st_ctime_ns, file.stat().st_size))}"
         for path in ScenarioPickler(scenario).paths
         for file in files_under(path)
     ]
-    return digest_of(
-        [scenario.model_dump_json(), *build_identity(scenario, build).values(), *inputs]
-    )
+    return digest_of([scenario.model_dump_json(), *programs, *inputs])
+
+
+def run_key(scenario: Scenario, build: Build) -> str:
+    """Return a hash of all of a run's inputs. Runs with the same key give identical results."""
+    return inputs_key(scenario, build_identity(scenario, build).values())

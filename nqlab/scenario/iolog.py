@@ -34,6 +34,8 @@ class Iolog:
     """The largest power of two that divides the offset and length of every request."""
     files: tuple[str, ...] = ()
     """The files that the requests name, in order of appearance."""
+    largest: int = 0
+    """The size of the largest request, in bytes."""
 
     @classmethod
     def read(cls, given: Any) -> "Iolog":
@@ -53,7 +55,7 @@ class Iolog:
                 f"got {lines[0][:80]!r}"
             )
 
-        end = bits = 0
+        end = bits = largest = 0
         files: dict[str, None] = {}
         for number, line in enumerate(lines[1:], start=2):
             entry = _ENTRIES[header[1]].fullmatch(line)
@@ -62,11 +64,12 @@ class Iolog:
             if entry and entry["action"] in _TRANSFERS:
                 offset, length = int(entry["offset"]), int(entry["length"])
                 end, bits = max(end, offset + length), bits | offset | length
+                largest = max(largest, length)
                 files[entry["file"]] = None
         if not end:
             raise ValueError(f"{given}: has no request")
         text = "".join(f"{line}\n" for line in lines if line)
-        return cls(Path(given).name, text, end, bits & -bits, tuple(files))
+        return cls(Path(given).name, text, end, bits & -bits, tuple(files), largest)
 
     def identity(self) -> dict[str, str]:
         """Return the name and content hash that stand for the iolog in a result."""

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a request costs the host, in instructions, as measured in the guest under stock Linux."""
 
+from collections.abc import Collection
 from typing import NamedTuple
+
+from nqlab.base.units import MIB
 
 
 class Costs(NamedTuple):
-    """The steps of a request on its vCPU, in their order. A page is 4 KiB of the request."""
+    """The steps of a request on its vCPU, in order. A page is each 4 KiB after the first."""
 
     prepare: int
     """fio accounts for the last request and makes up this one. It is in no latency."""
@@ -28,11 +31,55 @@ class Costs(NamedTuple):
     """Taking a completion, up to the end of the latency."""
 
 
-LIBAIO = Costs(1000, 3500, 20, 1500, 500, 1500, 800, 1500, 10, 1500, 1000)
-SYNC = LIBAIO
-IO_URING = LIBAIO
+# For 4 KiB requests. The guest shows only sums of these: the host's part of the latency and the
+# time between requests at depth 1, and the instructions of a request with and without sleeping.
+LIBAIO = Costs(
+    prepare=1700,
+    submit=3400,
+    submit_page=0,
+    split=2100,
+    leave=700,
+    sleep=1900,
+    interrupt=850,
+    complete=1400,
+    complete_page=0,
+    wake=1550,
+    reap=1000,
+)
+IO_URING = LIBAIO._replace(prepare=1750, submit=3600, leave=300, wake=1370, reap=570)
+SYNC = LIBAIO._replace(submit=2200, leave=100, sleep=1500, wake=1960, reap=530)
+
+# A polling thread never sleeps.
+HIPRI = IO_URING._replace(sleep=0, wake=0)
+# fio's own work overlaps with its poller's, and shows only when the two have waited.
+SQPOLL = IO_URING._replace(prepare=200, submit=1700, leave=0, sleep=0, wake=7000, reap=0)
+
+# What a request saves if its buffer is registered, and so need not be pinned.
+PINNING = 1440
+
+# fio puts a thread's buffers in huge pages if they fill one.
+HUGE_PAGE = 2 * MIB
+
+# The cost of a page, by whether it is in a huge page and whether it is registered.
+PER_PAGE = {(False, False): 680, (False, True): 300, (True, False): 66, (True, True): 7}
+
+# The share of that cost which comes before the doorbell.
+SUBMIT_SHARE = 0.7
 
 
-def costs_of(engine: str, flags: frozenset[str]) -> Costs:
-    """Return the costs under one of fio's engines, with `flags` such as "hipri"."""
-    return {"libaio": LIBAIO, "io_uring": IO_URING}.get(engine, SYNC)
+def costs_of(engine: str, flags: Collection[str], buffers: int) -> Costs:
+    """Return the costs under a fio engine with `flags`, for a thread with `buffers` bytes."""
+    costs = {"libaio": LIBAIO, "io_uring": IO_URING}.get(engine, SYNC)
+    if "sqthread_poll" in flags:
+        costs = SQPOLL
+    elif "hipri" in flags:
+        costs = HIPRI
+    is_fixed = "fixedbufs" in flags
+    page = PER_PAGE[buffers >= HUGE_PAGE, is_fixed]
+    submit_page = round(page * SUBMIT_SHARE)
+    return costs._replace(
+        submit=costs.submit - is_fixed * round(PINNING * SUBMIT_SHARE),
+        submit_page=submit_page,
+        complete=costs.complete - is_fixed * round(PINNING * (1 - SUBMIT_SHARE)),
+        complete_page=page - submit_page,
+    )

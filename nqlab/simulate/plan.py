@@ -19,6 +19,9 @@ from nqlab.vm.controller import controller_properties
 # Linux's default limit on a request, whatever the drive allows.
 MAX_REQUEST = 1280 * KIB
 
+# fio times an iolog's delays in whole microseconds, and so overshoots each by about this much.
+LATE = 2 * US
+
 ACTIONS = {"read": READ, "write": WRITE, "trim": TRIM, "sync": SYNC, "datasync": SYNC}
 
 Placement = dict[tuple[str, int], int]
@@ -71,14 +74,19 @@ def _placement(scenario: Scenario, workloads: Mapping[str, Workload]) -> Placeme
 def _entries(log: Iolog, stalls: bool) -> Iterator[str]:
     """Yield an iolog's requests and waits. Version 3 has a time on each line, and 2 has waits."""
     header, *lines = log.text.splitlines()
-    is_timed, last = "version 3" in header, 0
+    is_timed, last, delay = "version 3" in header, 0, 0
     for line in lines:
         words = line.split()
         time = int(words.pop(0)) if is_timed else 0
-        delay, last = max(time - last, 0) * US if stalls and last else 0, time
+        if stalls and last:  # fio takes a time of 0 for none
+            delay += max(time - last, 0) * US
+        last = time
         if (op := ACTIONS.get(words[1])) is not None:
+            if op != SYNC and not int(words[3]):
+                raise ValueError(f"has a request of no length: {line[:80]!r}")
             extent = "" if op == SYNC else f" offset={words[2]} bytes={words[3]}"
-            yield f"entry op={op}{extent} delay={min(delay, LARGEST)}\n"
+            yield f"entry op={op}{extent} delay={delay and min(delay + LATE, LARGEST)}\n"
+            delay = 0
         elif words[1] == "wait" and stalls:
             yield f"entry op={WAIT} delay={min(int(words[2]) * MS, LARGEST)}\n"
 
@@ -93,7 +101,10 @@ def _tenant(scenario: Scenario, name: str, load: Workload, names: list[str]) -> 
     yield _line("tenant", fields)
     yield from (f"after tenant={names.index(other)}\n" for other in tenant.after if other in names)
     if tenant.iolog:
-        yield from _entries(tenant.iolog, load.stalls)
+        try:
+            yield from _entries(tenant.iolog, load.stalls)
+        except ValueError as error:
+            raise InputError(f"{scenario.origin}: tenants.{name}.iolog: {error}") from None
 
 
 def _jobs(name: str, load: Workload, placement: Placement, queues: Queues) -> Iterator[str]:
@@ -119,6 +130,7 @@ def plan(scenario: Scenario, timeline: bool = True) -> str:
         "begin": scenario.warmup,
         "end": scenario.warmup + scenario.duration,
         "interval": interval(scenario) if timeline else 0,
+        "round": scenario.machine.quantum * US // max(scenario.machine.mips),
         "max_transfer": min(scenario.device.max_transfer, MAX_REQUEST),
     }
     lines = [_line("run", run), *_machine(scenario, queues)]

@@ -2,12 +2,11 @@
 """Run a scenario's tenants on the drive alone, and write the result to an output directory."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from nqlab.analysis.verdict import Baseline, judge
-from nqlab.base.progress import activity
+from nqlab.base.progress import activity, say
 from nqlab.base.units import SECOND
 from nqlab.guest.plan import active_tenants
 from nqlab.report.files import derived_files
@@ -20,6 +19,13 @@ from nqlab.run.samples import MeterSamples, Sample, TenantSamples, drive_path
 from nqlab.scenario import Scenario
 from nqlab.simulate.plan import plan
 from nqlab.simulate.program import find_program, program_id, run_program
+from nqlab.simulate.queues import linux_queues
+from nqlab.vm.process import Watcher
+
+ONE_QUEUE = (
+    "with one queue Linux would choose mq-deadline, and this simulation has no scheduler; "
+    'set io.scheduler = "none" for a guest to do the same'
+)
 
 
 @dataclass(frozen=True)
@@ -58,16 +64,15 @@ class Simulation:
         return time_series.timeline(self.scenario, self.report, self.meter, self.run)
 
 
-def simulate_prepared(
+def simulated_files(
     scenario: Scenario,
     steps: str,
     program: Path,
-    out: Path,
-    watcher: Callable[[int], None],
+    watcher: Watcher,
     report: bool = True,
     baseline: Baseline | None = None,
-) -> Result:
-    """Simulate a scenario whose plan is `steps`, and write its files to `out`.
+) -> tuple[Result, dict[str, str]]:
+    """Simulate a scenario whose plan is `steps`, and return its result and its files by name.
 
     `watcher` is called with the time that the drive has reached, and may raise to end the run.
     """
@@ -81,8 +86,7 @@ def simulate_prepared(
     files = derived_files(result, timeline, judge(result, baseline), report)
     files[TIMELINE_FILE] = timeline.model_dump_json() + "\n"
     files[RESULT_FILE] = result.to_json()
-    output_dir.write_result(out, files)
-    return result
+    return result, files
 
 
 def simulate_scenario(
@@ -109,9 +113,13 @@ def simulate_scenario(
     output_dir.check(scenario, out, report)
     program = program or find_program()
     output_dir.create(out)
+    if scenario.io.scheduler is None and len(linux_queues(scenario).irq_cpus) == 1:
+        say(f"{scenario.origin}: {ONE_QUEUE}")
     with activity(f"Simulating {scenario.stack}", quiet=True) as progress:
 
         def watcher(now: int) -> None:
             progress(f"drive time {now / SECOND:.2f} s")
 
-        return simulate_prepared(scenario, steps, program, out, watcher, report, baseline)
+        result, files = simulated_files(scenario, steps, program, watcher, report, baseline)
+    output_dir.write_result(out, files)
+    return result

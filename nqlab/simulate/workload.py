@@ -17,6 +17,8 @@ DIRECTIONS = "read", "write", "trim"
 
 SYNC_ENGINES = "psync", "sync", "pvsync", "pvsync2"
 ENGINES = "libaio", "io_uring", *SYNC_ENGINES
+# What a thread waits for under each engine that does not wait for everything.
+BLOCKING = {"libaio": (TRIM, SYNC), "io_uring": ()}
 IO_URING_FLAGS = "hipri", "sqthread_poll", "fixedbufs", "registerfiles"
 
 SEQUENTIAL = {"read": READ, "write": WRITE, "trim": TRIM, "rw": READ, "readwrite": READ}
@@ -64,8 +66,11 @@ class Workload:
     """Whether an iolog's times are kept to."""
 
 
-def _engine(options: Options) -> tuple[Fields, frozenset[str]]:
-    """Return the fields that follow from the I/O engine, and the engine's flags that are set."""
+def _engine(options: Options, largest: int) -> tuple[Fields, frozenset[str]]:
+    """Return the fields that follow from the I/O engine, and the engine's flags that are set.
+
+    `largest` is the size of the tenant's largest request.
+    """
     engine = options.choice("ioengine", ENGINES)
     if options.flag("buffered") or not options.flag("direct", True):
         culprit = "buffered" if "buffered" in options else "direct"
@@ -76,12 +81,11 @@ def _engine(options: Options) -> tuple[Fields, frozenset[str]]:
     is_sync = engine in SYNC_ENGINES
     fields = {
         "depth": 1 if is_sync else depth,
-        # Every engine trims with an ioctl.
-        "blocking": 1 << TRIM | is_sync * (1 << READ | 1 << WRITE | 1 << SYNC),
+        "blocking": sum(1 << op for op in BLOCKING.get(engine, (READ, WRITE, TRIM, SYNC))),
         "spins": bool(flags & {"hipri", "sqthread_poll"}),
         "fua": options.flag("sync"),
     }
-    return fields | costs_of(engine, flags)._asdict(), flags
+    return fields | costs_of(engine, flags, fields["depth"] * largest)._asdict(), flags
 
 
 def _write_percent(options: Options) -> int:
@@ -218,11 +222,12 @@ def workload(scenario: Scenario, name: str) -> Workload:
         raise options.refusal("ioscheduler", f"the scheduler {scheduler}")
 
     threads = [Thread(name, tenant, number) for number in range(tenant.count)]
-    shared, flags = _engine(options)
+    work = _replayed(options, threads) if tenant.iolog else _generated(options, scenario, threads)
+    largest = tenant.iolog.largest if tenant.iolog else max(options.by_direction("bs", 4096))
+    shared, flags = _engine(options, largest)
     ramp, runtime = options.time("ramp_time"), options.time("runtime")
     if runtime:
         shared["runtime"] = ramp + runtime
-    work = _replayed(options, threads) if tenant.iolog else _generated(options, scenario, threads)
     poller_cpus = _cpus(options, "sqthread_poll_cpu", scenario) if "sqthread_poll" in flags else []
     found = Workload(
         fields={"delay": options.time("startdelay"), "ramp": ramp},

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from nqlab.report.csv_files import csv_text
 from nqlab.report.notes import below_the_mean
-from nqlab.report.page import Chart, Part, Table, page
+from nqlab.report.page import Chart, Part, Table, notice_for, page
 from nqlab.scenario.expect import leaves
 from nqlab.sweep.charts import charts
 from nqlab.sweep.evaluate import Evaluator
@@ -166,7 +166,7 @@ def _page(experiment: Experiment, analysis: SweepResult) -> str:
     introduction = [summary.description, summary.paper and f"After {summary.paper}.", made]
     options = shlex.join(shlex.split(summary.command)[3:])
     title = f"{summary.title} ({options})" if options else summary.title
-    return page(title, parts, list(filter(None, introduction)))
+    return page(title, parts, list(filter(None, introduction)), notice_for(summary.guest))
 
 
 def output_files(experiment: Experiment, analysis: SweepResult) -> dict[str, str]:

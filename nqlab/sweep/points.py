@@ -21,6 +21,7 @@ from nqlab.sweep.experiment import Experiment, Keys, Quick, Subset
 from nqlab.sweep.grid import Label, as_label
 
 MAX_POINTS = 2000
+MAX_SIMULATED_POINTS = 20_000
 MAX_COMBINATIONS = 100_000
 """The maximum size of the matrix before `only` and `skip` filter it."""
 
@@ -29,17 +30,19 @@ Assignment = tuple[tuple[str, ...], Any]
 
 @dataclass(frozen=True)
 class Form:
-    """The command-line options that change an experiment: --quick, --set and --only."""
+    """The command-line options that change an experiment: --quick, --set, --only, --simulate."""
 
     quick: bool = False
     settings: Sequence[str] = ()
     only: Sequence[str] = ()
+    simulate: bool = False
 
     def command(self, experiment: Experiment) -> str:
         """Return the `nqlab sweep` command line that runs `experiment` in this form."""
         is_shipped = shipped("experiment").get(experiment.name) == experiment.file.resolve()
         words = ["nqlab", "sweep", experiment.name if is_shipped else experiment.file.name]
         words += ["--quick"] if self.quick else []
+        words += ["--simulate"] if self.simulate else []
         words += [word for setting in self.settings for word in ("--set", setting)]
         words += [word for choice in self.only for word in ("--only", choice)]
         return shlex.join(words)
@@ -125,10 +128,11 @@ def combinations(experiment: Experiment, form: Form) -> list[dict[str, Label]]:
         raise InputError(f"{experiment.file}: has no [quick] table, and so no --quick form")
     quick = experiment.quick if form.quick and experiment.quick else Quick()
     axes = {name: quick.axes.get(name, axis.labels) for name, axis in experiment.axes.items()}
+    most = MAX_SIMULATED_POINTS if form.simulate else MAX_POINTS
     if (total := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
         raise InputError(
             f"{experiment.file}: the axes make {total:,} combinations; the limits are "
-            f"{MAX_POINTS:,} points, chosen from {MAX_COMBINATIONS:,} combinations"
+            f"{most:,} points, chosen from {MAX_COMBINATIONS:,} combinations"
         )
     only = (experiment.only if quick.only is None else quick.only) or [{}]
     chosen = _parse_only(experiment, form.only)
@@ -143,10 +147,8 @@ def combinations(experiment: Experiment, form: Form) -> list[dict[str, Label]]:
     ]
     if not kept:
         raise InputError(f"{experiment.file}: only and skip leave no point to run")
-    if len(kept) > MAX_POINTS:
-        raise InputError(
-            f"{experiment.file}: has {len(kept):,} points; the limit is {MAX_POINTS:,}"
-        )
+    if len(kept) > most:
+        raise InputError(f"{experiment.file}: has {len(kept):,} points; the limit is {most:,}")
     return kept
 
 

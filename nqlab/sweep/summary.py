@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from nqlab.analysis.verdict import judge
 from nqlab.base.errors import InputError
@@ -75,7 +75,9 @@ class Summary(BaseModel):
     description: str
     command: str
     whole: bool
-    """Whether the experiment ran in its full form: without --quick, --set or --only."""
+    """Whether the experiment ran in its full form, with none of the options of `Form`."""
+    guest: bool = Field(True, exclude_if=lambda guest: guest)
+    """False if the points were simulated. The file of any other sweep leaves this key out."""
     builds: list[BuildIdentity]
     claims: list[ClaimResult]
     tables: list[TableResult]
@@ -191,7 +193,8 @@ def summarise(
         paper=experiment.paper,
         description=" ".join(experiment.description.split()),
         command=form.command(experiment),
-        whole=not (form.quick or form.settings or form.only),
+        whole=not (form.quick or form.settings or form.only or form.simulate),
+        guest=not form.simulate,
         builds=list(builds.values()),
         claims=claims,
         tables=tables,

@@ -9,6 +9,8 @@ from nqlab.base.scratch import scratch_folder
 from nqlab.build import Build
 from nqlab.run.runner import FAILED, cause_of, run_prepared
 from nqlab.scenario import Scenario
+from nqlab.simulate.plan import plan
+from nqlab.simulate.runner import simulated_files
 from nqlab.vm.process import Watcher
 
 Files = dict[str, bytes]
@@ -37,3 +39,12 @@ def run_point(scenario: Scenario, build: Build, watcher: Watcher) -> Outcome:
         except (GuestError, InputError) as error:
             return Outcome(read_files(out / FAILED), cause_of(error))
         return Outcome(read_files(out))
+
+
+def simulate_point(scenario: Scenario, program: Path, watcher: Watcher) -> Outcome:
+    """Simulate `scenario`. A failure is returned, not raised."""
+    try:
+        _, files = simulated_files(scenario, plan(scenario), program, watcher, report=False)
+    except (GuestError, InputError) as error:
+        return Outcome({}, cause_of(error))
+    return Outcome({name: text.encode() for name, text in files.items()})

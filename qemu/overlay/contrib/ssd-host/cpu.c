@@ -8,10 +8,15 @@
  *
  * A job keeps the CPU until it blocks, or until it has had a time slice and
  * another is runnable.  Runnable jobs go in the order in which they woke.
+ *
+ * In a guest, a vCPU that wakes must wait for its turn if another is busy; see
+ * accel/tcg/vtime.c.  That can be a tenth of a fast drive's latency, and keeps
+ * jobs from falling into step.  So a CPU waits here too, for up to a round.
  */
 
 #include "qemu/osdep.h"
 #include "host.h"
+#include "random.h"
 
 #define CPU_SCALE 16
 
@@ -30,10 +35,25 @@ int64_t cpu_time(const Cpu *cpu, uint64_t instructions)
     return instructions * cpu->ns_per_instruction >> CPU_SCALE;
 }
 
+static int64_t wait_for_turn(const Cpu *cpu)
+{
+    static uint64_t random_state;
+
+    for (const Cpu *c = host.cpus; c < host.cpus + host.nr_cpus; c++) {
+        if (c != cpu && (c->current || c->busy_until > now())) {
+            return random_below(&random_state, host.round);
+        }
+    }
+    return 0;
+}
+
 /* Returns when the work is done. */
 int64_t cpu_charge(Cpu *cpu, uint64_t instructions)
 {
-    cpu->busy_until = MAX(cpu->busy_until, now()) + cpu_time(cpu, instructions);
+    if (cpu->busy_until < now()) {
+        cpu->busy_until = now() + (cpu->current ? 0 : wait_for_turn(cpu));
+    }
+    cpu->busy_until += cpu_time(cpu, instructions);
     return cpu->busy_until;
 }
 

@@ -21,6 +21,9 @@
 /* blk-mq leaves a namespace this many tags, however many share the queue. */
 #define LEAST_SHARE 4
 
+/* It wakes waiters for each eighth of a share of tags, or for this many. */
+#define MAX_WAKE_BATCH 8
+
 struct Command {
     Request *req;
     uint64_t offset, bytes;
@@ -38,10 +41,10 @@ static Queue *queue_of(const Request *req)
         req->op == OP_READ ? file->read_queue : file->write_queue];
 }
 
-static uint64_t pages_of(const Command *command)
+/* The cost of a command includes its first page. */
+static uint64_t more_pages(const Command *command)
 {
-    return command->req->op == OP_TRIM ? 0 :
-           DIV_ROUND_UP(command->bytes, PAGE);
+    return command->req->op < OP_TRIM ? (command->bytes - 1) / PAGE : 0;
 }
 
 int64_t driver_waiting_ns(const Queue *queue)
@@ -102,6 +105,17 @@ static bool has_tag(const Queue *queue, const Context *context)
             context->tags * queue->active_contexts < queue->tags);
 }
 
+/* A job that was woken in vain goes first, or it might never get a tag. */
+static void wait_for_tag(Queue *queue, Job *job)
+{
+    if (job->awaits_tag) {
+        QTAILQ_INSERT_HEAD(&queue->waiters, job, next_waiter);
+    } else {
+        QTAILQ_INSERT_TAIL(&queue->waiters, job, next_waiter);
+    }
+    job->awaits_tag = true;
+}
+
 /* Returns false if the job must wait for a tag, and then call this again. */
 bool driver_submit(Request *req)
 {
@@ -119,9 +133,10 @@ bool driver_submit(Request *req)
                          MIN(req->unsent, host.max_transfer);
 
         if (!has_tag(queue, context)) {
-            QTAILQ_INSERT_TAIL(&queue->waiters, req->job, next_waiter);
+            wait_for_tag(queue, req->job);
             return false;
         }
+        req->job->awaits_tag = false;
         queue->used_tags++;
         context->tags++;
         send_command(queue, req, req->offset + req->bytes - req->unsent, bytes);
@@ -131,19 +146,31 @@ bool driver_submit(Request *req)
     return true;
 }
 
+/* Waiting jobs are woken in batches, so one that is running may find a tag. */
 static void free_tag(Queue *queue, Context *context, int64_t when)
 {
-    Job *job;
+    uint32_t batch;
+    Job *job, *next;
 
     queue->used_tags--;
     context->tags--;
-    QTAILQ_FOREACH(job, &queue->waiters, next_waiter) {
+    if (QTAILQ_EMPTY(&queue->waiters)) {
+        return;
+    }
+    batch = MIN(queue->tags / queue->active_contexts / 8, MAX_WAKE_BATCH);
+    if (++queue->freed_tags < batch && queue->used_tags) {
+        return;
+    }
+    QTAILQ_FOREACH_SAFE(job, &queue->waiters, next_waiter, next) {
         if (has_tag(queue, &queue->contexts[job->sending->file->nsid])) {
             QTAILQ_REMOVE(&queue->waiters, job, next_waiter);
             cpu_wake(job, when);
-            return;
+            if (!--queue->freed_tags) {
+                break;
+            }
         }
     }
+    queue->freed_tags = 0;
 }
 
 /* The host takes @command from its CQ, on @cpu. */
@@ -153,7 +180,7 @@ static void end_command(Queue *queue, Command *command, Cpu *cpu)
     Context *context = &queue->contexts[req->file->nsid];
     const Costs *costs = &req->job->costs;
     int64_t when = cpu_charge(cpu, costs->complete +
-                              costs->complete_page * pages_of(command));
+                              costs->complete_page * more_pages(command));
 
     QSIMPLEQ_INSERT_HEAD(&spare, command, next);
     if (req->op == OP_SYNC) {

@@ -69,7 +69,7 @@ typedef struct Queue {
     Drive *drive;
     uint16_t id;
     Context *contexts;  /* by namespace id */
-    uint32_t used_tags, active_contexts;
+    uint32_t used_tags, freed_tags, active_contexts;
     QTAILQ_HEAD(, Job) waiters;
     QSIMPLEQ_HEAD(, Command) sq;
     int64_t interrupted, handler_end;
@@ -120,7 +120,7 @@ struct Request {
 
 typedef struct LogEntry {
     int64_t op, offset, bytes;
-    int64_t delay;      /* since the last request; for a wait, the start */
+    int64_t delay;      /* since the last request; for a wait, its end */
 } LogEntry;
 
 typedef struct Totals {
@@ -198,9 +198,11 @@ struct Job {
     int64_t nap;
 
     Request *requests, *sending, *awaited;
+    Request flush;      /* that follows the awaited write */
     QSIMPLEQ_HEAD(, Request) free, completed;
     uint32_t in_flight;
     bool reaping;       /* it waits for a completion */
+    bool awaits_tag;
     Step *after_reaping, *when_idle;
 
     Cpu *cpu;
@@ -216,6 +218,7 @@ typedef struct Host {
     int64_t begin, end;     /* the measured window */
     int64_t interval;       /* between samples, or 0 for no timeline */
     int64_t max_transfer;
+    int64_t round;          /* the time in which each busy vCPU has a turn */
 
     SsdAgenda agenda;
     Cpu cpus[MAX_CPUS];

@@ -18,7 +18,7 @@
 #define CATCH_UP_NS (200 * US)
 #define POISSON_BACKLOG 8
 
-static Step next_request;
+static Step next_request, send_request, reap;
 
 static void alarm_rings(SsdEvent *event)
 {
@@ -46,6 +46,9 @@ void job_complete(Request *req, int64_t when)
 {
     Job *job = req->job;
 
+    if (req == &job->flush) {
+        req = job->awaited;
+    }
     if (req == job->awaited) {
         QSIMPLEQ_INSERT_HEAD(&job->completed, req, next);
     } else {
@@ -77,6 +80,14 @@ static void reap_first(Job *job)
     QSIMPLEQ_INSERT_HEAD(&job->free, req, next);
 }
 
+static void reap_after_spinning(Job *job)
+{
+    if (can_reap(job)) {
+        cpu_charge(job->cpu, job->costs.wake);
+    }
+    reap(job);
+}
+
 static void reap(Job *job)
 {
     job->reaping = !can_reap(job);
@@ -84,7 +95,7 @@ static void reap(Job *job)
         reap_first(job);
         job->after_reaping(job);
     } else if (job->spins) {
-        cpu_spin(job, reap);
+        cpu_spin(job, reap_after_spinning);
     } else {
         cpu_block(job, reap);
     }
@@ -107,6 +118,21 @@ static void quiesce(Job *job, Step *step)
     reap_rest(job);
 }
 
+/* A write() with O_SYNC has FUA, and Linux follows it with a Flush as well. */
+static void flush_after_write(Job *job)
+{
+    job->reaping = !can_reap(job);
+    if (job->reaping) {
+        cpu_block(job, flush_after_write);
+        return;
+    }
+    QSIMPLEQ_REMOVE_HEAD(&job->completed, next);
+    job->flush = (Request) { job, job->awaited->file, OP_SYNC };
+    job->sending = &job->flush;
+    cpu_charge(job->cpu, job->costs.submit);
+    cpu_continue(job, send_request);
+}
+
 static void send_request(Job *job)
 {
     Request *req = job->sending;
@@ -116,8 +142,11 @@ static void send_request(Job *job)
         return;
     }
     job->last_issue = cpu_charge(job->cpu, job->costs.leave);
-    if (job->awaited || job->in_flight == job->depth) {
-        job->after_reaping = next_request;
+    job->after_reaping = next_request;
+    if (job->awaited) {
+        cpu_continue(job, job->fua && req->op == OP_WRITE ? flush_after_write
+                                                          : reap);
+    } else if (job->in_flight == job->depth) {
         reap(job);
     } else {
         next_request(job);
@@ -138,15 +167,14 @@ static Request *new_request(Job *job, Operation op)
 static void submit(Job *job, Request *req)
 {
     const Costs *costs = &job->costs;
-    uint64_t moved = req->op == OP_TRIM ? 0 : req->bytes;
-    uint64_t splits = moved > host.max_transfer ?
-                      (moved - 1) / host.max_transfer : 0;
+    uint64_t last = req->op < OP_TRIM ? req->bytes - 1 : 0;
+    uint64_t splits = last < host.max_transfer ? 0 : last / host.max_transfer;
 
     req->unsent = req->bytes;
     job->sending = req;
     job->awaited = job->blocking & 1 << req->op ? req : NULL;
     cpu_charge(job->cpu, costs->submit + costs->split * splits +
-               costs->submit_page * DIV_ROUND_UP(moved, PAGE));
+               costs->submit_page * (last / PAGE));
     cpu_continue(job, send_request);
 }
 
@@ -232,7 +260,7 @@ static void wait_in_log(Job *job)
     const LogEntry *entry = &g_array_index(job->tenant->iolog, LogEntry,
                                            job->next_entry++);
 
-    set_alarm(job, MAX(job->epoch + entry->delay, now()));
+    set_alarm(job, MAX(entry->delay, now()));
     cpu_block(job, next_request);
 }
 
@@ -252,7 +280,7 @@ static void replay(Job *job)
     Request *req;
 
     if (entry->op == OP_WAIT) {
-        if (job->epoch + entry->delay > time) {
+        if (entry->delay > time) {
             quiesce(job, wait_in_log);
         } else {
             job->next_entry++;

@@ -6,33 +6,11 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/host-utils.h"
 #include "host.h"
+#include "random.h"
 
 #define LOG_BITS 24
 #define LN_2 11629080   /* with LOG_BITS fractional bits */
-
-/* The constants of Steele, Lea and Flood's SplitMix64 */
-#define GAMMA 0x9e3779b97f4a7c15
-#define MIX_1 0xbf58476d1ce4e5b9
-#define MIX_2 0x94d049bb133111eb
-
-static uint64_t next_random(Job *job)
-{
-    uint64_t x = job->random_state += GAMMA;
-
-    x = (x ^ x >> 30) * MIX_1;
-    x = (x ^ x >> 27) * MIX_2;
-    return x ^ x >> 31;
-}
-
-static uint64_t random_below(Job *job, uint64_t limit)
-{
-    uint64_t low, high;
-
-    mulu64(&low, &high, next_random(job), limit);
-    return high;
-}
 
 /*
  * Each block once before any comes again, as with fio's random map, but in no
@@ -55,7 +33,7 @@ static uint64_t shuffled_below(const Job *job, File *file, uint64_t limit)
 /* -ln(u) for a uniform u, with LOG_BITS fractional bits. */
 static uint64_t random_exponential(Job *job)
 {
-    uint64_t u = next_random(job) | 1;
+    uint64_t u = random_next(&job->random_state) | 1;
     int zeros = clz64(u);
     uint64_t log2 = (uint64_t)(zeros + 1) << LOG_BITS;
 
@@ -74,12 +52,13 @@ static uint64_t random_exponential(Job *job)
 void pattern_init(Job *job)
 {
     job->random_state = job->seed;
-    job->random_state = next_random(job);
+    job->random_state = random_next(&job->random_state);
 }
 
 Operation pattern_operation(Job *job)
 {
-    return job->write_percent && random_below(job, 100) < job->write_percent ?
+    return job->write_percent &&
+           random_below(&job->random_state, 100) < job->write_percent ?
            OP_WRITE : job->op;
 }
 
@@ -87,7 +66,7 @@ Operation pattern_operation(Job *job)
 void pattern_place(Job *job, Request *req)
 {
     File *file = &job->files[job->next_file];
-    uint64_t size, block;
+    uint64_t size;
 
     if (++job->next_file == job->nr_files) {
         job->next_file = 0;
@@ -100,8 +79,10 @@ void pattern_place(Job *job, Request *req)
 
     req->bytes = size = job->block_size[req->op];
     if (job->random) {
-        block = job->random_map ? shuffled_below(job, file, file->bytes / size)
-                                : random_below(job, file->bytes / size);
+        uint64_t blocks = file->bytes / size;
+        uint64_t block = job->random_map ? shuffled_below(job, file, blocks) :
+                         random_below(&job->random_state, blocks);
+
         req->offset = file->offset + block * size;
         return;
     }

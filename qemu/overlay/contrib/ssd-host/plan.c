@@ -35,6 +35,7 @@ static const Field run_fields[] = {
     { "begin", offsetof(Host, begin) },
     { "end", offsetof(Host, end) },
     { "interval", offsetof(Host, interval) },
+    { "round", offsetof(Host, round) },
     { "max_transfer", offsetof(Host, max_transfer) },
     {}
 };
