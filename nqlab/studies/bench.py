@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A benchmark of host CPU time per guest I/O, under nqlab's QEMU and upstream QEMU.
+"""A benchmark of host CPU time per I/O, under nqlab's QEMU, upstream QEMU and the simulator.
 
 Upstream QEMU is built from the same tarball with the same options, and has only the patches
-that the guest needs to boot. Each job does a fixed number of I/Os under both. The time of the
+that the guest needs to boot. Each job does a fixed number of I/Os under each. The time of the
 same job with very few I/Os is subtracted, which removes booting and fio's set-up.
 Other load on the host can only add to a run's time, so runs are interleaved and the minimum
 time of each is used.
@@ -10,6 +10,8 @@ time of each is used.
 
 import resource
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from nqlab.base.progress import activity
 from nqlab.base.scratch import scratch_folder
@@ -17,8 +19,10 @@ from nqlab.build import Build, ensure, ensure_all
 from nqlab.report import tables
 from nqlab.run.measure import fio_report, tenant_results
 from nqlab.run.runner import run_tenants, tenants_job
-from nqlab.scenario import load_scenario
+from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.load import shipped
+from nqlab.simulate.program import find_program
+from nqlab.simulate.runner import simulate_scenario
 from nqlab.vm.boot import prepare
 from nqlab.vm.machine import Clock
 
@@ -37,23 +41,39 @@ FEW_IOS = 32
 Cost = tuple[float, int]
 
 
-def _cpu_and_ios(ios: dict[str, int], build: Build, clock: Clock) -> Cost:
-    """Run hol with `ios` I/Os per thread, and return the host CPU seconds and total I/Os."""
-    settings = ["warmup=0", "duration=10min"]
+def _hol(ios: dict[str, int], *more: str) -> Scenario:
+    """Return hol with `ios` I/Os per thread, and `more` settings."""
+    settings = ["warmup=0", "duration=10min", *more]
     for name in "L", "T":
         key = f"tenants.{name}"
         settings += [f"{key}.fio.time_based=0", f"{key}.fio.number_ios={ios.get(name, 1)}"]
         settings += [] if name in ios else [f"{key}.count=0"]
-    scenario = load_scenario(shipped("scenario")["hol"], settings)
+    return load_scenario(shipped("scenario")["hol"], settings)
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _cpu_and_ios(ios: dict[str, int], build: Build, clock: Clock) -> Cost:
+    """Run hol with `ios` I/Os per thread, and return the host CPU seconds and total I/Os."""
+    scenario = _hol(ios)
     job = tenants_job(scenario, outlast_window=False)
 
     with scratch_folder() as folder:
         machine = prepare(scenario, build, job, folder, clock)
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        before = _children_cpu()
         output = run_tenants(machine, job)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = sum(tenant.ios for tenant in tenant_results(scenario, fio_report(output)).values())
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done
+        cpu = _children_cpu() - before
+    return cpu, sum(tenant.ios for tenant in tenant_results(scenario, fio_report(output)).values())
+
+
+def _simulated_cpu_and_ios(ios: dict[str, int], program: Path) -> Cost:
+    """Do the same without a guest."""
+    scenario, before = _hol(ios, "stack=vanilla", "until=done"), _children_cpu()
+    tenants = simulate_scenario(scenario, program=program).tenants
+    return _children_cpu() - before, sum(tenant.ios for tenant in tenants.values())
 
 
 def _microseconds_per_io(rounds: list[tuple[Cost, Cost]]) -> float:
@@ -63,19 +83,26 @@ def _microseconds_per_io(rounds: list[tuple[Cost, Cost]]) -> float:
 
 
 def bench(rounds: int) -> None:
-    """Time each job `rounds` times under both QEMUs, and print the cost per I/O."""
+    """Time each job `rounds` times under both QEMUs and simulated, and print the cost per I/O."""
     build = ensure_all()
-    builds = {Clock.VIRTUAL: build, Clock.HOST: replace(build, qemu=ensure("qemu", "upstream"))}
-    table = tables.new_table(["job"], ["nqlab", "upstream", "ratio"])
+    baseline = replace(build, qemu=ensure("qemu", "upstream"))
+    ways = (
+        partial(_cpu_and_ios, build=build, clock=Clock.VIRTUAL),
+        partial(_cpu_and_ios, build=baseline, clock=Clock.HOST),
+        partial(_simulated_cpu_and_ios, program=find_program()),
+    )
+    guests = tables.new_table(["job"], ["nqlab", "upstream", "ratio"])
+    alone = tables.new_table(["job"], ["simulate", "guest", "ratio"])
     for name, ios in JOBS.items():
-        costs: dict[Clock, list[tuple[Cost, Cost]]] = {clock: [] for clock in builds}
+        costs: list[list[tuple[Cost, Cost]]] = [[] for _ in ways]
         few = dict.fromkeys(ios, FEW_IOS)
         with activity(f"Timing {name}") as report:
             for number in range(rounds):
-                for clock, samples in costs.items():
+                for way, samples in zip(ways, costs, strict=True):
                     report(f"round {number + 1} of {rounds}")
-                    long, short = (_cpu_and_ios(each, builds[clock], clock) for each in (ios, few))
-                    samples.append((long, short))
-        ours, upstream = map(_microseconds_per_io, costs.values())
-        table.add_row(name, f"{ours:.0f} µs", f"{upstream:.0f} µs", f"{ours / upstream:.2f}")
-    tables.show("Host CPU time per guest I/O\n", table)
+                    samples.append((way(ios), way(few)))
+        ours, upstream, simulated = map(_microseconds_per_io, costs)
+        guests.add_row(name, f"{ours:.0f} µs", f"{upstream:.0f} µs", f"{ours / upstream:.2f}")
+        alone.add_row(name, f"{simulated:.2f} µs", f"{ours:.0f} µs", f"1/{ours / simulated:.0f}")
+    tables.show("Host CPU time per guest I/O\n", guests)
+    tables.show("\nHost CPU time per I/O of 'nqlab simulate'\n", alone)
