@@ -60,10 +60,10 @@ def sweep(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the points.")] = False,
     simulate: Annotated[
         bool, typer.Option("--simulate", help="Run each point on the drive alone, with no guest.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the points.")] = False,
 ) -> None:
     """Run an experiment's matrix of scenarios, draw its figures and judge its claims."""
     with reporting():

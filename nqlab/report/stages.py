@@ -23,7 +23,7 @@ LEAST_ROW, LINE = 48, 18
 
 # For each stage: its label, its colour, and a phrase for what the request was doing.
 STAGES = {
-    "host": ("host", "#555555", "in the guest's kernel"),
+    "host": ("host", "#555555", "in the kernel"),
     "queue": ("waiting in the SQ", "#d55e00", "waiting in the SQ"),
     "fetch": ("fetch", "#e69f00", "being fetched"),
     "buffer": ("buffer", "#cc79a7", "waiting for room in the drive's buffer"),
@@ -34,7 +34,7 @@ STAGES = {
 }
 
 JOURNEY = (
-    "A request passes through the guest's kernel (host), waits in an SQ, is fetched by the drive, "
+    "A request passes through the kernel (host), waits in an SQ, is fetched by the drive, "
     "gets room in its buffer, is served by firmware and flash, has its data carried over the "
     "link, and is completed."
 )

@@ -19,8 +19,8 @@ from nqlab.vm.controller import controller_properties
 # Linux's default limit on a request, whatever the drive allows.
 MAX_REQUEST = 1280 * KIB
 
-# fio times an iolog's delays in whole microseconds, and so overshoots each by about this much.
-LATE = 2 * US
+# fio times an iolog's delays in whole microseconds, and so overshoots each by about 1.3 µs.
+LATE = 1300
 
 ACTIONS = {"read": READ, "write": WRITE, "trim": TRIM, "sync": SYNC, "datasync": SYNC}
 

@@ -105,15 +105,22 @@ static bool has_tag(const Queue *queue, const Context *context)
             context->tags * queue->active_contexts < queue->tags);
 }
 
-/* A job that was woken in vain goes first, or it might never get a tag. */
+/* A job that was woken in vain keeps its place, or it might never get a tag. */
 static void wait_for_tag(Queue *queue, Job *job)
 {
-    if (job->awaits_tag) {
-        QTAILQ_INSERT_HEAD(&queue->waiters, job, next_waiter);
+    Job *other;
+
+    if (job->ticket) {
+        QTAILQ_FOREACH(other, &queue->waiters, next_waiter) {
+            if (other->ticket > job->ticket) {
+                QTAILQ_INSERT_BEFORE(other, job, next_waiter);
+                return;
+            }
+        }
     } else {
-        QTAILQ_INSERT_TAIL(&queue->waiters, job, next_waiter);
+        job->ticket = ++queue->tickets;
     }
-    job->awaits_tag = true;
+    QTAILQ_INSERT_TAIL(&queue->waiters, job, next_waiter);
 }
 
 /* Returns false if the job must wait for a tag, and then call this again. */
@@ -136,7 +143,7 @@ bool driver_submit(Request *req)
             wait_for_tag(queue, req->job);
             return false;
         }
-        req->job->awaits_tag = false;
+        req->job->ticket = 0;
         queue->used_tags++;
         context->tags++;
         send_command(queue, req, req->offset + req->bytes - req->unsent, bytes);

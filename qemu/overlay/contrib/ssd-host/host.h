@@ -71,6 +71,7 @@ typedef struct Queue {
     Context *contexts;  /* by namespace id */
     uint32_t used_tags, freed_tags, active_contexts;
     QTAILQ_HEAD(, Job) waiters;
+    uint64_t tickets;
     QSIMPLEQ_HEAD(, Command) sq;
     int64_t interrupted, handler_end;
     QSIMPLEQ_HEAD(, Command) unsignalled;
@@ -202,7 +203,7 @@ struct Job {
     QSIMPLEQ_HEAD(, Request) free, completed;
     uint32_t in_flight;
     bool reaping;       /* it waits for a completion */
-    bool awaits_tag;
+    uint64_t ticket;    /* its place among those that wait for a tag, or 0 */
     Step *after_reaping, *when_idle;
 
     Cpu *cpu;
