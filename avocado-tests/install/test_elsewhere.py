@@ -41,6 +41,11 @@ class Elsewhere(InstalledTest):
         self.succeed(NQLAB, "bundle", "import", "lab.tgz", "--sha256", sha256, **bare)
         self.assertEqual(self.succeed(NQLAB, "doctor", **bare).count("imported, "), 4)
         self.assertEqual(self.result_of_hol(**bare), self.result_of_hol())
+        simulate = NQLAB, "simulate", "hol", "--set=stack=vanilla", "--no-report"
+        self.succeed(*simulate, "--out=imported", **bare)
+        self.succeed(*simulate, "--out=built")
+        imported, built = (self.folder / name / "result.json" for name in ("imported", "built"))
+        self.assertEqual(imported.read_text(), built.read_text())
 
         # A policy needs a compiler, but nothing of the kernel's source that the bundle lacks.
         self.succeed(NQLAB, "policy", "new")
