@@ -39,7 +39,7 @@ class Pack(LabTest):
 
     def test_t_reads(self):
         self.assertGreaterEqual(
-            self.beside_daredevil("device.profile=980pro", "tenants.T.fio.rw=randread"), 3
+            self.beside_daredevil("device.profile=980pro-datasheet", "tenants.T.fio.rw=randread"), 3
         )
 
     def test_t_writes(self):

@@ -118,7 +118,7 @@ class Routing(LabTest):
         self.assertIn("nqreg_select: nvme0 cq=", trace)
 
     def test_tenants_that_start_together_spread_out(self):
-        for profile, sqs in ("pm1735", 36), ("980pro", 36):
+        for profile, sqs in ("pm1735-datasheet", 36), ("980pro-datasheet", 36):
             result = self.measure("warmup=20ms", "duration=50ms", f"device.profile={profile}")
             self.assertEqual(sum(queue.commands > 0 for queue in result.queues), sqs)
 

@@ -10,7 +10,7 @@
 
 #include "policy.h"
 
-/* Sixteen threads with 128 KiB each are just enough for a pm1735. */
+/* Sixteen threads with 128 KiB each just fill a pm1735-datasheet. */
 #define QUOTA	1
 
 struct quota {

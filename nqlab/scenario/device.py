@@ -191,6 +191,10 @@ class Device(Table):
     def chips(self) -> int:
         return self.channels * self.chips_per_channel
 
+    @property
+    def dies(self) -> int:
+        return self.chips * self.dies_per_chip
+
     def _problems(self) -> Iterator[tuple[str, str]]:
         """Yield (key, message) for each constraint that the settings violate."""
         if self.completion_queues > self.submission_queues:
@@ -207,7 +211,7 @@ class Device(Table):
             )
         if self.gc_high_blocks <= self.gc_low_blocks:
             yield "gc_high_blocks", f"must be above gc_low_blocks ({self.gc_low_blocks})"
-        if self.chips * self.dies_per_chip > MAX_DIES:
+        if self.dies > MAX_DIES:
             yield "channels", f"must have at most {MAX_DIES} dies in total"
 
         page = SIZE.format(self.page_size)

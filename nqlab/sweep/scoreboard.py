@@ -20,6 +20,9 @@ Do not edit it.
 Every figure under "ours" is modelled; none was measured on a real drive. A claim is reproduced if
 its rule holds, and one with no published figure is the experiment's own. The names in a rule are
 defined in the experiment's file, in [`configs/experiments/`](../configs/experiments/).
+
+The shipped experiments use the `-datasheet` forms of `pm1735`, `980pro` and `optane`, which
+[flatter separate queues](accuracy.md#what-separate-queues-gain).
 """
 
 

@@ -74,7 +74,7 @@ def test_what_would_do_nothing_is_refused(settings, problem):
         hol(*settings)
 
 
-@pytest.mark.parametrize("profile", ["pm1735", "980pro", "optane"])
+@pytest.mark.parametrize("profile", ["pm1735", "pm1735-datasheet", "980pro-datasheet", "optane-datasheet"])
 def test_the_cost_model_is_near_the_datasheet_that_it_never_sees(profile):
     sheet = load_published(profile)
     fresh, as_rated = (
@@ -111,8 +111,9 @@ def test_the_manual_has_a_valid_example(tmp_path):
 
 def test_slow_motion_is_the_980pro_and_nothing_else():
     slow = load_scenario("slow-motion")
-    real = load_scenario(None, ["device.profile=980pro"])
-    for key, value in real.device:
+    real = load_scenario(None, ["device.profile=980pro-datasheet"])
+    for key in real.device.model_fields_set | {"suspend_time"}:
+        value = getattr(real.device, key)
         factor = 100 if key.endswith("_time") or "_time_" in key else 1
         assert getattr(slow.device, key) == (value // 100 if "bandwidth" in key else value * factor)
     assert slow.machine.mips == [real.machine.mips[0] // 100]
