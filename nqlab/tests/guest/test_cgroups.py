@@ -112,8 +112,10 @@ def test_the_manual_has_a_valid_example(tmp_path):
 def test_slow_motion_is_the_980pro_and_nothing_else():
     slow = load_scenario("slow-motion")
     real = load_scenario(None, ["device.profile=980pro-datasheet"])
-    for key in real.device.model_fields_set | {"suspend_time"}:
-        value = getattr(real.device, key)
+    assert not real.device.slc_cache_size
+    for key, value in real.device:
+        if key.startswith("slc_"):
+            continue
         factor = 100 if key.endswith("_time") or "_time_" in key else 1
         assert getattr(slow.device, key) == (value // 100 if "bandwidth" in key else value * factor)
     assert slow.machine.mips == [real.machine.mips[0] // 100]

@@ -24,7 +24,7 @@ static int64_t firmware_ns(Bench *b, SsdOpcode opcode, uint64_t offset,
     return io->stage_ns[SSD_STAGE_FIRMWARE];
 }
 
-/* Written in order, 8 KiB are on one page.  After random writes they are not. */
+/* Written in order, 8 KiB are on one page.  After random writes, on two. */
 static void test_split_read(void)
 {
     SsdConfig config = bench_config();

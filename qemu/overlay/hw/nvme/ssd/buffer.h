@@ -16,7 +16,7 @@ typedef struct SsdBufferPool {
 typedef struct SsdBufferClaim {
     bool write;
     uint64_t bytes;
-    uint64_t others_before;     /* the other direction's bytes that came first */
+    uint64_t others_before;     /* bytes of the other direction */
     QSIMPLEQ_ENTRY(SsdBufferClaim) next;
 } SsdBufferClaim;
 

@@ -14,8 +14,8 @@
  * at most one more is tied up in the other frontier.
  *
  * A drive that collects in bursts does stop the host.  Once no lane has room,
- * it takes no row until a whole burst is free.  Its writers so alternate between
- * full speed and long stalls.
+ * it takes no row until a whole burst is free.  Its writers so alternate
+ * between full speed and long stalls.
  *
  * A block of data that never changes would never be collected, and never wear.
  * When it lags the most worn block by more than the gap, it is the next victim.

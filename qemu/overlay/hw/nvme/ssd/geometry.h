@@ -4,9 +4,9 @@
  *
  * A unit is what the FTL maps.  A lane is where a stream of programs goes: a
  * die, whose planes work in step, or a single plane if multi-plane operations
- * are off.  One read senses a page on each plane of the lane.  A row is what one
- * program writes: such pages for each bit of a cell.  A block likewise spans the
- * lane's planes.
+ * are off.  One read senses a page on each plane of the lane.  A row is what
+ * one program writes: such pages for each bit of a cell.  A block likewise
+ * spans the lane's planes.
  */
 
 #ifndef HW_NVME_SSD_GEOMETRY_H

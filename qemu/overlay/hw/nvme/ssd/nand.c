@@ -213,7 +213,8 @@ static void start_next(SsdEvent *event)
         return;
     }
 
-    die->reads_in_a_row = die->op == read && other ? die->reads_in_a_row + 1 : 0;
+    die->reads_in_a_row = other && die->op == read ?
+                          die->reads_in_a_row + 1 : 0;
     if (die->op == read) {
         QSIMPLEQ_REMOVE_HEAD(&die->reads, next);
     } else if (die->op == die->suspended) {

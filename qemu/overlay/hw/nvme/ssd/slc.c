@@ -3,10 +3,10 @@
  * SSD model: the SLC cache
  *
  * A cell that holds one bit is programmed much faster than one that holds
- * three.  So a drive uses some free blocks that way for the host's writes.  When
- * they are full, writes go to ordinary blocks, and throughput falls off a cliff.
- * Once the host has stopped writing for a while, the drive folds the cache: it
- * reads each row and programs it again, densely.
+ * three.  So a drive uses some free blocks that way for the host's writes.
+ * When they are full, writes go to ordinary blocks, and throughput falls off a
+ * cliff.  Once the host has stopped writing for a while, the drive folds the
+ * cache: it reads each row and programs it again, densely.
  *
  * Only the time and the wear are modelled.  The FTL maps each unit to its final
  * place at once, and a lane counts the rows that it has yet to fold.
