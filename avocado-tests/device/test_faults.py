@@ -103,6 +103,29 @@ class Faults(LabTest):
         expected += (bytes(512) + b"b" * 512).ljust(4096, b"o") + b"g" * 4096 + b"h" * 4096
         self.assertEqual(image.read_bytes(), expected.ljust(2**20, b"o"))
 
+    def test_a_protected_cache_survives_a_power_cut(self):
+        """Three blocks do not fill a row, so none of them reaches the flash."""
+        image = self.new_folder() / "disk"
+        image.write_bytes(b"o" * 2**20)
+        done = self.nqlab(
+            "exec",
+            f"--set=namespaces=[{{file='{image}', modify=true}}]",
+            "--set=device.power_loss_protection=true",
+            "--set=faults=[{kind='power-cut', at='1s'}]",
+            *("bash", "-c"),
+            """
+            put() {
+                printf "$1%.0s" {1..4096} >data
+                dd if=data of=/dev/nvme0n1 bs=4k seek=$2 oflag=direct$3
+            }
+            put a 0; put b 1 ,dsync; put c 2; put d 0
+            echo written; sleep 9; echo survived
+            """,
+        )
+        self.assertEqual((done.returncode, done.stdout), (137, "written\n"), done.stderr)
+        expected = b"d" * 4096 + b"b" * 4096 + b"c" * 4096
+        self.assertEqual(image.read_bytes(), expected.ljust(2**20, b"o"))
+
     def test_ext4_through_twenty_power_cuts(self):
         """:avocado: tags=slow"""
         folder = self.new_folder()

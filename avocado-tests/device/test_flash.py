@@ -97,6 +97,17 @@ class Flash(LabTest):
         for unmapped in discarded, zeroed:
             self.assert_near(written - unmapped, 36 + 3.4, 0.05)
 
+    def test_a_protected_cache_makes_a_synchronous_write_cheap(self):
+        writer = "tenants={L={fio={rw='randwrite', bs='4k', iodepth=1, sync=1}}}"
+        settings = "warmup=1ms", "duration=10ms", "device.profile=pm1735-datasheet", writer
+        volatile, protected = (
+            mean(self.measure(*settings, f"device.power_loss_protection={protection}"))
+            for protection in ("false", "true")
+        )
+        self.log.info("mean latency: %.1f us, and %.1f us with protection", volatile, protected)
+        self.assert_near(volatile, 588, 0.03)
+        self.assertLess(protected, 25)
+
     def test_weighted_round_robin_favours_the_high_group(self):
         """:avocado: tags=slow"""
         plain, weighted = (

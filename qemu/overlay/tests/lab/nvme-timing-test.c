@@ -13,6 +13,13 @@
     "timing.channel-mb-per-s=0,timing.link-mb-per-s=0"
 #define READ_NS 101000
 
+/* With the default parameters.  A program sends 16 KiB at 800 MB/s first. */
+#define FETCH_NS 500
+#define FIRMWARE_NS 10000
+#define PROGRAM_NS (20480 + 500000)
+
+#define FUA (NVME_RW_FUA << 16)     /* in dword 12 */
+
 static NvmeCmd read_4k(Host *h, uint16_t cid)
 {
     return (NvmeCmd) { .opcode = NVME_CMD_READ, .cid = cid, .nsid = 1,
@@ -341,6 +348,121 @@ static void test_dma_to_nowhere(void)
                     NVME_DATA_TRAS_ERROR | NVME_DNR);
 }
 
+/* Submit @cmd for namespace 1, and check that it takes exactly @ns. */
+static void expect_time(Host *h, NvmeCmd cmd, int64_t ns)
+{
+    cmd.nsid = 1;
+    cmd.dptr.prp1 = h->data;
+    host_submit(h, 1, cmd);
+    expect_after(h, ns - 1, "");
+    expect_after(h, 1, "1");
+}
+
+/* The core clears a byte each nanosecond. */
+static void test_unmap_time(void)
+{
+    const NvmeDsmRange ranges[] = {
+        { .slba = 0, .nlb = 8 },
+        { .slba = 4096, .nlb = 2048 },
+        { .slba = 100, .nlb = 24 },
+        { .slba = 1ULL << 40, .nlb = 8 },
+    };
+    NvmeCmd zeroes = { .opcode = NVME_CMD_WRITE_ZEROES, .cdw12 = 127 };
+    g_autoptr(Host) h = host_new("timing=on,timing.unmap-ns=30000,"
+                                 "timing.unmap-mb-per-s=1000");
+    NvmeCmd dsm = { .opcode = NVME_CMD_DSM, .nsid = 1, .dptr.prp1 = h->data,
+                    .cdw10 = 2, .cdw11 = NVME_DSMGMT_AD };
+
+    create_queues(h, 1, 16);
+    qtest_memwrite(h->qts, h->data, ranges, sizeof(ranges));
+    expect_time(h, dsm, FETCH_NS + 30000 + (8 + 2048 + 24) * 512);
+    expect_time(h, zeroes, FETCH_NS + 30000 + 128 * 512);
+
+    /* The next command does not pay for the ranges of one that has failed. */
+    dsm.cdw10 = 3;
+    host_submit(h, 1, dsm);
+    g_assert_cmphex(host_wait(h, 1).status, ==, NVME_LBA_RANGE | NVME_DNR);
+    expect_time(h, zeroes, FETCH_NS + 30000 + 128 * 512);
+
+    /* Without the attribute, the ranges are only hints. */
+    dsm.cdw11 = 0;
+    expect_time(h, dsm, FETCH_NS + FIRMWARE_NS);
+}
+
+/* Half a page from each of two channels, to one whole page. */
+static NvmeCmd copy_page(Host *h)
+{
+    const NvmeCopySourceRangeFormat0_2 ranges[] = {
+        { .slba = 0, .nlb = 15 }, { .slba = 32, .nlb = 15 },
+    };
+
+    qtest_memwrite(h->qts, h->data, ranges, sizeof(ranges));
+    return (NvmeCmd) { .opcode = NVME_CMD_COPY, .nsid = 1, .dptr.prp1 = h->data,
+                       .cdw10 = 2048, .cdw12 = 1 };
+}
+
+static void test_timed_copy(void)
+{
+    const int64_t ns = FETCH_NS + 4 * 150 + FIRMWARE_NS + 50000 + 10240;
+    g_autoptr(Host) h = host_new("timing=on,timing.timed-copy=on");
+    NvmeCmd copy = copy_page(h);
+
+    create_queues(h, 1, 16);
+    expect_time(h, copy, ns);
+    g_assert_cmpint(host_drive_counter(h, "cache-read-misses"), ==, 4);
+    g_assert_cmpint(host_drive_counter(h, "flash-bytes-written"), ==, 16384);
+
+    qtest_clock_step(h->qts, PROGRAM_NS);
+    copy.cdw12 |= FUA;
+    expect_time(h, copy, ns + PROGRAM_NS);
+
+    /* It is neither a read nor a write of the host's. */
+    g_assert_cmpint(host_counter(h, 1, "others"), ==, 2);
+    g_assert_cmpint(host_counter(h, 1, "small"), ==, 0);
+    g_assert_cmpint(host_counter(h, 1, "bytes"), ==, 0);
+
+    /* A copy that a reset has cut off runs on, and completes to nobody. */
+    host_submit(h, 1, copy);
+    qtest_clock_step(h->qts, 1);
+    host_reset(h);
+    create_queues(h, 1, 16);
+    expect_after(h, SCALE_MS, "");
+    g_assert_cmpint(host_drive_counter(h, "flash-bytes-written"), ==,
+                    3 * 16384);
+    g_assert_cmpint(host_counter(h, 1, "in-flight"), ==, 0);
+}
+
+static void test_untimed_copy(void)
+{
+    g_autoptr(Host) h = host_new("timing=on");
+
+    create_queues(h, 1, 16);
+    expect_time(h, copy_page(h), FETCH_NS + FIRMWARE_NS);
+    g_assert_cmpint(host_drive_counter(h, "cache-read-misses"), ==, 0);
+    g_assert_cmpint(host_drive_counter(h, "flash-bytes-written"), ==, 0);
+}
+
+static void test_power_loss_protection(void)
+{
+    const int64_t write_ns = FETCH_NS + 150 + FIRMWARE_NS + 1024;
+    const NvmeCmd write = { .opcode = NVME_CMD_WRITE, .cdw12 = 7 };
+    const NvmeCmd fua = { .opcode = NVME_CMD_WRITE, .cdw12 = 7 | FUA };
+    const NvmeCmd flush = { .opcode = NVME_CMD_FLUSH };
+
+    for (int protected = 0; protected <= 1; protected++) {
+        g_autoptr(Host) h = host_new(protected ?
+            "timing=on,timing.power-loss-protection=on" : "timing=on");
+
+        create_queues(h, 1, 16);
+        expect_time(h, fua, write_ns + (protected ? 0 : PROGRAM_NS));
+        expect_time(h, write, write_ns);
+        expect_time(h, flush,
+                    FETCH_NS + (protected ? 0 : FIRMWARE_NS + PROGRAM_NS));
+        g_assert_cmpint(host_drive_counter(h, "flash-bytes-written"), ==,
+                        protected ? 0 : 2 * 16384);
+    }
+}
+
 static uint16_t read_at(Host *h, uint32_t lba)
 {
     NvmeCmd cmd = read_4k(h, 0);
@@ -429,6 +551,10 @@ int main(int argc, char **argv)
     g_test_add_func("/nvme/dma-to-nowhere", test_dma_to_nowhere);
     g_test_add_func("/nvme/weighted", test_weighted);
     g_test_add_func("/nvme/coalescing", test_coalescing);
+    g_test_add_func("/nvme/unmap-time", test_unmap_time);
+    g_test_add_func("/nvme/timed-copy", test_timed_copy);
+    g_test_add_func("/nvme/untimed-copy", test_untimed_copy);
+    g_test_add_func("/nvme/power-loss-protection", test_power_loss_protection);
     g_test_add_func("/nvme/fault/media-error", test_media_error);
     g_test_add_func("/nvme/fault/latency-spike", test_latency_spike);
     g_test_add_func("/nvme/fault/lost-completion", test_lost_completion);

@@ -94,6 +94,23 @@ static void test_unmap(void)
                     READ_NS - 650 - 20000);
 }
 
+/* Every slot has a Discard of 256 ranges of 2 GiB, at the least bandwidth. */
+static void test_longest_unmap(void)
+{
+    const int64_t hour = 3600 * 1000000000LL;
+    SsdConfig config = bench_config();
+    g_autoptr(Bench) b = NULL;
+
+    config.command_slots = 65536;
+    config.unmap_mb_per_s = 1;
+    b = bench_new(&config);
+    for (int i = 0; i < 65536; i++) {
+        bench_submit(b, 1, SSD_OTHER, 0, 0)->unmapped = 256 * 2 * GiB;
+    }
+    bench_wait(b, 0);
+    g_assert_cmpint(b->now, ==, 500 + 65536 * hour);
+}
+
 /* The data is read and programmed, and never crosses the link. */
 static void test_copy(void)
 {
@@ -200,6 +217,7 @@ int main(int argc, char **argv)
     g_test_add_func("/firmware/core-is-in-order", test_core_is_in_order);
     g_test_add_func("/firmware/partial-write", test_partial_write);
     g_test_add_func("/firmware/unmap", test_unmap);
+    g_test_add_func("/firmware/longest-unmap", test_longest_unmap);
     g_test_add_func("/firmware/copy", test_copy);
     g_test_add_func("/buffer/power-loss-protection",
                     test_power_loss_protection);

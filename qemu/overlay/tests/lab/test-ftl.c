@@ -206,6 +206,8 @@ static SsdConfig random_config(GRand *rand)
     c.read_burst = pick(0, 1, 3);
     c.suspend_interval_ns = pick(0, 100000);
     c.split_read_per_page_ns = pick(0, 2000);
+    c.resume_ns = pick(0, 30000);
+    c.power_loss_protection = pick(0, 0, 1);
     return c;
 }
 
@@ -225,13 +227,19 @@ static void random_step(Bench *b, GRand *rand, const uint64_t *sizes,
 
     bytes = MIN(bytes, size - offset);
     if (dice < 750) {
-        bench_submit(b, pick(1, 2), SSD_WRITE, offset, bytes)->fua = dice < 30;
+        Io *io = bench_submit(b, pick(1, 2), dice % 10 ? SSD_WRITE : SSD_COPY,
+                              offset, bytes);
+
+        io->fua = dice < 30;
+        /* A source can be past its namespace's end, or in a deleted one. */
+        io->source = (SsdExtent) { pick(1, 2, 3), offset / 1024 * 512, bytes };
         for (uint64_t i = offset / unit; i * unit < offset + bytes; i++) {
             state[i] = WRITTEN;
         }
     } else if (dice < 950) {
         bench_submit(b, 3, SSD_READ, offset, bytes);
     } else if (dice < 970) {
+        b->nsid = pick(0, nsid);
         bench_submit(b, 4, SSD_FLUSH, 0, 0);
     } else if (dice < 998) {
         bench_wait(b, 0);
@@ -284,9 +292,11 @@ static int64_t random_run(uint32_t seed)
         random_step(b, rand, sizes, expected);
     }
 
+    /* Not with a Flush command, which leaves a protected cache as it is. */
     bench_wait(b, 0);
-    b->nsid = 0;
-    bench_time(b, SSD_FLUSH, 0, 0);
+    for (uint32_t i = 0; i < ssd_zones(b->ssd)->count; i++) {
+        ssd_cache_flush(ssd_zones(b->ssd)->zones[i].cache);
+    }
     bench_run(b, SSD_NEVER);
     check_zones(b);
     for (uint32_t nsid = 1; nsid <= 2; nsid++) {

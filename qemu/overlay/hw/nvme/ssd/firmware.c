@@ -19,6 +19,12 @@
 #include "qemu/osdep.h"
 #include "firmware.h"
 
+/*
+ * One Discard can name 512 GiB, which is six days at the least bandwidth.  With
+ * such a command in every slot, the core's time would overflow.
+ */
+#define MAX_UNMAP_NS (3600 * 1000000000ULL)
+
 typedef struct Cost {
     int64_t latency, core;
 } Cost;
@@ -54,11 +60,12 @@ static Cost write_cost(const SsdConfig *c, const SsdExtent *extent)
 
 static int64_t unmap_ns(const SsdConfig *c, uint64_t bytes)
 {
-    if (!bytes) {
-        return 0;
+    uint64_t ns = bytes ? c->unmap_ns : 0;
+
+    if (c->unmap_mb_per_s) {
+        ns += DIV_ROUND_UP(bytes * 1000, c->unmap_mb_per_s);
     }
-    return c->unmap_ns + (c->unmap_mb_per_s ?
-                          DIV_ROUND_UP(bytes * 1000, c->unmap_mb_per_s) : 0);
+    return MIN(ns, MAX_UNMAP_NS);
 }
 
 static Cost cost_of(const SsdConfig *c, const SsdCommand *cmd)

@@ -59,7 +59,7 @@ void timing_observe_posted(NvmeTiming *t, NvmeRequest *req, SsdCommand *cmd)
     int order = ctz64(pow2ceil(cmd->extent.bytes));
     Shape *shape = &t->shapes[operation_of(cmd)][MIN(order, NR_ORDERS - 1)];
 
-    t->sqs[cmd->sq].small += cmd->extent.bytes &&
+    t->sqs[cmd->sq].small += operation_of(cmd) != SSD_OTHER &&
                              cmd->extent.bytes <= SMALL_COMMAND;
     shape->commands++;
     for (int stage = 0; stage < SSD_STAGES; stage++) {
