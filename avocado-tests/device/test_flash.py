@@ -105,7 +105,7 @@ class Flash(LabTest):
             for protection in ("false", "true")
         )
         self.log.info("mean latency: %.1f us, and %.1f us with protection", volatile, protected)
-        self.assert_near(volatile, 588, 0.03)
+        self.assert_near(volatile - protected, 27.3 + 525, 0.01)  # the program of a row
         self.assertLess(protected, 25)
 
     def test_weighted_round_robin_favours_the_high_group(self):
