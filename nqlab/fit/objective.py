@@ -2,10 +2,9 @@
 """How far a modelled drive is from the measurements: the residuals that a fit makes small."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +12,10 @@ from numpy.typing import NDArray
 from nqlab.base.errors import NqlabError
 from nqlab.fit.comparison import Comparison, Pair, compare, failed
 from nqlab.fit.parameters import PARAMETERS, Values
-from nqlab.fit.sampling import shortened
 from nqlab.measured.model import Run
 from nqlab.measured.replay import Rig, device_for, scenario_for
-from nqlab.scenario import Device, Scenario
+from nqlab.scenario import Device
+from nqlab.simulate.program import find_program
 from nqlab.simulate.runner import simulate_scenario
 
 Vector = NDArray[np.float64]
@@ -52,19 +51,27 @@ class Objective:
     """Simulates runs on one drive with some values replaced, and remembers the outcomes."""
 
     def __init__(
-        self, rig: Rig, seed: int, program: Path, pool: Executor, on_simulation: Callable[[], None]
+        self,
+        rig: Rig,
+        shares: Mapping[Run, float],
+        seed: int,
+        pool: Executor,
+        on_simulation: Callable[[], None],
     ) -> None:
-        self.rig, self.seed, self.program, self.pool = rig, seed, program, pool
-        self.on_simulation = on_simulation
+        """`shares` has the runs, each with the share of its replay to simulate."""
+        self.rig, self.seed, self.pool, self.on_simulation = rig, seed, pool, on_simulation
         self.drive: Device = rig.drive()
-        self._scenarios: dict[Run, Scenario] = {}
+        self._scenarios = {
+            run: scenario_for(run, replace(rig, effort=share)) for run, share in shares.items()
+        }
+        self._program = find_program()
         self._outcomes: dict[tuple[object, ...], list[Comparison]] = {}
 
     def _simulate(self, run: Run, values: Values) -> list[Comparison]:
         device = device_for(run, self.drive.model_copy(update=values))
         scenario = self._scenarios[run].model_copy(update={"device": device, "seed": self.seed})
         try:
-            return compare(run, simulate_scenario(scenario, program=self.program))
+            return compare(run, simulate_scenario(scenario, program=self._program))
         except NqlabError as error:  # such as a drive too slow to complete anything
             return failed(run, str(error))
 
@@ -74,10 +81,6 @@ class Objective:
 
     def compare(self, runs: Sequence[Run], drives: Sequence[Values]) -> list[list[Comparison]]:
         """Return the rows of `runs` beside those of each of the drives."""
-        for run in runs:
-            if run not in self._scenarios:
-                effort = self.rig.effort * shortened(run)
-                self._scenarios[run] = scenario_for(run, replace(self.rig, effort=effort))
         keys = [[self._key(run, values) for run in runs] for values in drives]
         wanted = {
             key: (run, values)

@@ -138,7 +138,7 @@ PARAMETERS = (
     Parameter("buffer_size", _writes, (_W, _I), 512 * KIB, 256 * MIB, 64 * KIB),
     Parameter("spare", _collects, (_W, _I), 0.02, 1, 0.001, flash_only=True),
     Parameter("gc_burst_size", _collects, (_W, _I), 0, 4 * GIB, MIB, 4 * MIB, flash_only=True),
-    Parameter("block_erase_time", _collects, (_I,), 1 * MS, 20 * MS, flash_only=True),
+    Parameter("block_erase_time", _collects, (_I,), 1 * MS, 10 * MS, flash_only=True),
     Parameter("concurrent_programs", _writes, (_I,), 2, 512),
     Parameter("backlog", _mixed, (_I,), choices=("queues", "drive")),
     Parameter("read_buffer_size", _mixed, (_I,), 0, 64 * MIB, 16 * KIB, 256 * KIB),

@@ -14,6 +14,8 @@ WORK_BYTES = 8 * KIB
 RUN_WORK = 40_000
 STAGE_WORK = 1_200_000
 STAGE_RUNS = 32
+# A stage with few runs simulates each for longer.
+LEAST_STAGE_WORK = 300_000
 # However much work it is, the slowest requests must come and go this many times.
 MIN_TAILS = 5
 
@@ -23,14 +25,14 @@ def _work_rate(run: Run) -> float:
     return sum(row.iops * (1 + row.block_size / WORK_BYTES) for row in run.rows) / SECOND
 
 
-def shortened(run: Run) -> float:
-    """Return the share of a full replay that a fit simulates."""
+def _share(run: Run, work: float) -> float:
+    """Return the share of a full replay that `work` pays for."""
     tail = max(row.p99_us or row.mean_us for row in run.rows) * US
-    return min(1, max(RUN_WORK / _work_rate(run), MIN_TAILS * tail) / duration_of(run))
+    return min(1, max(work / _work_rate(run), MIN_TAILS * tail) / duration_of(run))
 
 
 def _work(run: Run) -> float:
-    return _work_rate(run) * duration_of(run) * shortened(run)
+    return _work_rate(run) * duration_of(run) * _share(run, RUN_WORK)
 
 
 def _place(run: Run) -> list[float]:
@@ -46,7 +48,7 @@ def _place(run: Run) -> list[float]:
     return place
 
 
-def spread(runs: Sequence[Run]) -> list[Run]:
+def _spread(runs: Sequence[Run]) -> list[Run]:
     """Return as many runs as a stage can afford, each as new as possible for its work."""
     left = sorted(runs, key=_work)
     chosen, work = left[:1], 0.0
@@ -62,3 +64,9 @@ def spread(runs: Sequence[Run]) -> list[Run]:
             break
         chosen.append(max(left, key=novelty))
     return chosen
+
+
+def sample(runs: Sequence[Run]) -> dict[Run, float]:
+    """Return the runs that a stage takes, each with the share of its replay to simulate."""
+    chosen = _spread(runs)
+    return {run: _share(run, max(RUN_WORK, LEAST_STAGE_WORK / len(chosen))) for run in chosen}

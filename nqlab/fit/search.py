@@ -59,6 +59,11 @@ class Search:
             )
             self._take_best([self.values | {parameter.key: other} for other in others], GAIN)
 
+    def take_back(self, start: Values) -> None:
+        """Undo each change since `start` that has gained next to nothing."""
+        for each in self.parameters:
+            self._take_best([self.values | {each.key: start[each.key]}], -2 * GAIN)
+
     def polish(self) -> None:
         """Try near values of each number in turn, for the corners where slopes mislead."""
         for each in self.parameters:

@@ -13,11 +13,10 @@ from nqlab.fit.comparison import Comparison
 from nqlab.fit.objective import Objective, loss
 from nqlab.fit.parameters import PARAMETERS, Parameter, Stage, Values, applies_to, stage_of
 from nqlab.fit.progress import Progress
-from nqlab.fit.sampling import spread
+from nqlab.fit.sampling import sample
 from nqlab.fit.search import COARSE, FINE, Search
 from nqlab.measured.model import Run
 from nqlab.measured.replay import Rig
-from nqlab.simulate.program import find_program
 
 # The shipped profiles that a fit may start from. Of equally near ones it takes the first.
 STARTS = (
@@ -66,6 +65,8 @@ def _is_free(
 def _search(search: Search, stage: Stage, effort: Effort, progress: Progress) -> None:
     random, end = np.random.default_rng([effort.seed, stage]), progress.done + effort.rounds + 1
 
+    start = search.values
+
     def begin(step: str) -> float:
         progress.doing = f"{stage.name.lower().replace('_', ' ')}, {step}, loss {search.loss:.1f}"
         return search.loss
@@ -78,6 +79,7 @@ def _search(search: Search, stage: Stage, effort: Effort, progress: Progress) ->
         if search.loss > (1 - WORTH_A_ROUND) * before - 0.1:
             break
     begin("last round")
+    search.take_back(start)
     search.refine(FINE)
     search.polish()
     progress.done = end
@@ -94,15 +96,18 @@ def _nearest(objectives: Sequence[Objective], runs: Sequence[Run]) -> Objective:
 
 def fit(runs: Sequence[Run], starts: Sequence[Rig], effort: Effort, report: Report) -> Fit:
     """Fit a drive to `runs`, from whichever of `starts` is nearest to them."""
-    stages = {stage: spread([run for run in runs if stage_of(run) == stage]) for stage in Stage}
-    stages = {stage: its_runs for stage, its_runs in stages.items() if its_runs}
-    used = [run for its_runs in stages.values() for run in its_runs]
+    shares: dict[Run, float] = {}
+    stages: dict[Stage, list[Run]] = {}
+    for stage in sorted(set(map(stage_of, runs))):
+        sampled = sample([run for run in runs if stage_of(run) == stage])
+        shares |= sampled
+        stages[stage] = list(sampled)
+    used = list(shares)
     progress = Progress(report, len(stages) * (effort.rounds + 1), doing="choosing where to start")
-    program = find_program()
 
     with ThreadPoolExecutor(effort.jobs) as pool:
         objective = _nearest(
-            [Objective(rig, effort.seed, program, pool, progress.simulated) for rig in starts], used
+            [Objective(rig, shares, effort.seed, pool, progress.simulated) for rig in starts], used
         )
         drive, given = objective.drive, objective.rig.device
         unknown = [each for each in PARAMETERS if applies_to(each, drive) and each.key not in given]
