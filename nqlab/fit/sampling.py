@@ -12,12 +12,13 @@ from nqlab.measured.replay import duration_of
 # This many bytes of a request are as much work again.
 WORK_BYTES = 8 * KIB
 RUN_WORK = 40_000
-STAGE_WORK = 1_200_000
+STAGE_WORK = 1_400_000
 STAGE_RUNS = 32
 # A stage with few runs simulates each for longer.
 LEAST_STAGE_WORK = 300_000
-# However much work it is, the slowest requests must come and go this many times.
-MIN_TAILS = 5
+# However much work it is, the slowest requests must come and go this many times. With fewer, the
+# search would fit where in a burst of garbage collection the simulation happens to end.
+MIN_TAILS = 15
 
 
 def _work_rate(run: Run) -> float:
