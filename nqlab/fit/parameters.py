@@ -14,6 +14,9 @@ from nqlab.scenario import Device
 Value = int | float | str | bool
 Values = dict[str, Value]
 
+LEAST_BUFFER = 512 * KIB
+LEAST_SLOTS = 32
+
 
 class Stage(IntEnum):
     """The kinds of run, in the order in which a fit takes them on."""
@@ -44,8 +47,9 @@ def _large_reads(run: Run) -> bool:
     return any(row.block_size > 4 * KIB and not row.writes for row in run.rows)
 
 
-def _large_requests(run: Run) -> bool:
-    return any(row.block_size > 4 * KIB for row in run.rows)
+def _fills_a_buffer(run: Run) -> bool:
+    in_flight = sum(row.jobs * row.iodepth * row.block_size for row in run.rows)
+    return _writes(run) or in_flight > LEAST_BUFFER
 
 
 def _partial_writes(run: Run) -> bool:
@@ -65,7 +69,8 @@ def _collects_beside_reads(run: Run) -> bool:
 
 
 def _deep(run: Run) -> bool:
-    return sum(row.jobs * row.iodepth for row in run.rows) > 32
+    """Return whether the run may fill the command slots, even if its requests are split."""
+    return sum(row.jobs * row.iodepth for row in run.rows) > LEAST_SLOTS or _fills_a_buffer(run)
 
 
 def _large_reads_of_several(run: Run) -> bool:
@@ -99,13 +104,21 @@ class Parameter:
     flash_only: bool = False
     """Whether it means nothing for a medium that is overwritten in place."""
 
+    def _clamped(self, value: float) -> float:
+        return min(max(value, self.least), self.most)
+
+    def admits(self, value: Value) -> bool:
+        """Return whether `value` is a number within bounds. A 0 that means "no limit" is not."""
+        return not self.choices and self.least <= float(value) <= self.most
+
     def position(self, value: Value) -> float:
         """Return where a number is on the logarithmic scale that the search moves on."""
-        return math.log(min(max(float(value), self.least), self.most) + self.small)
+        unlimited = self.least and not value
+        return math.log(self.most if unlimited else self._clamped(float(value)) + self.small)
 
     def value_at(self, position: float) -> Value:
         """Return the permitted value nearest to a position, with three significant digits."""
-        exact = min(max(math.exp(position) - self.small, self.least), self.most)
+        exact = self._clamped(math.exp(position) - self.small)
         return round(round(float(f"{exact / self.step:.3g}")) * self.step, 3)
 
     def moved(self, value: Value, distance: float) -> Value:
@@ -121,8 +134,8 @@ _R, _W, _I, _S = Stage
 PARAMETERS = (
     Parameter("link_bandwidth", _any, (_R, _W, _I), 200 * MB, 32_000 * MB, MB),
     Parameter("fetch_time", _any, (_R, _W), 50, 20 * US),
-    Parameter("fetch_time_per_4k", _large_requests, (_R, _W), 0, 5 * US, small=100),
-    Parameter("command_slots", _deep, (_R, _I, _S), 32, 4096, 32),
+    Parameter("fetch_time_per_4k", _any, (_R, _W), 0, 5 * US, small=100),
+    Parameter("command_slots", _deep, (_R, _I, _S), LEAST_SLOTS, 4096, 32),
     Parameter("chips_per_channel", _any, (_R,), 1, 32),
     Parameter("read_firmware_time", _reads, (_R,), 0, 200 * US, small=2 * US),
     Parameter("page_read_time", _reads, (_R,), 500, 300 * US),
@@ -135,13 +148,13 @@ PARAMETERS = (
     Parameter("power_loss_protection", _sync_writes, (_W,), choices=(False, True)),
     Parameter("page_program_time", _writes, (_W, _I), 2 * US, 20 * MS),
     Parameter("slc_program_time", _writes, (_W,), 20 * US, 1 * MS, flash_only=True),
-    Parameter("buffer_size", _writes, (_W, _I), 512 * KIB, 256 * MIB, 64 * KIB),
+    Parameter("buffer_size", _fills_a_buffer, (_W, _I), LEAST_BUFFER, 256 * MIB, 64 * KIB),
     Parameter("spare", _collects, (_W, _I), 0.02, 1, 0.001, flash_only=True),
     Parameter("gc_burst_size", _collects, (_W, _I), 0, 4 * GIB, MIB, 4 * MIB, flash_only=True),
     Parameter("block_erase_time", _collects, (_I,), 1 * MS, 10 * MS, flash_only=True),
     Parameter("concurrent_programs", _writes, (_I,), 2, 512),
-    Parameter("backlog", _mixed, (_I,), choices=("queues", "drive")),
-    Parameter("read_buffer_size", _mixed, (_I,), 0, 64 * MIB, 16 * KIB, 256 * KIB),
+    Parameter("backlog", _fills_a_buffer, (_I,), choices=("queues", "drive")),
+    Parameter("read_buffer_size", _fills_a_buffer, (_I,), LEAST_BUFFER, 64 * MIB, 16 * KIB),
     Parameter("read_overtaking", _mixed, (_I,), 0, GIB, 64 * KIB, 2 * MIB),
     Parameter("program_suspensions", _mixed, (_I,), 0, 100, small=1, flash_only=True),
     Parameter("erase_suspensions", _collects_beside_reads, (_I,), 0, 100, small=1, flash_only=True),

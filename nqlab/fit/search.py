@@ -44,6 +44,9 @@ class Search:
     def loss(self) -> float:
         return self._losses([self.values])[0]
 
+    def _numbers(self) -> list[Parameter]:
+        return [each for each in self.parameters if each.admits(self.values[each.key])]
+
     def _take_best(self, drives: Sequence[Values], gain: float) -> None:
         losses = self._losses(drives)
         if min(losses) < self.loss * (1 - gain):
@@ -54,9 +57,11 @@ class Search:
         for index in random.permutation(len(self.parameters)):
             parameter, far = self.parameters[index], random.uniform(0.4, 0.9)
             value = self.values[parameter.key]
-            others = parameter.choices or dict.fromkeys(
+            others = list(parameter.choices) or [
                 parameter.moved(value, distance) for distance in (-3.5 * far, -far, far, 3.5 * far)
-            )
+            ]
+            if parameter.admits(0):
+                others.append(0)
             self._take_best([self.values | {parameter.key: other} for other in others], GAIN)
 
     def take_back(self, start: Values) -> None:
@@ -66,10 +71,9 @@ class Search:
 
     def polish(self) -> None:
         """Try near values of each number in turn, for the corners where slopes mislead."""
-        for each in self.parameters:
-            if not each.choices:
-                near = (each.moved(self.values[each.key], d) for d in (-FINE / 2, FINE / 2))
-                self._take_best([self.values | {each.key: value} for value in near], GAIN)
+        for each in self._numbers():
+            near = (each.moved(self.values[each.key], d) for d in (-FINE / 2, FINE / 2))
+            self._take_best([self.values | {each.key: value} for value in near], GAIN)
 
     def _slopes(self, numbers: Sequence[Parameter], at: Values, distance: float) -> Vector:
         """Return the Jacobian, by a step of `distance`, or the other way at a bound."""
@@ -87,14 +91,12 @@ class Search:
         )
 
     def refine(self, distance: float) -> None:
-        """Move the numbers together. A count moves only if `distance` is over half a step."""
-        numbers = [
-            each
-            for each in self.parameters
-            if not each.choices
-            and 2 * distance * (float(self.values[each.key]) + each.small)
-            >= each.step * (distance < COARSE)
-        ]
+        """Move the numbers together. In a fine search, those with coarse steps stay."""
+        numbers = self._numbers()
+        if distance < COARSE:
+            numbers = [
+                n for n in numbers if n.step < distance * (float(self.values[n.key]) + n.small)
+            ]
         if not numbers:
             return
         start = np.array([each.position(self.values[each.key]) for each in numbers])
@@ -125,13 +127,13 @@ class Search:
 
         That includes values that others can make up for.
         """
-        keys = set()
+        numbers = self._numbers()
+        keys = {each.key for each in self.parameters if not each.choices and each not in numbers}
         for each in self.parameters:
             if each.choices:
                 losses = sorted(self._losses([self.values | {each.key: c} for c in each.choices]))
                 keys |= {each.key} if losses[1] - losses[0] < 1 + GAIN * losses[0] else set()
 
-        numbers = [each for each in self.parameters if not each.choices]
         (here,) = self.objective.residuals(self.runs, [self.values])
         weights = (1 + here**2) ** -0.75  # the square root of the loss's curvature
         for distance in (-COARSE, COARSE) if numbers else ():

@@ -30,7 +30,7 @@ STARTS = (
 )
 
 # A stage ends early when a round takes less than this share off the loss.
-WORTH_A_ROUND = 0.03
+WORTH_A_ROUND = 0.01
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ class Device(Table):
     backlog: Literal["queues", "drive"] = "queues"
     """[Where commands wait](device.md#the-backlog) while the buffer is full."""
     read_overtaking: Annotated[int, Quantity(SIZE, 0, 128 * GIB)] = written("0")
-    """Bytes of waiting writes that a read may overtake."""
+    """Bytes of waiting writes that a read may overtake, if there is a `read_buffer_size`."""
     write_cache: bool = True
     """Whether a write completes before it is on flash."""
     power_loss_protection: bool = False

@@ -74,7 +74,9 @@ def test_what_would_do_nothing_is_refused(settings, problem):
         hol(*settings)
 
 
-@pytest.mark.parametrize("profile", ["pm1735", "pm1735-datasheet", "980pro-datasheet", "optane-datasheet"])
+@pytest.mark.parametrize(
+    "profile", ["pm1735", "pm1735-datasheet", "980pro-datasheet", "optane-datasheet"]
+)
 def test_the_cost_model_is_near_the_datasheet_that_it_never_sees(profile):
     sheet = load_published(profile)
     fresh, as_rated = (

@@ -182,6 +182,10 @@ static void test_backlog(void)
     config.backlog = SSD_BACKLOG_IN_DRIVE;
     g_assert_cmpint(read_behind_writes(&config), ==, 19000000);
 
+    config.read_overtaking = 18 * PAGE;
+    g_assert_cmpint(read_behind_writes(&config), ==, 19000000);
+
+    config.read_overtaking = 0;
     config.read_buffer_size = PAGE;
     g_assert_cmpint(read_behind_writes(&config), ==, 18000000);
 

@@ -27,7 +27,8 @@ void ssd_buffer_init(SsdBuffer *b, uint64_t size, uint64_t read_size,
         .main.size = size,
         .for_reads.size = read_size,
         .reads.pool = read_size ? &b->for_reads : &b->main,
-        .reads.may_overtake = read_overtaking,
+        /* From a shared pool, overtaking reads would starve the writes. */
+        .reads.may_overtake = read_size ? read_overtaking : 0,
         .writes.pool = &b->main,
         .row_size = row_size,
     };
