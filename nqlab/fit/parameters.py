@@ -47,6 +47,10 @@ def _large_reads(run: Run) -> bool:
     return any(row.block_size > 4 * KIB and not row.writes for row in run.rows)
 
 
+def _large_requests(run: Run) -> bool:
+    return any(row.block_size > 4 * KIB for row in run.rows)
+
+
 def _fills_a_buffer(run: Run) -> bool:
     in_flight = sum(row.jobs * row.iodepth * row.block_size for row in run.rows)
     return _writes(run) or in_flight > LEAST_BUFFER
@@ -103,6 +107,8 @@ class Parameter:
     choices: tuple[Value, ...] = ()
     flash_only: bool = False
     """Whether it means nothing for a medium that is overwritten in place."""
+    needs: Callable[[Run], bool] | None = None
+    """The runs without which it is not worth searching for, if they are fewer than `shown_by`."""
 
     def _clamped(self, value: float) -> float:
         return min(max(value, self.least), self.most)
@@ -134,7 +140,7 @@ _R, _W, _I, _S = Stage
 PARAMETERS = (
     Parameter("link_bandwidth", _any, (_R, _W, _I), 200 * MB, 32_000 * MB, MB),
     Parameter("fetch_time", _any, (_R, _W), 50, 20 * US),
-    Parameter("fetch_time_per_4k", _any, (_R, _W), 0, 5 * US, small=100),
+    Parameter("fetch_time_per_4k", _any, (_R, _W), 0, 5 * US, small=100, needs=_large_requests),
     Parameter("command_slots", _deep, (_R, _I, _S), LEAST_SLOTS, 4096, 32),
     Parameter("chips_per_channel", _any, (_R,), 1, 32),
     Parameter("read_firmware_time", _reads, (_R,), 0, 200 * US, small=2 * US),

@@ -58,8 +58,9 @@ def _is_free(
     parameter: Parameter, stage: Stage, runs: Sequence[Run], done: Collection[str]
 ) -> bool:
     """A stage fits its own parameters, and those that no earlier stage could."""
+    needed = parameter.needs or parameter.shown_by
     overdue = stage > min(parameter.stages) and parameter.key not in done
-    return (stage in parameter.stages or overdue) and any(map(parameter.shown_by, runs))
+    return (stage in parameter.stages or overdue) and any(map(needed, runs))
 
 
 def _search(search: Search, stage: Stage, effort: Effort, progress: Progress) -> None:
