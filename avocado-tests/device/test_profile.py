@@ -20,12 +20,12 @@ class Profile(LabTest):
 
     def test_980pro(self):
         """:avocado: tags=slow"""
-        self.assert_calibrated("980pro", 4, 0.1)
+        self.assert_calibrated("980pro-datasheet", 4, 0.1)
 
     def test_optane(self):
         """:avocado: tags=slow"""
-        self.assert_calibrated("optane", 4, 0.1)
-        self.assertLess(mean(self.measure(*BRIEF, "device.profile=optane")), 10)
+        self.assert_calibrated("optane-datasheet", 4, 0.1)
+        self.assertLess(mean(self.measure(*BRIEF, "device.profile=optane-datasheet")), 10)
 
     def test_mqsim(self):
         """:avocado: tags=slow"""
@@ -40,7 +40,7 @@ class Profile(LabTest):
         self.assertEqual(sum(queue.stage_ns.values()), 0)
 
     def test_stages_account_for_the_latency(self):
-        result = self.measure(*BRIEF)
+        result = self.measure(*BRIEF, "device.profile=pm1735-datasheet")
         (queue,) = [queue for queue in result.queues if queue.commands]
         self.assertAlmostEqual(queue.reads, result.tenants["L"].ios, delta=1)
         # Fetch, firmware, sense, channel and link. The guest adds a few microseconds.

@@ -125,7 +125,8 @@ class Parameter:
     def value_at(self, position: float) -> Value:
         """Return the permitted value nearest to a position, with three significant digits."""
         exact = self._clamped(math.exp(position) - self.small)
-        return round(round(float(f"{exact / self.step:.3g}")) * self.step, 3)
+        rounded = round(round(float(f"{exact / self.step:.3g}")) * self.step, 3)
+        return self._clamped(rounded)
 
     def moved(self, value: Value, distance: float) -> Value:
         """Return the value at `distance` from `value`, and at least a step away within bounds."""
@@ -154,7 +155,7 @@ PARAMETERS = (
     Parameter("power_loss_protection", _sync_writes, (_W,), choices=(False, True)),
     Parameter("page_program_time", _writes, (_W, _I), 2 * US, 20 * MS),
     Parameter("slc_program_time", _writes, (_W,), 20 * US, 1 * MS, flash_only=True),
-    Parameter("buffer_size", _fills_a_buffer, (_W, _I), LEAST_BUFFER, 256 * MIB, 64 * KIB),
+    Parameter("buffer_size", _fills_a_buffer, (_W, _I), LEAST_BUFFER, 64 * MIB, 64 * KIB),
     Parameter("spare", _collects, (_W, _I), 0.02, 1, 0.001, flash_only=True),
     Parameter("gc_burst_size", _collects, (_W, _I), 0, 4 * GIB, MIB, 4 * MIB, flash_only=True),
     Parameter("block_erase_time", _collects, (_I,), 1 * MS, 10 * MS, flash_only=True),
