@@ -23,7 +23,7 @@ LINES = [
 def formula(scenario, **_):
     mean = scenario.device.page_read_time / 1000
     iops = scenario.tenants["row0"].fio["iodepth"] * 1e6 / mean
-    return made_up.result(row0=made_up.tenant(iops, mean=mean))
+    return made_up.result(row0=made_up.tenant(round(iops), mean=mean))
 
 
 @pytest.fixture(autouse=True)

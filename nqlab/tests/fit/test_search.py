@@ -25,7 +25,7 @@ class Formula:
             np.array(
                 [
                     math.log((it["read_firmware_time"] + it["page_read_time"]) / 80_000) / 0.03,
-                    math.log(min(it["link_bandwidth"], 4e9) / 1e9) / 0.03,
+                    math.log(min(it["link_bandwidth"] or 4e9, 4e9) / 1e9) / 0.03,
                     0 if it["backlog"] == "drive" else 50,
                 ]
             )
@@ -67,7 +67,9 @@ def test_a_value_leaves_a_range_in_which_it_has_no_effect():
 
 
 def test_values_that_make_up_for_each_other_are_undetermined():
-    assert solved().undetermined() == {"read_firmware_time", "page_read_time", "merge_time"}
+    found = solved()
+    found.values |= {"read_firmware_time": 40_000, "page_read_time": 40_000}
+    assert found.undetermined() == {"read_firmware_time", "page_read_time", "merge_time"}
 
 
 def test_a_change_that_gains_nothing_is_taken_back():
@@ -78,9 +80,11 @@ def test_a_change_that_gains_nothing_is_taken_back():
 
 
 def test_no_limit_is_left_alone_by_the_refinement():
-    found = search()
-    found.values["link_bandwidth"] = 0
-    assert not BY_KEY["link_bandwidth"].admits(0)
+    found = solved()
+    found.values |= {"link_bandwidth": 0, "page_read_time": 5000}
+    found.refine(COARSE)
+    assert found.values["link_bandwidth"] == 0
+    assert found.values["page_read_time"] != 5000
     assert BY_KEY["link_bandwidth"].moved(0, -1) == 11_800 * 10**6
 
 

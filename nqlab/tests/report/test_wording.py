@@ -82,7 +82,7 @@ def test_different_scenarios_have_different_titles():
     pages = [*map(report, results), *(comparison(a=results[0], b=other) for other in results)]
     titles = [re.search("<title>(.*) · nqlab</title>\n<style>", page)[1] for page in pages]
     assert len(set(titles)) == len(titles)
-    assert titles[0].startswith("daredevil on pm1735: L randread, T randwrite (scenario ")
+    assert titles[0].startswith("daredevil on pm1735-datasheet: L randread, T randwrite (scenario ")
 
 
 def test_a_percentile_below_the_mean_is_explained():
