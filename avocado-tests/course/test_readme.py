@@ -45,10 +45,11 @@ class Readme(VirtTest):
             """Another compiler gives other digits."""
             return " ".join(re.sub(r"[\d,.─]+", " ", text).split())
 
-        (shown,) = re.findall(
-            r"^    stack .*\n +─+\n(?: {4}.*\n)+", README.read_text(), re.MULTILINE
-        )
-        self.assertIn(words(shown), words(checkout.output_of("make demo")))
+        shown = re.findall(r"^    stack .*\n +─+\n(?: {4}.*\n)+", README.read_text(), re.MULTILINE)
+        self.assertEqual(len(shown), 2)
+        printed = words(checkout.output_of("make demo"))
+        for table in shown:
+            self.assertIn(words(table), printed)
 
     def test_how_commands_are_found(self):
         page = Path(self.workdir, "page.md")

@@ -81,10 +81,10 @@ def test_a_change_that_gains_nothing_is_taken_back():
 
 def test_no_limit_is_left_alone_by_the_refinement():
     found = solved()
-    found.values |= {"link_bandwidth": 0, "page_read_time": 5000}
+    found.values |= {"link_bandwidth": 0, "page_read_time": 40_000, "read_firmware_time": 10_000}
     found.refine(COARSE)
     assert found.values["link_bandwidth"] == 0
-    assert found.values["page_read_time"] != 5000
+    assert found.values["page_read_time"] > 50_000
     assert BY_KEY["link_bandwidth"].moved(0, -1) == 11_800 * 10**6
 
 
