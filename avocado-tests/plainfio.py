@@ -28,6 +28,9 @@ echo "$JOB CPUs $cpus, nice $nice, $(ionice)" >>/run/probed
 ERROR = re.compile(r"fio: pid=\d+, err=(\d+)")
 JOB_HEADER = re.compile(r"(?m)^[ \t]*\[(?!global).*")
 
+# Its programs are short, so the mean of a few reads does not hang on whether one of them met one.
+DRIVE = "device.profile=pm1735-datasheet"
+
 # A hit in the page cache takes about a microsecond, and its mean moves by a part of that.
 LATENCY_FLOOR_US = 0.5
 
@@ -158,6 +161,7 @@ class DifferentialTest(LabTest):
         `latency` is the tolerance for mean latency. With a tolerance for `amounts`, requests and
         bytes may differ by that and one request. Raise BothFail if fio fails alike both ways.
         """
+        settings = DRIVE, *settings
         plain, errors = self.through_plain_fio(text, *settings)
         try:
             ours = self.through_nqlab(text, *settings)

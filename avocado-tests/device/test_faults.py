@@ -80,6 +80,7 @@ class Faults(LabTest):
         done = self.nqlab(
             "exec",
             f"--set=namespaces=[{{file='{image}', modify=true}}]",
+            "--set=device.profile=pm1735-datasheet",
             "--set=faults=[{kind='power-cut', at='1s'}]",
             *("bash", "-c"),
             """

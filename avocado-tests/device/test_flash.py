@@ -91,7 +91,8 @@ class Flash(LabTest):
             blkdiscard --force --length=1M /dev/nvme0n1
             blkdiscard --force --zeroout --offset=1M --length=1M /dev/nvme0n1
             latency 0; latency 1m; latency 2m
-            """
+            """,
+            "device.profile=pm1735-datasheet",
         )
         discarded, zeroed, written = map(float, output.split())
         for unmapped in discarded, zeroed:

@@ -41,6 +41,7 @@ class Linters(Test):
 
     def test_shellcheck(self):
         scripts = files("[a-z]*/**/*.sh", ".ci/run", "avocado-tests/run")
+        scripts = [file for file in scripts if not file.is_relative_to(PROJECT / "results")]
         self.check("shellcheck", "--external-sources", *scripts)
 
     def test_checkpatch_qemu(self):

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Job files and fio options whose right result is known."""
 
-from plainfio import DifferentialTest
+from plainfio import DRIVE, DifferentialTest
 
 DISK = "[global]\nfilename=/dev/nvme0n1\ndirect=1\n"
 ENDLESS = "time_based\nruntime=30ms\n"
@@ -16,7 +16,7 @@ class JobFiles(DifferentialTest):
             f"{DISK}{ENDLESS}ioengine=libaio\ncpus_allowed=0-3\ncpus_allowed_policy=split\n"
             "[small]\nrw=randread\n[bulk]\nrw=randwrite\nbs=128k\niodepth=256\n"
         )
-        small, bulk = self.through_nqlab(text, "stack=vanilla").values()
+        small, bulk = self.through_nqlab(text, "stack=vanilla", DRIVE).values()
         self.assertEqual(
             [next(iter(job.threads))[:7] for job in (small, bulk)], ["CPUs 0,", "CPUs 1,"]
         )

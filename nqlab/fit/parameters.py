@@ -68,6 +68,10 @@ def _collects(run: Run) -> bool:
     return _writes(run) and precondition(run) == "steady"
 
 
+def _reads_flash(run: Run) -> bool:
+    return _reads(run) or _collects(run) or _partial_writes(run)
+
+
 def _collects_beside_reads(run: Run) -> bool:
     return _collects(run) and _reads(run)
 
@@ -145,8 +149,17 @@ PARAMETERS = (
     Parameter("command_slots", _deep, (_R, _I, _S), LEAST_SLOTS, 4096, 32),
     Parameter("chips_per_channel", _any, (_R,), 1, 32),
     Parameter("read_firmware_time", _reads, (_R,), 0, 200 * US, small=2 * US),
-    Parameter("page_read_time", _reads, (_R,), 500, 300 * US),
-    Parameter("slow_page_time", _reads, (_R,), 0, 100 * US, small=5 * US, flash_only=True),
+    Parameter("page_read_time", _reads_flash, (_R,), 500, 300 * US, needs=_reads),
+    Parameter(
+        "slow_page_time",
+        _reads_flash,
+        (_R,),
+        0,
+        100 * US,
+        small=5 * US,
+        flash_only=True,
+        needs=_reads,
+    ),
     Parameter("split_read_time", _large_reads, (_R,), 0, 200 * US, small=10 * US),
     Parameter("split_read_time_per_page", _large_reads, (_R,), 0, 20 * US, small=500),
     Parameter("write_firmware_time", _writes, (_W, _I), 0, 200 * US, small=2 * US),

@@ -2,8 +2,8 @@
 """The search for the values that fit a set of runs best, and for those that the runs leave open.
 
 A drive's figures follow from whichever of its parts is the bottleneck, so a value has no effect
-over wide ranges, and a local method alone would stay there. Each round therefore first tries far
-values of one parameter at a time, and then refines all together by least squares.
+over wide ranges, and a local method alone would stay there. Each round therefore refines all the
+values together by least squares, and then tries far values of one parameter at a time.
 """
 
 import math

@@ -65,7 +65,6 @@ def _is_free(
 
 def _search(search: Search, stage: Stage, effort: Effort, progress: Progress) -> None:
     random, end = np.random.default_rng([effort.seed, stage]), progress.done + effort.rounds + 1
-
     start = search.values
 
     def begin(step: str) -> float:

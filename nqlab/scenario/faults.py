@@ -66,9 +66,10 @@ class FatalStatus(AnyFault):
 
 
 class PowerCut(AnyFault):
-    """The VM ends at once, and every drive loses what its write cache held. `exec` exits with 137,
-    and `run` writes a result with `power_cut` set and no figures. To boot the same data again,
-    give the namespace a `file` with `modify = true`.
+    """The VM ends at once, and every drive loses what its write cache held, unless it has
+    `power_loss_protection`, as the default profile does. `exec` exits with 137, and `run` writes a
+    result with `power_cut` set and no figures. To boot the same data again, give the namespace a
+    `file` with `modify = true`.
     """
 
     kind: Literal["power-cut"]
