@@ -7,13 +7,16 @@ from pathlib import Path
 from nqlab.analysis import verdict
 from nqlab.analysis.comparison import Comparison, compare_results
 from nqlab.analysis.figures import figure
-from nqlab.analysis.verdict import DEFAULT_TOLERANCE, Baseline, Verdict
+from nqlab.analysis.replicated_verdict import baseline_of, judge_replicates
+from nqlab.analysis.verdict import DEFAULT_TOLERANCE, Verdict
 from nqlab.base.errors import BuildError, GuestError, InputError, NqlabError
 from nqlab.result import Result, load_result
+from nqlab.result.replicates import Estimate, Replicates, load_replicates
 from nqlab.result.timeline import Timeline, load_timeline
+from nqlab.run.replicates import run_replicates
 from nqlab.run.runner import run_scenario
 from nqlab.scenario import Scenario, load_scenario
-from nqlab.simulate.runner import simulate_scenario
+from nqlab.simulate.runner import simulate_replicates, simulate_scenario
 from nqlab.sweep.experiment import load_experiment
 from nqlab.sweep.outputs import SweepResult
 from nqlab.sweep.points import Form
@@ -22,9 +25,11 @@ from nqlab.sweep.sweep import sweep
 __all__ = [
     "BuildError",
     "Comparison",
+    "Estimate",
     "GuestError",
     "InputError",
     "NqlabError",
+    "Replicates",
     "Result",
     "Scenario",
     "SweepResult",
@@ -33,26 +38,32 @@ __all__ = [
     "compare_results",
     "figure",
     "judge",
+    "load_replicates",
     "load_result",
     "load_scenario",
     "load_timeline",
+    "run_replicates",
     "run_scenario",
     "run_sweep",
+    "simulate_replicates",
     "simulate_scenario",
 ]
 
 
 def judge(
-    result: Result, baseline: Result | None = None, tolerance: float = DEFAULT_TOLERANCE
+    result: Result | Replicates,
+    baseline: Result | Replicates | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
 ) -> Verdict:
     """Check `result` against its scenario's [expect] and, if one is given, against `baseline`.
 
     A figure may be `tolerance` per cent worse than the baseline's.
     """
-    if baseline is None:
-        return verdict.judge(result)
-    reference = Baseline("result", baseline, tolerance)
-    reference.check_usable(result.scenario["tenants"])
+    reference = None if baseline is None else baseline_of("result", baseline, tolerance)
+    if reference:
+        reference.check_usable(result.scenario["tenants"])
+    if isinstance(result, Replicates):
+        return judge_replicates(result, reference)
     return verdict.judge(result, reference)
 
 

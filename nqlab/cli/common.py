@@ -37,6 +37,11 @@ Gdb = Annotated[bool, typer.Option("--gdb", help="Wait for a debugger before boo
 GdbPort = Annotated[int, typer.Option(min=1, max=65535, metavar="PORT", help="On 127.0.0.1.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the QEMU command, and stop.")]
 
+Seeds = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Run N replicates, and give figures a confidence interval."),
+]
+
 GDB_PORT = 1234
 
 

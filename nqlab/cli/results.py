@@ -6,10 +6,14 @@ from typing import Annotated
 
 import typer
 
+from nqlab.analysis.replicated_verdict import ReplicatedBaseline, judge_replicates
+from nqlab.analysis.replicates import as_replicates, load_run
 from nqlab.analysis.verdict import (
     DEFAULT_TOLERANCE,
     MISSED,
+    VERDICT_FILE,
     Baseline,
+    Verdict,
     judge,
     load_baseline,
     load_verdict,
@@ -20,11 +24,14 @@ from nqlab.base.progress import say
 from nqlab.base.text import printable
 from nqlab.cli.common import reporting
 from nqlab.report import tables
-from nqlab.report.compare_page import COMPARE_FILE, MAX_RUNS, compare_page
+from nqlab.report.compare_page import COMPARE_FILE, MAX_RUNS, compare_page, strip_common_prefix
 from nqlab.report.csv_files import comparison_csv
 from nqlab.report.files import REPORT_FILE, derived_files
+from nqlab.report.replicates import compared_csv, show_replicates
+from nqlab.report.replicates_page import compared_page, replicates_files
 from nqlab.report.signatures import is_comparison, is_derived_file
-from nqlab.result import RESULT_FILE, Result, load_result
+from nqlab.result import RESULT_FILE, Result, read_model
+from nqlab.result.replicates import REPLICATES_FILE, Replicates, is_replicated, load_replicates
 from nqlab.result.timeline import load_timeline
 from nqlab.scenario import Scenario
 
@@ -57,15 +64,26 @@ def read_baseline(
         raise InputError(
             f"--tolerance: must be a percentage, such as 2.5; got {tolerance!r}"
         ) from None
-    return load_baseline(folder, scenario, per_cent)
+    if not is_replicated(folder):
+        return load_baseline(folder, scenario, per_cent)
+    per_cent = DEFAULT_TOLERANCE if per_cent is None else per_cent
+    baseline = ReplicatedBaseline.of(printable(str(folder)), load_replicates(folder), per_cent)
+    baseline.check_usable(scenario.tenants)
+    return baseline
 
 
-def conclude(result: Result, out: Path, baseline: Baseline | None, report: bool) -> None:
-    """Finish `nqlab run`: print the figures and the verdict, and exit 1 if a check failed."""
-    verdict = judge(result, baseline)
-    tables.show_results({result.scenario["stack"]: result})
+def conclude(
+    result: Result | Replicates, out: Path, baseline: Baseline | None, report: bool
+) -> None:
+    """Finish `nqlab run`: print the figures and the verdict, and exit 1 if a check was missed."""
+    if isinstance(result, Replicates):
+        verdict, written = judge_replicates(result, baseline), REPLICATES_FILE
+        show_replicates({"": result})
+    else:
+        verdict, written = judge(result, baseline), RESULT_FILE
+        tables.show_results({result.scenario["stack"]: result})
     tables.show_verdict(verdict)
-    say(f"Wrote {out / RESULT_FILE}" + (f" and {out / REPORT_FILE}" if report else ""))
+    say(f"Wrote {out / written}" + (f" and {out / REPORT_FILE}" if report else ""))
     if verdict.misses:
         raise typer.Exit(MISSED)
 
@@ -74,9 +92,14 @@ def conclude(result: Result, out: Path, baseline: Baseline | None, report: bool)
 def report(folder: Annotated[Path, typer.Argument(metavar="RESULT_DIR")]) -> None:
     """Regenerate report.html, the CSV files and junit.xml from a stored result."""
     with reporting():
-        result, timeline = load_result(folder), load_timeline(folder)
-        folder = folder if folder.is_dir() else folder.parent
-        files = derived_files(result, timeline, load_verdict(folder, result))
+        run, path = load_run(folder), folder
+        folder = path if path.is_dir() else path.parent
+        if isinstance(run, Replicates):
+            stored = folder / VERDICT_FILE
+            verdict = read_model(Verdict, stored) if stored.exists() else judge_replicates(run)
+            files = replicates_files(run, verdict)
+        else:
+            files = derived_files(run, load_timeline(path), load_verdict(folder, run))
         destination = Destination(folder, is_derived_file)
         destination.check(files)
         destination.write(files)
@@ -95,13 +118,26 @@ def compare(
     with reporting():
         if out and len(folders) > MAX_RUNS:
             raise InputError(f"--out: a page holds at most {MAX_RUNS} runs; got {len(folders)}")
-        results = {str(folder): load_result(folder) for folder in folders}
-        tables.show_comparison(results)
+        runs = {str(folder): load_run(folder) for folder in folders}
+        results = {name: run for name, run in runs.items() if isinstance(run, Result)}
+        replicated = {}
+        if len(results) < len(runs):
+            replicated = {name: as_replicates(run) for name, run in runs.items()}
+            show_replicates(replicated)
+        else:
+            tables.show_comparison(results)
         if out:
-            runs = {name: (result, load_timeline(Path(name))) for name, result in results.items()}
+            if replicated:
+                rows, html = (
+                    compared_csv(replicated),
+                    compared_page(strip_common_prefix(replicated)),
+                )
+            else:
+                timed = {name: (run, load_timeline(Path(name))) for name, run in results.items()}
+                rows, html = comparison_csv(results), compare_page(timed)
             page = out if out.suffix.lower() == ".html" else out / COMPARE_FILE
             sheet = page.with_suffix(".csv")
             destination = LooseFiles(is_comparison)
             destination.check([str(page), str(sheet)])
-            destination.write({str(sheet): comparison_csv(results), str(page): compare_page(runs)})
+            destination.write({str(sheet): rows, str(page): html})
             say(printable(f"Wrote {page} and {sheet}"))

@@ -19,16 +19,18 @@ from nqlab.cli.common import (
     Gdb,
     GdbPort,
     Kernel,
+    Seeds,
     Settings,
     reporting,
 )
 from nqlab.cli.results import BaselineFolder, Report, Tolerance, conclude, read_baseline
 from nqlab.report.perfetto import DEFAULT_COMMANDS, MAX_COMMANDS, TRACE_FILE
+from nqlab.run.replicates import run_replicates
 from nqlab.run.runner import run_scenario, tenants_job
 from nqlab.scenario import load_scenario
 from nqlab.scenario.reference import generated_files
 from nqlab.scenario.schema import json_schema
-from nqlab.simulate.runner import simulate_scenario
+from nqlab.simulate.runner import simulate_replicates, simulate_scenario
 from nqlab.vm.dry_run import dry_run_command
 from nqlab.vm.launch import Backend, Launch
 
@@ -60,6 +62,7 @@ def run(
     gdb: Gdb = False,
     gdb_port: GdbPort = GDB_PORT,
     dry_run: DryRun = False,
+    seeds: Seeds = None,
 ) -> None:
     """Run a scenario's tenants and write result.json."""
     with reporting():
@@ -67,11 +70,17 @@ def run(
         loaded.guest = loaded.guest.with_copies(copies or (), copies_out or ())
         port, traced = gdb_port if gdb else None, trace_limit if trace else 0
         launch = Launch(backend, connect, kernel, port, traced)
+        if dry_run and seeds is not None:
+            raise InputError("--dry-run: prints one command; for a replicate's, use --set seed=N")
         if dry_run:
             print(dry_run_command(loaded, tenants_job(loaded, launch=launch), launch))
             return
         out = out or Path("results", f"{Path(scenario).stem}-{loaded.stack}")
         stored = read_baseline(baseline, tolerance, loaded)
+        if seeds is not None:
+            summary = run_replicates(loaded, out, seeds, launch, report=report, baseline=stored)
+            conclude(summary, out, stored, report)
+            return
         result = run_scenario(loaded, out, launch, report=report, baseline=stored)
         if trace:
             say(f"Wrote {out / TRACE_FILE} for Perfetto, with up to {trace_limit:,} commands")
@@ -88,12 +97,17 @@ def simulate(
     baseline: BaselineFolder = None,
     tolerance: Tolerance = None,
     report: Report = True,
+    seeds: Seeds = None,
 ) -> None:
     """Run a scenario's tenants on the drive alone, with no guest."""
     with reporting():
         loaded = load_scenario(scenario, settings or ())
         out = out or Path("results", f"{Path(scenario).stem}-{loaded.stack}-simulated")
         stored = read_baseline(baseline, tolerance, loaded)
+        if seeds is not None:
+            summary = simulate_replicates(loaded, out, seeds, report=report, baseline=stored)
+            conclude(summary, out, stored, report)
+            return
         result = simulate_scenario(loaded, out, report=report, baseline=stored)
         conclude(result, out, stored, report)
 

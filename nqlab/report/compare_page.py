@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePath
+from typing import TypeVar
 
 from nqlab.analysis.differences import scenario_differences, scenario_id
 from nqlab.report import tables
@@ -26,10 +27,11 @@ MAX_RUNS = MAX_LINES
 MAX_TENANTS_CHARTED = 4
 
 
+Run = TypeVar("Run")
 Runs = Mapping[str, tuple[Result, Timeline | None]]
 
 
-def _strip_common_prefix(runs: Runs) -> Runs:
+def strip_common_prefix(runs: Mapping[str, Run]) -> dict[str, Run]:
     """Remove the leading directories that all the runs' labels share."""
     paths = [PurePath(label).parts for label in runs]
     parents = zip(*(parts[:-1] for parts in paths), strict=False)
@@ -83,7 +85,7 @@ def _charts(runs: Runs, tenants: list[str]) -> Iterator[Part]:
 
 def compare_page(runs: Runs) -> str:
     """Return the HTML that compares one to MAX_RUNS runs, keyed by their directories."""
-    runs = _strip_common_prefix(runs)
+    runs = strip_common_prefix(runs)
     results = {label: result for label, (result, _) in runs.items()}
     tenants = list(dict.fromkeys(name for result in results.values() for name in result.tenants))
     notes = [tables.differences_text(results)]

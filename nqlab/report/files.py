@@ -11,6 +11,15 @@ from nqlab.result.timeline import Timeline
 REPORT_FILE = "report.html"
 
 
+def verdict_files(result: Result, verdict: Verdict) -> dict[str, str]:
+    """Return the contents of verdict.json and junit.xml, by file name."""
+    suite = f"nqlab.{result.scenario.get('stack', 'run')}"
+    return {
+        VERDICT_FILE: verdict.model_dump_json(indent=2) + "\n",
+        JUNIT_FILE: junit_xml(verdict, suite, result.guest),
+    }
+
+
 def derived_files(
     result: Result, timeline: Timeline | None, verdict: Verdict, report: bool = True
 ) -> dict[str, str]:
@@ -25,9 +34,5 @@ def derived_files(
         "queues.csv": csv_files.queues_csv(result),
         "breakdown.csv": csv_files.breakdown_csv(result),
         "timeline.csv": csv_files.timeline_csv(timeline),
-        VERDICT_FILE: verdict.model_dump_json(indent=2) + "\n",
-        JUNIT_FILE: junit_xml(
-            verdict, f"nqlab.{result.scenario.get('stack', 'run')}", result.guest
-        ),
-    }
+    } | verdict_files(result, verdict)
     return files | {REPORT_FILE: run_page(result, timeline, verdict)} if report else files

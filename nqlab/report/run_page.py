@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from textwrap import shorten
 
 from nqlab.analysis.differences import scenario_id, scenario_keys
-from nqlab.analysis.figures import figure_text, number_text, time_text
+from nqlab.analysis.figures import number_text, time_text
 from nqlab.analysis.verdict import Verdict
 from nqlab.base.units import US
 from nqlab.report import tables
@@ -27,12 +27,12 @@ TENANTS_EXPLAINED = (
 IN_FLIGHT_EXPLAINED = "The requests in flight are those that had not completed at the end."
 
 
-def _verdict(verdict: Verdict) -> Table:
-    checks = sorted(verdict.checks, key=lambda check: check.met)
+def verdict_table(verdict: Verdict) -> Table:
+    checks = sorted(verdict.checks, key=lambda check: (check.met, check.undecided))
     rows = [
         [
-            *("met" if check.met else "MISSED", check.source, check.key),
-            *(figure_text(check.key, check.value), check.wanted, check.finding),
+            *(check.label, check.source, check.key),
+            *(check.value_text, check.wanted, check.finding),
         ]
         for check in checks
     ]
@@ -100,7 +100,7 @@ def _queues(result: Result) -> Table:
 
 
 def _parts(result: Result, timeline: Timeline | None, verdict: Verdict) -> Iterator[Part | None]:
-    yield _verdict(verdict)
+    yield verdict_table(verdict)
     yield from _tenants(result)
     yield from stage_parts(result)
     yield occupancy_chart({"": (result, timeline)})

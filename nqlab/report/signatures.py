@@ -9,7 +9,7 @@ from pathlib import Path
 from nqlab.base.destination import begins_with
 
 PAGE = r"(?s)\s*<!DOCTYPE html>.* · nqlab</title>\n<style>"
-COMPARISON_CSV = r"run,tenant,.*,latency_us\.p99\.9"
+COMPARISON_CSV = r"run,tenant,.*,latency_us\.p99\.9|run,figure,seeds,mean,low,high\n"
 
 # The files that `nqlab report` writes.
 DERIVED = {
@@ -21,11 +21,14 @@ DERIVED = {
     "verdict.json": r'\{\n  "format": 1,\n  "checks": \[',
     "junit.xml": r'(?s)<\?xml .*<testcase classname="nqlab\.[^"]*" name="the run ended"',
 }
+# What it writes for replicates, beside the page and the verdict.
+OF_REPLICATES = {"replicates.csv": r"figure,seeds,mean,low,high\n"}
 
 
 def is_derived_file(file: Path) -> bool:
-    """Return whether `file` is one of DERIVED, both by name and by content."""
-    return file.name in DERIVED and begins_with(file, DERIVED[file.name])
+    """Return whether `file` is one of DERIVED or OF_REPLICATES, both by name and by content."""
+    patterns = DERIVED | OF_REPLICATES
+    return file.name in patterns and begins_with(file, patterns[file.name])
 
 
 def is_comparison(file: Path) -> bool:

@@ -128,10 +128,11 @@ def show_results(results: Mapping[str, Result]) -> None:
 
 
 def show_verdict(verdict: Verdict) -> None:
-    """Print every [expect] check, but only the baseline checks that failed."""
+    """Print every [expect] check, but only the baseline checks that were not met."""
     if verdict.checks:
         shown = [check for check in verdict.checks if check.source == "expect" or not check.met]
-        lines = [f"{'met   ' if check.met else 'MISSED'} {check}" for check in shown]
+        width = len("undecided" if verdict.undecided else "MISSED")
+        lines = [f"{check.label:{width}} {check}" for check in shown]
         show("", *verdict.notes, *lines, f"{verdict.summary}.")
 
 
@@ -156,7 +157,7 @@ def differences_text(results: Mapping[str, Result]) -> str:
     return f"The scenarios {scenarios}. The builds {builds}."
 
 
-def _table_of(names: list[str], figures: list[str], rows: list[list[str]]) -> Table:
+def table_of(names: list[str], figures: list[str], rows: list[list[str]]) -> Table:
     table = new_table(list(map(printable, names)), figures)
     for row in rows:
         table.add_row(*map(printable, row))
@@ -167,8 +168,13 @@ def show_comparison(results: Mapping[str, Result]) -> None:
     show_results(results)
     if rows := ratio_rows(results):
         title = f"Compared with {next(iter(results))}:"
-        show("", title, _table_of(["run", "tenant"], RATIO_HEADINGS, rows))
+        show("", title, table_of(["run", "tenant"], RATIO_HEADINGS, rows))
+    show_differences(results)
+
+
+def show_differences(results: Mapping[str, Result]) -> None:
+    """Print whether the scenarios and builds differ, and the scenario keys that do."""
     if len(results) > 1:
         show("", differences_text(results))
     if keys := scenario_differences(list(results.values())):
-        show(_table_of(["key", *results], [], [[key, *values] for key, values in keys.items()]))
+        show(table_of(["key", *results], [], [[key, *values] for key, values in keys.items()]))

@@ -15,8 +15,9 @@ from nqlab.base.publish import Content
 from nqlab.guest.plan import JOB_FILE, OUTPUT, active_tenants
 from nqlab.report.files import REPORT_FILE
 from nqlab.report.perfetto import TRACE_FILE
-from nqlab.report.signatures import DERIVED
+from nqlab.report.signatures import DERIVED, OF_REPLICATES
 from nqlab.result import RESULT_FILE
+from nqlab.result.replicates import REPLICATES_FILE
 from nqlab.result.timeline import TIMELINE_FILE
 from nqlab.run.collect import COPIED, FIO_JSON, LOGS, copies_out
 from nqlab.run.signatures import HOST_FILE, is_failure_log, is_run_file
@@ -72,7 +73,7 @@ def create(out: Path) -> None:
 def _earlier_files(destination: Destination) -> list[str]:
     """Return the names of the files that an earlier run may have left."""
     from_guest = (name for name in destination.listed() if name.split("/")[0] in (COPIED, OUTPUT))
-    return [*RUN_FILES, *from_guest]
+    return [*RUN_FILES, REPLICATES_FILE, *OF_REPLICATES, *from_guest]
 
 
 def remove_logs(logs: Destination, usual: Collection[str] = LOG_FILES) -> None:

@@ -18,6 +18,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def vms_at_once(memory: int) -> int:
+    """Return how many VMs with `memory` bytes each to run: one a core, if they fit in the host."""
+    host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(1, min(cores(), host // memory))
+
+
 def run_in_parallel(
     runs: Sequence[Callable[[Watcher], Value]], jobs: int
 ) -> Generator[dict[int, Value], None, None]:

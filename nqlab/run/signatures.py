@@ -13,6 +13,7 @@ from nqlab.report.files import REPORT_FILE
 from nqlab.report.perfetto import TRACE_FILE
 from nqlab.report.signatures import is_derived_file
 from nqlab.result import RESULT_FILE
+from nqlab.result.replicates import REPLICATES_FILE
 from nqlab.result.timeline import TIMELINE_FILE
 from nqlab.run.collect import FIO_JSON, LOGS
 from nqlab.vm.machine import CONSOLE
@@ -28,6 +29,7 @@ SIGNATURES = {
 
 _UNMISTAKABLE = {
     RESULT_FILE: r'\{\s*"format": ?1,\s*"modelled": ?true,\s*"scenario":',
+    REPLICATES_FILE: r'\{\s*"format": ?1,\s*"modelled": ?true,\s*"confidence":',
     HOST_FILE: r'\{"wall_s": [0-9.]+\}\n\Z',
     TIMELINE_FILE: re.escape(SIGNATURES[TIMELINE_FILE]),
     TRACE_FILE: re.escape(SIGNATURES[TRACE_FILE]),

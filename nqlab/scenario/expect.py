@@ -80,6 +80,11 @@ def split_key(key: str) -> tuple[str, str, str]:
     return group, member, name
 
 
+def is_metric(key: str) -> bool:
+    """Return whether a dotted key names a metric that a command reported."""
+    return split_key(key)[2].startswith(METRICS)
+
+
 def _suggest_figure(group: str, member: str, name: str) -> str:
     """Return a hint that names the valid keys closest to the unknown figure `name`."""
     keys = {known: f"{group}.{member}.{known}" for known in FIGURES[group]}
@@ -121,8 +126,8 @@ def check_key(key: str, scenario: "Scenario | None" = None) -> None:
         hint = f"did you mean {by_case[0]}?" if by_case else suggest(member, scenario.tenants)
         raise ValueError(f"there is no tenant {member}{f'; {hint}' if scenario.tenants else ''}")
 
-    is_metric = group == "tenants" and name.startswith(METRICS) and name != METRICS
-    if name not in FIGURES[group] and not is_metric:
+    names_metric = group == "tenants" and name.startswith(METRICS) and name != METRICS
+    if name not in FIGURES[group] and not names_metric:
         raise ValueError(f"there is no such figure; {_suggest_figure(group, member, name)}")
 
 

@@ -11,10 +11,13 @@ from nqlab.base.units import SECOND
 from nqlab.guest.plan import active_tenants
 from nqlab.report.files import derived_files
 from nqlab.result import RESULT_FILE, BuildIdentity, Result
+from nqlab.result.replicates import Replicates
 from nqlab.result.timeline import TIMELINE_FILE, Timeline
 from nqlab.run import output_dir, time_series
 from nqlab.run.conservation import check_conservation
 from nqlab.run.measure import measure_io, require_measured_time
+from nqlab.run.parallel import cores
+from nqlab.run.replicates import collect_replicates, plan_replicates, write_summary
 from nqlab.run.samples import MeterSamples, Sample, TenantSamples, drive_path
 from nqlab.scenario import Scenario
 from nqlab.simulate.plan import plan
@@ -89,6 +92,11 @@ def simulated_files(
     return result, files
 
 
+def _warn_of_one_queue(scenario: Scenario) -> None:
+    if scenario.io.scheduler is None and len(linux_queues(scenario).irq_cpus) == 1:
+        say(f"{scenario.origin}: {ONE_QUEUE}")
+
+
 def simulate_scenario(
     scenario: Scenario,
     out: str | Path | None = None,
@@ -113,8 +121,7 @@ def simulate_scenario(
     output_dir.check(scenario, out, report)
     program = program or find_program()
     output_dir.create(out)
-    if scenario.io.scheduler is None and len(linux_queues(scenario).irq_cpus) == 1:
-        say(f"{scenario.origin}: {ONE_QUEUE}")
+    _warn_of_one_queue(scenario)
     with activity(f"Simulating {scenario.stack}", quiet=True) as progress:
 
         def watcher(now: int) -> None:
@@ -123,3 +130,26 @@ def simulate_scenario(
         result, files = simulated_files(scenario, steps, program, watcher, report, baseline)
     output_dir.write_result(out, files)
     return result
+
+
+def simulate_replicates(
+    scenario: Scenario,
+    out: str | Path,
+    seeds: int,
+    *,
+    report: bool = True,
+    baseline: Baseline | None = None,
+) -> Replicates:
+    """Do as `run_replicates` does, on the drive alone."""
+    out = Path(out)
+    plan(scenario)  # refuses a scenario that needs a guest
+    replicates = plan_replicates(scenario, seeds, out, report)
+    program = find_program()
+    _warn_of_one_queue(scenario)
+
+    def run(each: Scenario, folder: Path, watcher: Watcher) -> Result:
+        result, files = simulated_files(each, plan(each), program, watcher, report=False)
+        output_dir.write_result(folder, files)
+        return result
+
+    return write_summary(collect_replicates(replicates, run, cores()), out, report, baseline)

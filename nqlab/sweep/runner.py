@@ -2,7 +2,6 @@
 """Running the points that have no up-to-date result in a sweep's directory."""
 
 import functools
-import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
@@ -13,7 +12,7 @@ from nqlab.base.errors import InputError
 from nqlab.base.progress import activity, say
 from nqlab.build import Build
 from nqlab.run.identity import harness_digest, inputs_key, run_key
-from nqlab.run.parallel import cores, run_in_parallel
+from nqlab.run.parallel import cores, run_in_parallel, vms_at_once
 from nqlab.run.runner import prepare_run
 from nqlab.scenario import Scenario
 from nqlab.simulate.program import find_program, program_id
@@ -38,10 +37,9 @@ def _outcomes(
         except ModuleNotFoundError:
             raise InputError("--scheduler needs Dask: install nqlab[dask]") from None
         return on_cluster(scheduler, runs)
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    fit_in_memory = memory // max(scenario.machine.memory for scenario, _ in runs)
+    memory = max(scenario.machine.memory for scenario, _ in runs)
     calls = [functools.partial(run_point, *run) for run in runs]
-    return run_in_parallel(calls, jobs or max(1, min(cores(), fit_in_memory)))
+    return run_in_parallel(calls, jobs or vms_at_once(memory))
 
 
 def _complete(
