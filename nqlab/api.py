@@ -77,6 +77,7 @@ def run_sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
     simulate: bool = False,
+    seeds: int | None = None,
 ) -> SweepResult:
     """Run an experiment file, or a shipped experiment, into `out`, as `nqlab sweep` does.
 
@@ -84,5 +85,5 @@ def run_sweep(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs: must be 1 or more; got {jobs}")
-    form = Form(quick, settings, only, simulate)
+    form = Form(quick, settings, only, simulate, seeds)
     return sweep(load_experiment(experiment), Path(out), form, jobs, scheduler)

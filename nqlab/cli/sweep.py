@@ -10,11 +10,19 @@ from nqlab.analysis.verdict import MISSED
 from nqlab.base.destination import LooseFiles
 from nqlab.base.errors import InputError, NqlabError
 from nqlab.base.progress import say
-from nqlab.cli.common import Settings, reporting
+from nqlab.cli.common import Seeds, Settings, reporting
 from nqlab.report import tables
+from nqlab.report.replicates import stacked_rows
 from nqlab.sweep.experiment import load_experiment
-from nqlab.sweep.outputs import CSV_FILE, PAGE_FILE, SUMMARY_FILE, SweepResult, points_table
-from nqlab.sweep.points import Form
+from nqlab.sweep.outputs import (
+    CSV_FILE,
+    PAGE_FILE,
+    SUMMARY_FILE,
+    SweepResult,
+    points_table,
+    seeds_text,
+)
+from nqlab.sweep.points import Form, replicates_of
 from nqlab.sweep.scoreboard import load_summaries
 from nqlab.sweep.scoreboard import scoreboard as page
 from nqlab.sweep.signatures import is_scoreboard
@@ -30,7 +38,7 @@ def _show(analysis: SweepResult) -> None:
     table = tables.new_table(
         list(points.headings[: points.names]), list(points.headings[points.names :])
     )
-    for row in points.rows:
+    for row in stacked_rows(points):
         table.add_row(*row)
     tables.show(table, "")
     for extra in summary.tables:
@@ -42,7 +50,8 @@ def _show(analysis: SweepResult) -> None:
         published = f"; published: {claim.published}" if claim.published else ""
         tables.show(f"[{claim.verdict}] {claim.statement}", f"  Ours: {claim.ours}{published}")
         tables.show(*([f"  {claim.finding}"] if claim.finding else []), "")
-    tables.show(tables.modelled_text(summary.guest))
+    tables.show(*(f"undecided {p.name}: {check}" for p in summary.points for check in p.undecided))
+    tables.show(*filter(None, [seeds_text(summary)]), tables.modelled_text(summary.guest))
 
 
 @app.command()
@@ -64,15 +73,17 @@ def sweep(
     simulate: Annotated[
         bool, typer.Option("--simulate", help="Run each point on the drive alone, with no guest.")
     ] = False,
+    seeds: Seeds = None,
 ) -> None:
     """Run an experiment's matrix of scenarios, draw its figures and judge its claims."""
     with reporting():
         if jobs and scheduler:
             raise InputError("--jobs: with --scheduler, each worker's --nthreads sets this")
         loaded = load_experiment(experiment)
-        form = Form(quick, settings or (), only or (), simulate)
+        form = Form(quick, settings or (), only or (), simulate, seeds)
         if dry_run:
-            tables.show(*(point.name for point in plan(loaded, form)))
+            replicates = replicates_of(plan(loaded, form), seeds)
+            tables.show(*(point.name for replicate in replicates for point in replicate))
             return
         suffix = ("-quick" if quick else "") + ("-simulated" if simulate else "")
         out = out or Path("results", loaded.name + suffix)

@@ -43,7 +43,7 @@ CHANGES_EXPLAINED = (
 )
 
 
-def _per_cent(share: float) -> str:
+def per_cent_text(share: float) -> str:
     return f"{100 * share:,.0f}%" if share >= 0.0995 else f"{100 * share:.2g}%"
 
 
@@ -54,7 +54,8 @@ def estimate_text(found: Estimate, text: Format = number_text) -> str:
     if found.high is None:
         return text(found.mean)
     half = found.high - found.mean
-    return f"{text(found.mean)} ±{_per_cent(half / abs(found.mean)) if found.mean else f'{half:g}'}"
+    spread = per_cent_text(half / abs(found.mean)) if found.mean else number_text(half)
+    return f"{text(found.mean)} ±{spread}"
 
 
 def _cells(run: Replicates, owner: str, formats: Mapping[str, Format]) -> list[str]:
@@ -150,7 +151,7 @@ def outlines(runs: Runs) -> dict[str, Result]:
     return {label: run.outline for label, run in runs.items()}
 
 
-def _stacked(table: Table) -> list[list[str]]:
+def stacked_rows(table: Table) -> list[list[str]]:
     """Return the rows with each interval on a line below its figure, to fit 80 columns."""
     rows = []
     for row in table.rows:
@@ -166,7 +167,7 @@ def show_replicates(runs: Runs) -> None:
     for number, table in enumerate(figure_tables(runs)):
         names, figures = list(table.headings[: table.names]), list(table.headings[table.names :])
         title = [f"{table.title}:"] if number else []
-        shown = tables.table_of(names, figures, _stacked(table))
+        shown = tables.table_of(names, figures, stacked_rows(table))
         tables.show(*title, shown, *filter(None, [table.explanation]), "")
     modelled = tables.modelled_text(any(run.guest for run in runs.values()))
     tables.show(*seeds_notes(runs), INTERVALS_EXPLAINED, modelled)

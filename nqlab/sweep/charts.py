@@ -11,6 +11,7 @@ from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.experiment import Experiment, Figure
 from nqlab.sweep.formatting import fill, place_text
 from nqlab.sweep.grid import Grid, Label, join
+from nqlab.sweep.means import Mean
 from nqlab.sweep.reasons import NOT_RUN, Explainer
 from nqlab.sweep.syntax import ExpressionError
 
@@ -35,6 +36,12 @@ def _scaled(cell: Any, unit: str) -> Any:
     if cell is None or isinstance(cell, str):
         return cell
     return float(f"{cell * SCALES.get(unit, (unit, 1))[1]:.6g}")
+
+
+def _error_bars(key: str, cells: Sequence[Any], unit: str) -> dict[str, Any]:
+    """Return a trace's entry `key` with the intervals of the cells, if any has one."""
+    halves = [_scaled(c.high - c, unit) if isinstance(c, Mean) else None for c in cells]
+    return {key: {"type": "data", "array": halves, "thickness": 1}} if any(halves) else {}
 
 
 def _axis(title: str, unit: str, is_log: bool, values: list[Any]) -> dict[str, Any]:
@@ -63,11 +70,14 @@ def _traces(
     name, colour, number = style
 
     def trace_of(places: Sequence[Place]) -> dict[str, Any]:
+        x, y = ([data.cells[place][number] for place in places] for number in (0, 1))
         return {
             "name": name,
             "legendgroup": name,
-            "x": [_scaled(data.cells[place][0], figure.x_unit) for place in places],
-            "y": [_scaled(data.cells[place][1], figure.unit) for place in places],
+            "x": [_scaled(cell, figure.x_unit) for cell in x],
+            "y": [_scaled(cell, figure.unit) for cell in y],
+            **_error_bars("error_x", x, figure.x_unit),
+            **_error_bars("error_y", y, figure.unit),
         }
 
     if figure.kind == "bar":
@@ -81,7 +91,10 @@ def _traces(
         return
     yield trace | {"mode": "markers", "hovertext": [place_text(data.axes, p) for p in places]}
     if best := sorted(front.intersection(places), key=data.cells.__getitem__):
-        yield trace | trace_of(best) | {"mode": "lines", "showlegend": False, "hoverinfo": "skip"}
+        front_line = {
+            k: v for k, v in (trace | trace_of(best)).items() if not k.startswith("error")
+        }
+        yield front_line | {"mode": "lines", "showlegend": False, "hoverinfo": "skip"}
 
 
 def _layout(figure: Figure, x_title: str, traces: list[dict[str, Any]]) -> dict[str, Any]:

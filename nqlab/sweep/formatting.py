@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable, Mapping
 
 from nqlab.analysis.differences import change_text
+from nqlab.report.replicates import per_cent_text
 from nqlab.report.tables import latency_text, throughput_text
 from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.grid import Cell, Grid, Label
+from nqlab.sweep.means import Mean
 
 UNKNOWN = "-"
 
@@ -19,8 +21,18 @@ def _number_text(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def _mean_text(mean: Mean, unit: str) -> str:
+    """Format a mean with its interval: ± a percentage for a time or a rate, or else both ends."""
+    text, low, high = (cell_text(value, unit) for value in (float(mean), mean.low, mean.high))
+    if mean and unit in ("us", "µs", "μs", "B/s"):
+        return f"{text} ±{per_cent_text((mean.high - mean) / abs(mean))}"
+    return f"{text} ({low} to {high})"
+
+
 def cell_text(cell: Cell, unit: str = "") -> str:
     """Format a cell in `unit`. Booleans become "yes" or "no", and an unknown value "-"."""
+    if isinstance(cell, Mean):
+        return _mean_text(cell, unit)
     if cell is None or isinstance(cell, bool | str):
         return {None: UNKNOWN, True: "yes", False: "no"}.get(cell, str(cell))  # type: ignore[arg-type]
     match unit:

@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from nqlab.report.csv_files import csv_text
 from nqlab.report.notes import below_the_mean
 from nqlab.report.page import Chart, Part, Table, notice_for, page
+from nqlab.result.replicates import CONFIDENCE
 from nqlab.scenario.expect import leaves
 from nqlab.sweep.charts import charts
 from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.experiment import Experiment
 from nqlab.sweep.formatting import cell_text, point_text
 from nqlab.sweep.grid import Cell
+from nqlab.sweep.means import merged_record, with_intervals
 from nqlab.sweep.points import Form, Point
 from nqlab.sweep.readings import Reading, Readings
 from nqlab.sweep.reasons import Explainer
+from nqlab.sweep.replicated import ReplicatedEvaluator, ReplicatedExplainer
 from nqlab.sweep.summary import ClaimResult, PointResult, Summary, errors_at_key, summarise
 
 SUMMARY_FILE, CSV_FILE, PAGE_FILE = "summary.json", "points.csv", "report.html"
@@ -66,16 +69,27 @@ def analyse(
     points: Sequence[Point],
     readings: dict[str, Reading] | None,
     errors: Mapping[str, str],
+    others: Sequence[dict[str, Reading]] = (),
 ) -> SweepResult:
     """Evaluate the experiment's values, claims, tables and figures over the points' results.
 
     `readings` and `errors` are keyed by point name. Pass None for `readings` to check every
-    expression before any point has run.
+    expression before any point has run. `others` has the readings of each further replicate.
     """
-    evaluate = Evaluator(Readings(points, readings), experiment.labels(), experiment.values)
+    evaluators = [
+        Evaluator(Readings(points, each), experiment.labels(), experiment.values)
+        for each in (readings, *others)
+    ]
     readings = readings or {}
-    summary = summarise(experiment, form, points, readings, errors, evaluate)
-    drawn, explain = [], Explainer(evaluate, points, readings, errors)
+    replicates = [readings, *others]
+    explainers = [
+        Explainer(evaluator, points, each, errors)
+        for evaluator, each in zip(evaluators, replicates, strict=True)
+    ]
+    evaluate = ReplicatedEvaluator(evaluators) if others else evaluators[0]
+    explain = ReplicatedExplainer(explainers) if others else explainers[0]
+    summary = summarise(experiment, form, points, readings, errors, evaluate, explain, others)
+    drawn = []
     for number, figure in enumerate(experiment.figures):
         with errors_at_key(experiment, f"figures.{number}"):
             drawn += charts(experiment, figure, evaluate, explain)
@@ -85,15 +99,15 @@ def analyse(
     records: list[Record] = [
         {**point.labels, "point.status": _status(point)}
         | {n: grid.cells.get(tuple(map(point.labels.get, grid.axes))) for n, grid in grids.items()}  # type: ignore[arg-type]
-        | (_measured(readings[point.name]) if point.name in readings else {})
+        | merged_record([_measured(each[point.name]) for each in replicates if point.name in each])
         for point in summary.points
     ]
-    return SweepResult(summary, drawn, records)
+    return SweepResult(summary, drawn, with_intervals(records))
 
 
 def _verdict(claim: ClaimResult) -> str:
-    """Return a claim's verdict, with the reason if it was not measured."""
-    return claim.finding.replace("Not", "not", 1) if claim.holds is None else claim.verdict
+    """Return a claim's verdict, with the reason if it is undecided or was not measured."""
+    return claim.finding[:1].lower() + claim.finding[1:] if claim.holds is None else claim.verdict
 
 
 def _claims(summary: Summary) -> Iterator[Table]:
@@ -145,12 +159,24 @@ def points_table(analysis: SweepResult, narrow: bool = False) -> Table:
     )
 
 
+def seeds_text(summary: Summary) -> str:
+    """Return the sentences that explain a sweep's intervals, or "" if it has no replicates."""
+    if summary.seeds == 1:
+        return ""
+    return (
+        f"Each point ran with {summary.seeds:,} seeds. A figure is a mean, and its ±, range or "
+        f"error bar is the {CONFIDENCE:.0%} confidence interval."
+    )
+
+
 def _page(experiment: Experiment, analysis: SweepResult) -> str:
     summary = analysis.summary
     parts: list[Part] = []
     if trouble := [[p.name, t] for p in summary.points for t in (p.error, *p.misses) if t]:
         every = frozenset(range(len(trouble)))
         parts.append(Table("Points that failed or missed", "", ["point", "why"], trouble, 2, every))
+    if unsettled := [[p.name, check] for p in summary.points for check in p.undecided]:
+        parts.append(Table("Undecided bounds", "", ["point", "bound"], unsettled, names=2))
     parts += _claims(summary)
     for table in summary.tables:
         headings = [table.row_title, *table.columns]
@@ -164,6 +190,7 @@ def _page(experiment: Experiment, analysis: SweepResult) -> str:
     if not summary.whole:
         made += ". This is not the experiment's full form, so the verdicts may differ from its."
     introduction = [summary.description, summary.paper and f"After {summary.paper}.", made]
+    introduction.append(seeds_text(summary))
     options = shlex.join(shlex.split(summary.command)[3:])
     title = f"{summary.title} ({options})" if options else summary.title
     return page(title, parts, list(filter(None, introduction)), notice_for(summary.guest))

@@ -13,6 +13,8 @@ from typing import Any
 
 from nqlab.base.errors import InputError
 from nqlab.base.hashing import digest_of
+from nqlab.result.replicates import MAX_SEEDS
+from nqlab.run.replicates import with_seeds
 from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.fallback import require_stack
 from nqlab.scenario.load import anchor_paths, assign, find, shipped
@@ -22,6 +24,8 @@ from nqlab.sweep.grid import Label, as_label
 
 MAX_POINTS = 2000
 MAX_SIMULATED_POINTS = 20_000
+MAX_RUNS = 20_000
+"""The most points times seeds."""
 MAX_COMBINATIONS = 100_000
 """The maximum size of the matrix before `only` and `skip` filter it."""
 
@@ -30,12 +34,13 @@ Assignment = tuple[tuple[str, ...], Any]
 
 @dataclass(frozen=True)
 class Form:
-    """The command-line options that change an experiment: --quick, --set, --only, --simulate."""
+    """The command-line options that change an experiment, such as --quick and --set."""
 
     quick: bool = False
     settings: Sequence[str] = ()
     only: Sequence[str] = ()
     simulate: bool = False
+    seeds: int | None = None
 
     def command(self, experiment: Experiment) -> str:
         """Return the `nqlab sweep` command line that runs `experiment` in this form."""
@@ -43,6 +48,7 @@ class Form:
         words = ["nqlab", "sweep", experiment.name if is_shipped else experiment.file.name]
         words += ["--quick"] if self.quick else []
         words += ["--simulate"] if self.simulate else []
+        words += ["--seeds", str(self.seeds)] if self.seeds else []
         words += [word for setting in self.settings for word in ("--set", setting)]
         words += [word for choice in self.only for word in ("--only", choice)]
         return shlex.join(words)
@@ -57,10 +63,12 @@ class Point:
 
     labels: dict[str, Label]
     scenario: Scenario
+    replicate: int = 0
+    """Counted from 0. The first has the name that the point has without --seeds."""
 
     @property
     def name(self) -> str:
-        return _name(self.labels)
+        return _name(self.labels) + (f",seed={self.scenario.seed}" if self.replicate else "")
 
     @property
     def folder(self) -> str:
@@ -256,3 +264,18 @@ def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
         require_stack(scenario)
         points.append(Point(labels, scenario))
     return points
+
+
+def replicates_of(points: Sequence[Point], seeds: int | None) -> list[Sequence[Point]]:
+    """Return all the points once for each seed, starting with the points as they are."""
+    if seeds is None:
+        return [points]
+    if seeds <= MAX_SEEDS and (runs := len(points) * seeds) > MAX_RUNS:
+        raise InputError(
+            f"--seeds: {len(points):,} points would take {runs:,} runs; the limit is {MAX_RUNS:,}"
+        )
+    scenarios = [with_seeds(point.scenario, seeds) for point in points]
+    return [
+        [Point(point.labels, own[n], n) for point, own in zip(points, scenarios, strict=True)]
+        for n in range(seeds)
+    ]

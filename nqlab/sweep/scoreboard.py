@@ -9,7 +9,7 @@ from pathlib import Path
 from nqlab.base.errors import InputError
 from nqlab.base.text import printable
 from nqlab.result import read_model
-from nqlab.sweep.outputs import SUMMARY_FILE
+from nqlab.sweep.outputs import SUMMARY_FILE, seeds_text
 from nqlab.sweep.summary import Summary, TableResult
 
 INTRODUCTION = """# Scoreboard
@@ -44,18 +44,21 @@ def _table(headings: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
 def load_summaries(folder: Path) -> list[Summary]:
     """Load one summary per experiment from `folder` and its immediate subdirectories.
 
-    If an experiment has several summaries, that of its full form is preferred.
+    If an experiment has several summaries, that of its full form is preferred, and then that
+    with the most seeds.
     """
     files = sorted([*folder.glob(SUMMARY_FILE), *folder.glob(f"*/{SUMMARY_FILE}")])
     if not files:
         raise InputError(f"{folder}: found no {SUMMARY_FILE} in it or its immediate subdirectories")
-    summaries = sorted((read_model(Summary, file) for file in files), key=lambda s: s.whole)
+    summaries = sorted(
+        (read_model(Summary, file) for file in files), key=lambda s: (s.whole, s.seeds)
+    )
     chosen = {summary.experiment: summary for summary in summaries}
     return sorted(chosen.values(), key=lambda s: (not s.paper, s.paper, s.experiment))
 
 
 def _overview(summaries: Sequence[Summary]) -> str:
-    verdicts = "reproduced", "not reproduced", "holds", "does not hold", "not measured"
+    verdicts = "reproduced", "not reproduced", "holds", "does not hold", "undecided", "not measured"
     counts = [Counter(claim.verdict for claim in summary.claims) for summary in summaries]
     total = sum(counts, Counter[str]())
     shown = [verdict for verdict in verdicts if total[verdict]]
@@ -73,6 +76,8 @@ def _section(summary: Summary) -> Iterator[str]:
     yield printable(f"    {' '.join(summary.command.splitlines())}\n")
     if summary.description:
         yield f"{escaped(summary.description)}\n"
+    if explained := seeds_text(summary):
+        yield f"{explained}\n"
     if failed := sum(1 for point in summary.points if point.error):
         yield f"**{failed} of its {len(summary.points)} points failed.**\n"
     if summary.claims:

@@ -7,7 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from nqlab.analysis.verdict import judge
+from nqlab.analysis import replicates
+from nqlab.analysis.intervals import Decision, all_met
+from nqlab.analysis.replicated_verdict import judge_replicates
+from nqlab.analysis.verdict import Verdict, judge
 from nqlab.base.errors import InputError
 from nqlab.result import BuildIdentity
 from nqlab.sweep.evaluate import Evaluator
@@ -15,9 +18,11 @@ from nqlab.sweep.experiment import Claim, Column, Experiment, RowTable
 from nqlab.sweep.formatting import UNKNOWN, cell_text, fill, grid_text, place_text
 from nqlab.sweep.grid import Cell, Grid, Label
 from nqlab.sweep.kinds import Kind
+from nqlab.sweep.means import Mean, Undecided
 from nqlab.sweep.points import Form, Point
 from nqlab.sweep.readings import Reading
 from nqlab.sweep.reasons import NOT_RUN, Explainer
+from nqlab.sweep.replicated import as_decision
 from nqlab.sweep.syntax import ExpressionError
 
 
@@ -32,12 +37,19 @@ class ClaimResult(BaseModel):
     """The unrounded cells of `ours`, by their labels."""
     rule: str
     holds: bool | None
-    """None if a figure that the rule needs is missing."""
+    """None if a figure that the rule needs is missing, or if it is undecided."""
     finding: str
     """Why the rule does not hold or could not be judged, and then the claim's note."""
+    intervals: dict[str, tuple[float, float]] = Field({}, exclude_if=lambda given: not given)
+    """The confidence interval of each of `values` that differs between replicates."""
+    undecided: bool = Field(False, exclude_if=lambda undecided: not undecided)
+    more_seeds: int | None = Field(None, exclude_if=lambda more: more is None)
+    """About how many more seeds would settle an undecided claim, if an allowed number would."""
 
     @property
     def verdict(self) -> str:
+        if self.undecided:
+            return "undecided"
         if self.holds is None:
             return "not measured"
         if self.published:
@@ -64,6 +76,8 @@ class PointResult(BaseModel):
     error: str | None
     misses: list[str]
     """The bounds in the scenario's [expect] that the result missed."""
+    undecided: list[str] = Field([], exclude_if=lambda undecided: not undecided)
+    """Those that its replicates left undecided."""
 
 
 class Summary(BaseModel):
@@ -75,9 +89,11 @@ class Summary(BaseModel):
     description: str
     command: str
     whole: bool
-    """Whether the experiment ran in its full form, with none of the options of `Form`."""
+    """Whether the experiment ran in its full form, with no option of `Form` but `seeds`."""
     guest: bool = Field(True, exclude_if=lambda guest: guest)
     """False if the points were simulated. The file of any other sweep leaves this key out."""
+    seeds: int = Field(1, exclude_if=lambda seeds: seeds == 1)
+    """The number of replicates of each point."""
     builds: list[BuildIdentity]
     claims: list[ClaimResult]
     tables: list[TableResult]
@@ -93,31 +109,39 @@ def errors_at_key(experiment: Experiment, key: str) -> Iterator[None]:
         raise InputError(f"{experiment.file}: {key}: {problem}") from None
 
 
-def _holds(rule: Grid) -> bool | None:
-    """Return whether the rule is true in every cell, or None if it has none or one is unknown."""
+def _decision(rule: Grid) -> Decision | None:
+    """Decide whether the rule is true in every cell. None means no cells, or an unknown one."""
     cells = list(rule.cells.values())
-    if Kind.TRUTH not in rule.kind or not all(isinstance(cell, bool | None) for cell in cells):
+    are_truths = all(isinstance(cell, bool | Undecided | None) for cell in cells)
+    if Kind.TRUTH not in rule.kind or not are_truths:
         raise ExpressionError("a rule must be a comparison, such as ours >= 2")
-    return None if not cells or None in cells else all(cells)
+    return None if not cells or None in cells else all_met(map(as_decision, cells))
 
 
-def _claim(claim: Claim, evaluate: Evaluator, explain: Explainer) -> ClaimResult:
+def _claim(claim: Claim, evaluate: Evaluator, explain: Explainer, seeds: int) -> ClaimResult:
     """Evaluate a claim's figure, `ours`, and its rule. Show its finding only if the rule fails."""
     ours = evaluate(claim.ours)
-    holds = _holds(evaluate(claim.rule, ours=ours))
+    decision = _decision(evaluate(claim.rule, ours=ours))
+    holds = decision.met if decision else None
     finding, note = (fill(text, evaluate, ours=ours) for text in (claim.finding, claim.note))
-    if holds is None:
+    if not decision:
         finding = f"Not measured: {explain.why(claim.rule, ours=claim.ours) or NOT_RUN}."
+    elif holds is None:
+        finding = f"Undecided: {decision.advice(seeds)}."
+    values = {place_text(ours.axes, place): cell for place, cell in ours.cells.items()}
     return ClaimResult(
         statement=" ".join(claim.statement.split()),
         source=claim.source,
         published=claim.published,
         expression=" ".join(claim.ours.split()),
         ours=grid_text(ours, claim.unit),
-        values={place_text(ours.axes, place): cell for place, cell in ours.cells.items()},
+        values=values,
         rule=" ".join(claim.rule.split()),
         holds=holds,
         finding=f"{'' if holds else finding} {note}".strip(),
+        intervals={at: (c.low, c.high) for at, c in values.items() if isinstance(c, Mean)},
+        undecided=bool(decision) and holds is None,
+        more_seeds=decision.more_seeds(seeds) if decision else None,
     )
 
 
@@ -165,6 +189,14 @@ def _table(table: RowTable, evaluate: Evaluator, explain: Explainer) -> TableRes
     )
 
 
+def _verdict(readings: Sequence[Reading]) -> Verdict:
+    """Judge a point by its scenario's [expect], given the reading of each replicate."""
+    results = [reading.result for reading in readings]
+    if len(results) > 1 and results[0].scenario.get("expect"):
+        return judge_replicates(replicates.summarise(results))
+    return judge(results[0])
+
+
 def summarise(
     experiment: Experiment,
     form: Form,
@@ -172,20 +204,25 @@ def summarise(
     readings: Mapping[str, Reading],
     errors: Mapping[str, str],
     evaluate: Evaluator,
+    explain: Explainer | None = None,
+    others: Sequence[Mapping[str, Reading]] = (),
 ) -> Summary:
-    """Evaluate the experiment's values, claims and tables, and record each point's status."""
+    """Evaluate the experiment's values, claims and tables, and record each point's status.
+
+    `others` has the readings of each replicate after the first.
+    """
     for name in experiment.values:
         with errors_at_key(experiment, f"values.{name}"):
             evaluate(name)
     claims, tables = [], []
-    explain = Explainer(evaluate, points, readings, errors)
+    explain = explain or Explainer(evaluate, points, readings, errors)
     for number, claim in enumerate(experiment.claims):
         with errors_at_key(experiment, f"claims.{number}"):
-            claims.append(_claim(claim, evaluate, explain))
+            claims.append(_claim(claim, evaluate, explain, 1 + len(others)))
     for number, table in enumerate(experiment.tables):
         with errors_at_key(experiment, f"tables.{number}"):
             tables.append(_table(table, evaluate, explain))
-    misses = {name: judge(reading.result).misses for name, reading in readings.items()}
+    verdicts = {name: _verdict([each[name] for each in (readings, *others)]) for name in readings}
     builds = {repr(reading.result.build): reading.result.build for reading in readings.values()}
     return Summary(
         experiment=experiment.name,
@@ -195,6 +232,7 @@ def summarise(
         command=form.command(experiment),
         whole=not (form.quick or form.settings or form.only or form.simulate),
         guest=not form.simulate,
+        seeds=1 + len(others),
         builds=list(builds.values()),
         claims=claims,
         tables=tables,
@@ -204,7 +242,8 @@ def summarise(
                 labels=point.labels,
                 folder=point.folder,
                 error=errors.get(point.name),
-                misses=list(map(str, misses.get(point.name, ()))),
+                misses=list(map(str, verdicts.get(point.name, Verdict()).misses)),
+                undecided=list(map(str, verdicts.get(point.name, Verdict()).undecided)),
             )
             for point in points
         ],

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The top level of a sweep: plan the points, run them and write the outputs."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nqlab.base.destination import Destination
@@ -15,7 +16,7 @@ from nqlab.sweep.outputs import (
     analyse,
     output_files,
 )
-from nqlab.sweep.points import FULL, Form, Point, expand
+from nqlab.sweep.points import FULL, Form, Point, expand, replicates_of
 from nqlab.sweep.readings import Reading
 from nqlab.sweep.runner import run_points, simulate_points
 from nqlab.sweep.signatures import is_sweep_output
@@ -35,6 +36,17 @@ def plan(experiment: Experiment, form: Form = FULL) -> list[Point]:
     return points
 
 
+def _errors_by_point(
+    replicates: Sequence[Sequence[Point]], failures: Mapping[str, str]
+) -> dict[str, str]:
+    """Return the error of each point's first failed replicate, given the errors of the runs."""
+    errors: dict[str, str] = {}
+    for runs in zip(*replicates, strict=True):
+        if failed := next((run for run in runs if run.name in failures), None):
+            errors[runs[0].name] = f"with seed {failed.scenario.seed}: {failures[failed.name]}"
+    return errors
+
+
 def sweep(
     experiment: Experiment,
     out: Path,
@@ -49,14 +61,24 @@ def sweep(
     if form.simulate and scheduler:
         raise InputError("--scheduler: points are simulated on this machine; leave it out")
     points = plan(experiment, form)
+    replicates = replicates_of(points, form.seeds)
+    runs = [run for replicate in replicates for run in replicate]
     destination = Destination(out, is_sweep_output)
     destination.check([CSV_FILE, PAGE_FILE, SUMMARY_FILE])
     with open_store(out, experiment.name) as store:
         if form.simulate:
-            errors = simulate_points(points, store, jobs)
+            failures = simulate_points(runs, store, jobs)
         else:
-            errors = run_points(points, store, jobs, scheduler)
-        readings = {p.name: Reading(store.folder(p.folder)) for p in points if p.name not in errors}
-        analysis = analyse(experiment, form, points, readings, errors)
+            failures = run_points(runs, store, jobs, scheduler)
+        errors = _errors_by_point(replicates, failures) if form.seeds else failures
+        readings, *others = (
+            {
+                point.name: Reading(store.folder(run.folder))
+                for point, run in zip(points, replicate, strict=True)
+                if point.name not in errors
+            }
+            for replicate in replicates
+        )
+        analysis = analyse(experiment, form, points, readings, errors, others)
         destination.deliver(output_files(experiment, analysis))
     return analysis
