@@ -23,12 +23,10 @@ from nqlab.base.errors import InputError
 from nqlab.base.progress import say
 from nqlab.base.text import printable
 from nqlab.cli.common import reporting
-from nqlab.report import tables
+from nqlab.report import replicates, replicates_page, tables
 from nqlab.report.compare_page import COMPARE_FILE, MAX_RUNS, compare_page, strip_common_prefix
 from nqlab.report.csv_files import comparison_csv
 from nqlab.report.files import REPORT_FILE, derived_files
-from nqlab.report.replicates import compared_csv, show_replicates
-from nqlab.report.replicates_page import compared_page, replicates_files
 from nqlab.report.signatures import is_comparison, is_derived_file
 from nqlab.result import RESULT_FILE, Result, read_model
 from nqlab.result.replicates import REPLICATES_FILE, Replicates, is_replicated, load_replicates
@@ -72,18 +70,24 @@ def read_baseline(
     return baseline
 
 
-def conclude(
-    result: Result | Replicates, out: Path, baseline: Baseline | None, report: bool
-) -> None:
-    """Finish `nqlab run`: print the figures and the verdict, and exit 1 if a check was missed."""
-    if isinstance(result, Replicates):
-        verdict, written = judge_replicates(result, baseline), REPLICATES_FILE
-        show_replicates({"": result})
-    else:
-        verdict, written = judge(result, baseline), RESULT_FILE
-        tables.show_results({result.scenario["stack"]: result})
+def conclude(result: Result, out: Path, baseline: Baseline | None, report: bool) -> None:
+    """Finish `nqlab run`: print the figures and the verdict, and exit 1 if a check failed."""
+    verdict = judge(result, baseline)
+    tables.show_results({result.scenario["stack"]: result})
     tables.show_verdict(verdict)
-    say(f"Wrote {out / written}" + (f" and {out / REPORT_FILE}" if report else ""))
+    say(f"Wrote {out / RESULT_FILE}" + (f" and {out / REPORT_FILE}" if report else ""))
+    if verdict.misses:
+        raise typer.Exit(MISSED)
+
+
+def conclude_replicates(
+    run: Replicates, out: Path, baseline: Baseline | None, report: bool
+) -> None:
+    """Do as `conclude` does, for replicates. An undecided check is not a failure."""
+    verdict = judge_replicates(run, baseline)
+    replicates.show_replicates({"": run})
+    tables.show_verdict(verdict)
+    say(f"Wrote {out / REPLICATES_FILE}" + (f" and {out / REPORT_FILE}" if report else ""))
     if verdict.misses:
         raise typer.Exit(MISSED)
 
@@ -97,7 +101,7 @@ def report(folder: Annotated[Path, typer.Argument(metavar="RESULT_DIR")]) -> Non
         if isinstance(run, Replicates):
             stored = folder / VERDICT_FILE
             verdict = read_model(Verdict, stored) if stored.exists() else judge_replicates(run)
-            files = replicates_files(run, verdict)
+            files = replicates_page.replicates_files(run, verdict)
         else:
             files = derived_files(run, load_timeline(path), load_verdict(folder, run))
         destination = Destination(folder, is_derived_file)
@@ -123,15 +127,13 @@ def compare(
         replicated = {}
         if len(results) < len(runs):
             replicated = {name: as_replicates(run) for name, run in runs.items()}
-            show_replicates(replicated)
+            replicates.show_replicates(replicated)
         else:
             tables.show_comparison(results)
         if out:
             if replicated:
-                rows, html = (
-                    compared_csv(replicated),
-                    compared_page(strip_common_prefix(replicated)),
-                )
+                rows = replicates.compared_csv(replicated)
+                html = replicates_page.compared_page(strip_common_prefix(replicated))
             else:
                 timed = {name: (run, load_timeline(Path(name))) for name, run in results.items()}
                 rows, html = comparison_csv(results), compare_page(timed)

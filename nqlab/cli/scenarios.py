@@ -23,7 +23,14 @@ from nqlab.cli.common import (
     Settings,
     reporting,
 )
-from nqlab.cli.results import BaselineFolder, Report, Tolerance, conclude, read_baseline
+from nqlab.cli.results import (
+    BaselineFolder,
+    Report,
+    Tolerance,
+    conclude,
+    conclude_replicates,
+    read_baseline,
+)
 from nqlab.report.perfetto import DEFAULT_COMMANDS, MAX_COMMANDS, TRACE_FILE
 from nqlab.run.replicates import run_replicates
 from nqlab.run.runner import run_scenario, tenants_job
@@ -79,7 +86,7 @@ def run(
         stored = read_baseline(baseline, tolerance, loaded)
         if seeds is not None:
             summary = run_replicates(loaded, out, seeds, launch, report=report, baseline=stored)
-            conclude(summary, out, stored, report)
+            conclude_replicates(summary, out, stored, report)
             return
         result = run_scenario(loaded, out, launch, report=report, baseline=stored)
         if trace:
@@ -106,7 +113,7 @@ def simulate(
         stored = read_baseline(baseline, tolerance, loaded)
         if seeds is not None:
             summary = simulate_replicates(loaded, out, seeds, report=report, baseline=stored)
-            conclude(summary, out, stored, report)
+            conclude_replicates(summary, out, stored, report)
             return
         result = simulate_scenario(loaded, out, report=report, baseline=stored)
         conclude(result, out, stored, report)
