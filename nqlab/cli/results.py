@@ -27,6 +27,7 @@ from nqlab.report import replicates, replicates_page, tables
 from nqlab.report.compare_page import COMPARE_FILE, MAX_RUNS, compare_page, strip_common_prefix
 from nqlab.report.csv_files import comparison_csv
 from nqlab.report.files import REPORT_FILE, derived_files
+from nqlab.report.notes import trust_warnings
 from nqlab.report.signatures import is_comparison, is_derived_file
 from nqlab.result import RESULT_FILE, Result, read_model
 from nqlab.result.replicates import REPLICATES_FILE, Replicates, is_replicated, load_replicates
@@ -75,6 +76,8 @@ def conclude(result: Result, out: Path, baseline: Baseline | None, report: bool)
     verdict = judge(result, baseline)
     tables.show_results({result.scenario["stack"]: result})
     tables.show_verdict(verdict)
+    for warning in trust_warnings(result, load_timeline(out)):
+        say(printable(warning))
     say(f"Wrote {out / RESULT_FILE}" + (f" and {out / REPORT_FILE}" if report else ""))
     if verdict.misses:
         raise typer.Exit(MISSED)

@@ -10,7 +10,7 @@ from nqlab.analysis.verdict import Verdict
 from nqlab.base.units import US
 from nqlab.report import tables
 from nqlab.report.drives import drives_table, garbage_collection
-from nqlab.report.notes import first_few, tenant_notes
+from nqlab.report.notes import first_few, tenant_notes, trust_warnings
 from nqlab.report.occupancy import occupancy_chart
 from nqlab.report.operations import operations_table
 from nqlab.report.page import Part, Table, notice_for, page
@@ -121,6 +121,7 @@ def _introduction(result: Result, timeline: Timeline | None) -> Iterator[str]:
     if result.power_cut:
         yield "The scenario's power cut ended this run, and what had been measured went with it."
         return
+    yield from trust_warnings(result, timeline)
     traffic = [kind for kind in traffic_by_queue(result).values() if kind is not Traffic.NONE]
     at_least = "at least " if Traffic.UNKNOWN in traffic else ""
     sentences = []
