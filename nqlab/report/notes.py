@@ -106,7 +106,8 @@ def _not_steady(result: Result, timeline: Timeline | None) -> Iterator[str]:
         if fewest >= 1:
             cycle_s = max((result.measured_s or 0) / fewest, stall_us * US / SECOND)
             count = f"about {math.floor(10 * fewest) / 10:g}"
-            advice = _longer_duration(trust.BURSTS_NEEDED * cycle_s)
+            # One more, since the window may begin and end within a burst.
+            advice = _longer_duration((trust.BURSTS_NEEDED + 1) * cycle_s)
         yield (
             f"Warning: not steady. Garbage collection on {names} comes in bursts, and a writer "
             f"waited {time_text(stall_us)}. An average needs {trust.BURSTS_NEEDED} bursts, and "

@@ -119,7 +119,7 @@ def test_too_few_bursts():
     assert warning(collecting(2)) == (
         "Warning: not steady. Garbage collection on drive 0 comes in bursts, and a writer waited "
         "400 ms. An average needs 10 bursts, and the measured time holds about 2. That takes a "
-        "duration of about 5s."
+        "duration of about 5.5s."
     )
     assert "holds less than one. Use a much longer duration." in warning(collecting(0))
 
