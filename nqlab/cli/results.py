@@ -29,8 +29,14 @@ from nqlab.report.csv_files import comparison_csv
 from nqlab.report.files import REPORT_FILE, derived_files
 from nqlab.report.notes import trust_warnings
 from nqlab.report.signatures import is_comparison, is_derived_file
-from nqlab.result import RESULT_FILE, Result, read_model
-from nqlab.result.replicates import REPLICATES_FILE, Replicates, is_replicated, load_replicates
+from nqlab.result import RESULT_FILE, Result, load_result, read_model
+from nqlab.result.replicates import (
+    REPLICATES_FILE,
+    Replicates,
+    is_replicated,
+    load_replicates,
+    replicate_folder,
+)
 from nqlab.result.timeline import load_timeline
 from nqlab.scenario import Scenario
 
@@ -71,13 +77,17 @@ def read_baseline(
     return baseline
 
 
+def _warn(result: Result, folder: Path) -> None:
+    for warning in trust_warnings(result, load_timeline(folder)):
+        say(printable(warning))
+
+
 def conclude(result: Result, out: Path, baseline: Baseline | None, report: bool) -> None:
     """Finish `nqlab run`: print the figures and the verdict, and exit 1 if a check failed."""
     verdict = judge(result, baseline)
     tables.show_results({result.scenario["stack"]: result})
     tables.show_verdict(verdict)
-    for warning in trust_warnings(result, load_timeline(out)):
-        say(printable(warning))
+    _warn(result, out)
     say(f"Wrote {out / RESULT_FILE}" + (f" and {out / REPORT_FILE}" if report else ""))
     if verdict.misses:
         raise typer.Exit(MISSED)
@@ -90,6 +100,8 @@ def conclude_replicates(
     verdict = judge_replicates(run, baseline)
     replicates.show_replicates({"": run})
     tables.show_verdict(verdict)
+    first = out / replicate_folder(run.seeds[0])
+    _warn(load_result(first), first)
     say(f"Wrote {out / REPLICATES_FILE}" + (f" and {out / REPORT_FILE}" if report else ""))
     if verdict.misses:
         raise typer.Exit(MISSED)

@@ -44,6 +44,7 @@ def test_each_replicate_is_an_ordinary_run(nqlab, tmp_path):
     summary = load_replicates("many")
     assert (summary.seeds, summary.figures[MEAN].values) == ([5, 6, 7], [13, 14, 15])
     assert "14.0 µs" in shown and "±18%" in shown
+    assert shown.count("Warning: too few requests") == 1
 
 
 @pytest.mark.parametrize(
