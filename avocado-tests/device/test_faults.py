@@ -136,9 +136,10 @@ class Faults(LabTest):
         synced.write_text(f"{hashlib.md5().hexdigest()}  /dev/null\n")
         copies = [Copy.parse(f"{synced}:/root/")]
 
+        volatile = "device.profile=pm1735-datasheet"
         for cut in range(20):
             fault = f"faults=[{{kind='power-cut', at='{1_010_000 + 331 * cut}us'}}]"
-            scenario = load_scenario(None, [disk, fault, f"seed={cut}"])
+            scenario = load_scenario(None, [disk, fault, f"seed={cut}", volatile])
             done = capture(scenario, ["bash", "-ec", WRITER, "bash", str(cut)], copies)
             self.assertEqual((done.status, done.stderr), (137, ""), done.stdout)
             announced = re.findall(r"^\w{32}  \d+/\d+\n", done.stdout, re.M)
