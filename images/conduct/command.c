@@ -99,7 +99,7 @@ void command_spawn(struct tenant *t, const sigset_t *blocked)
 	if (mkdir(path, 0755) && errno != EEXIST)
 		err(1, "%s", path);
 	command_count(t, 0);
-	t->inherited = t->shared->totals;
+	t->inherited = t->totals;
 
 	t->pids = calloc(t->nr_scripts, sizeof(*t->pids));
 	t->shared->jobs_left = t->nr_scripts;
@@ -196,8 +196,8 @@ void command_count(struct tenant *t, uint64_t time)
 	struct board_totals now[BOARD_DIRECTIONS] = {};
 
 	read_io_stat(t, now);
-	t->shared->totals.ios = now[0].ios + now[1].ios + now[2].ios - t->inherited.ios;
-	t->shared->totals.bytes = now[0].bytes + now[1].bytes - t->inherited.bytes;
+	t->totals.ios = now[0].ios + now[1].ios + now[2].ios - t->inherited.ios;
+	t->totals.bytes = now[0].bytes + now[1].bytes - t->inherited.bytes;
 	if (time > t->shared->end)
 		return;
 

@@ -34,6 +34,7 @@ struct tenant {
 	char **scripts;
 	pid_t *pids;
 	int nr_scripts;
+	struct board_totals totals;	/* so far */
 	struct board_totals inherited;	/* from its cgroup's earlier users */
 	struct board_totals before[BOARD_DIRECTIONS];	/* its active time */
 	struct board_counts counts;
@@ -54,6 +55,9 @@ extern struct plan plan;
 
 #define for_each_tenant(t) \
 	for (struct tenant *t = plan.tenants; t < plan.tenants + plan.nr_tenants; t++)
+
+#define for_each_job(job) \
+	for (struct board_job *job = board->jobs; job < board->jobs + board->nr_jobs; job++)
 
 static inline uint64_t earlier(uint64_t a, uint64_t b)
 {

@@ -2,23 +2,9 @@
 /*
  * What the conductor tells the host, as lines of JSON
  */
+#include <string.h>
+
 #include "conduct.h"
-
-/* For each tenant: requests, bytes and latency so far, and the longest since the last. */
-void report_sample(FILE *out, uint64_t time, uint64_t epoch)
-{
-	fprintf(out, "{\"ns\":%lu,\"tenants\":[", time - earlier(time, epoch));
-	for_each_tenant(t) {
-		const struct board_totals *totals = &t->shared->totals;
-
-		if (t->nr_scripts)
-			command_count(t, time);
-		fprintf(out, "%s[%lu,%lu,%lu,%lu]", t == plan.tenants ? "" : ",",
-			totals->ios, totals->bytes, totals->latency,
-			__atomic_exchange_n(&t->shared->max_latency, 0, __ATOMIC_RELAXED));
-	}
-	fputs("]}\n", out);
-}
 
 static void add_totals(struct board_totals *to, const struct board_totals *from)
 {
@@ -30,6 +16,34 @@ static void add_totals(struct board_totals *to, const struct board_totals *from)
 static uint64_t larger(uint64_t a, uint64_t b)
 {
 	return a > b ? a : b;
+}
+
+/* For each tenant: requests, bytes and latency so far, and the longest since the last. */
+void report_sample(FILE *out, uint64_t time, uint64_t epoch)
+{
+	static struct board_progress sums[BOARD_MAX_TENANTS];
+
+	memset(sums, 0, plan.nr_tenants * sizeof(*sums));
+	for_each_job(job) {
+		struct board_progress *from = &job->progress, *to = &sums[from->tenant];
+		uint64_t longest = __atomic_exchange_n(&from->max_latency, 0, __ATOMIC_RELAXED);
+
+		add_totals(&to->totals, &from->totals);
+		to->max_latency = larger(to->max_latency, longest);
+	}
+
+	fprintf(out, "{\"ns\":%lu,\"tenants\":[", time - earlier(time, epoch));
+	for_each_tenant(t) {
+		struct board_progress *sum = &sums[t - plan.tenants];
+
+		if (t->nr_scripts) {
+			command_count(t, time);
+			sum->totals = t->totals;
+		}
+		fprintf(out, "%s[%lu,%lu,%lu,%lu]", t == plan.tenants ? "" : ",",
+			sum->totals.ios, sum->totals.bytes, sum->totals.latency, sum->max_latency);
+	}
+	fputs("]}\n", out);
 }
 
 static void add_job(struct board_job *sum, const struct board_job *job)
@@ -44,6 +58,9 @@ static void add_job(struct board_job *sum, const struct board_job *job)
 	for (int i = 0; i < BOARD_DIRECTIONS; i++) {
 		add_totals(&to->completed[i], &from->completed[i]);
 		add_totals(&to->early[i], &from->early[i]);
+		add_totals(&sum->unsettled[i], &job->unsettled[i]);
+		for (int order = 0; order < BOARD_ORDERS; order++)
+			add_totals(&sum->shapes[i][order], &job->shapes[i][order]);
 	}
 	for (int i = 0; i <= BOARD_SYNC; i++)
 		to->longest_wait[i] = larger(to->longest_wait[i], from->longest_wait[i]);
@@ -61,10 +78,10 @@ static struct board_job report_jobs(FILE *out, const struct tenant *t)
 	if (t->nr_scripts)
 		return (struct board_job) { .counts = t->counts };
 
-	for (struct board_job *job = board->jobs; job < board->jobs + board->nr_jobs; job++) {
+	for_each_job(job) {
 		const struct board_totals *done = job->counts.completed;
 
-		if (job->tenant != t - plan.tenants)
+		if (plan.tenants + job->progress.tenant != t)
 			continue;
 		fprintf(out, "%s%lu", comma, done[0].ios + done[1].ios + done[2].ios);
 		comma = ",";
@@ -73,13 +90,13 @@ static struct board_job report_jobs(FILE *out, const struct tenant *t)
 	return sum;
 }
 
-static void report_shapes(FILE *out, const struct board_tenant *tenant)
+static void report_shapes(FILE *out, const struct board_job *sum)
 {
 	const char *comma = "";
 
 	for (int direction = 0; direction < BOARD_DIRECTIONS; direction++) {
 		for (int order = 0; order < BOARD_ORDERS; order++) {
-			const struct board_totals *shape = &tenant->shapes[direction][order];
+			const struct board_totals *shape = &sum->shapes[direction][order];
 
 			if (!shape->ios)
 				continue;
@@ -100,17 +117,16 @@ static void report_totals(FILE *out, const char *name, const struct board_totals
 }
 
 /* The host's class Ledger describes the fields. */
-static void report_ledger(FILE *out, const struct board_tenant *tenant,
-			  const struct board_job *sum)
+static void report_ledger(FILE *out, const struct board_job *sum)
 {
 	const struct board_counts *counts = &sum->counts;
 	const uint64_t *wait = counts->longest_wait;
 	struct board_totals sent[BOARD_DIRECTIONS];
 
 	for (int i = 0; i < BOARD_DIRECTIONS; i++) {
-		sent[i] = tenant->unsettled[i];
+		sent[i] = sum->unsettled[i];
 		for (int order = 0; order < BOARD_ORDERS; order++)
-			add_totals(&sent[i], &tenant->shapes[i][order]);
+			add_totals(&sent[i], &sum->shapes[i][order]);
 	}
 	report_totals(out, "completed", counts->completed);
 	report_totals(out, "early", counts->early);
@@ -137,9 +153,9 @@ void report_end(FILE *out, uint64_t epoch)
 		fprintf(out, "],\"began\":%lu,\"ended\":%lu,\"shapes\":[",
 			(released ? released + sum.lead : end) - epoch,
 			ended - earlier(ended, epoch));
-		report_shapes(out, t->shared);
+		report_shapes(out, &sum);
 		fputs("],\"ledger\":{", out);
-		report_ledger(out, t->shared, &sum);
+		report_ledger(out, &sum);
 		fputs("}}", out);
 	}
 	fputs("]}\n", out);

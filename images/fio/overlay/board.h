@@ -5,6 +5,9 @@
  * The conductor says when each tenant runs, at which priority, and when its
  * requests count. fio's jobs obey, and add up their requests here. Times are
  * nanoseconds of CLOCK_MONOTONIC.
+ *
+ * Each job counts in a page of its own, and the conductor sums a tenant's jobs.
+ * Counters that jobs shared would be contention that stock fio does not have.
  */
 #ifndef BOARD_H
 #define BOARD_H
@@ -23,6 +26,7 @@
 #define BOARD_DIRECTIONS	3		/* read, write and trim */
 #define BOARD_SYNC		BOARD_DIRECTIONS
 #define BOARD_ORDERS		33
+#define BOARD_PAGE_SIZE		4096
 
 #define NSEC_PER_SEC		1000000000ULL
 
@@ -41,14 +45,13 @@ struct board_tenant {
 	uint64_t end;		/* when it stops or stopped, if that is known */
 
 	uint32_t jobs_left;
+};
+
+/* What a sample reads of a job */
+struct board_progress {
+	uint64_t tenant;
 	struct board_totals totals;	/* so far; a trim adds no bytes */
-	uint64_t max_latency;	/* since the conductor last cleared it */
-
-	/* In the window, by direction and by the size's logarithm, rounded up */
-	struct board_totals shapes[BOARD_DIRECTIONS][BOARD_ORDERS];
-
-	/* Failed in the window or ended after it, so the drive may have counted them */
-	struct board_totals unsettled[BOARD_DIRECTIONS];
+	uint64_t max_latency;	/* since a sample last cleared it */
 };
 
 /* What a job did in its active time, which count.c defines */
@@ -67,13 +70,19 @@ struct board_counts {
 };
 
 struct board_job {
-	uint32_t tenant;
+	struct board_progress progress;
 	uint32_t depth;		/* the most requests that it has in flight */
 	bool direct;		/* its requests, and no others, go to a drive */
 	uint64_t largest;	/* request, in bytes */
 	uint64_t lead;		/* from the tenant's release to its active time */
 	struct board_counts counts;
-};
+
+	/* In the window, by direction and by the size's logarithm, rounded up */
+	struct board_totals shapes[BOARD_DIRECTIONS][BOARD_ORDERS];
+
+	/* Failed in the window or ended after it, so the drive may have counted them */
+	struct board_totals unsettled[BOARD_DIRECTIONS];
+} __attribute__((aligned(BOARD_PAGE_SIZE)));
 
 /* A tenant that becomes ready, or ends, sends the conductor SIGUSR1. */
 struct board {
@@ -82,8 +91,8 @@ struct board {
 
 	uint32_t nr_jobs, nr_ready;
 	uint32_t failed;
-	struct board_job jobs[BOARD_MAX_JOBS];
 	struct board_tenant tenants[BOARD_MAX_TENANTS];
+	struct board_job jobs[BOARD_MAX_JOBS];
 };
 
 static inline uint64_t board_ns(const struct timespec *time)

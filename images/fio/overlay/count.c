@@ -10,6 +10,8 @@
  * A request that is in flight at the end is in no statistic, however long it has
  * waited. fio reaps it all the same, and its times then show that it was in
  * flight. So a submission costs nothing here.
+ *
+ * A completion takes no locked instruction, unless the job has workers.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -90,19 +92,32 @@ static bool is_active(const struct window_job *job, uint64_t time)
 	return time >= job->from && time < active_until(job);
 }
 
-static void add(struct board_totals *to, uint64_t bytes, uint64_t latency)
+static void add(bool atomic, uint64_t *to, uint64_t amount)
 {
-	__sync_fetch_and_add(&to->ios, 1);
-	__sync_fetch_and_add(&to->bytes, bytes);
-	__sync_fetch_and_add(&to->latency, latency);
+	if (fio_unlikely(atomic))
+		__sync_fetch_and_add(to, amount);
+	else
+		*to += amount;
 }
 
-static void raise_to(uint64_t *most, uint64_t value)
+static void add_request(bool atomic, struct board_totals *to, uint64_t bytes,
+			uint64_t latency)
+{
+	add(atomic, &to->ios, 1);
+	add(atomic, &to->bytes, bytes);
+	add(atomic, &to->latency, latency);
+}
+
+static void raise_to(bool atomic, uint64_t *most, uint64_t value)
 {
 	uint64_t old;
 
-	while ((old = *most) < value)
-		__sync_bool_compare_and_swap(most, old, value);
+	if (fio_unlikely(atomic)) {
+		while ((old = *most) < value)
+			__sync_bool_compare_and_swap(most, old, value);
+	} else if (*most < value) {
+		*most = value;
+	}
 }
 
 static void count_in_flight(struct window_job *job, enum fio_ddir ddir,
@@ -110,32 +125,34 @@ static void count_in_flight(struct window_job *job, enum fio_ddir ddir,
 {
 	struct board_counts *counts = &job->shared->counts;
 	uint64_t wait = min(completed, board->end) - started;
+	bool atomic = job->has_workers;
 
-	__sync_fetch_and_add(&counts->in_flight, 1);
+	add(atomic, &counts->in_flight, 1);
 	/* No latency figure covers syncs, so one matters only if it seems stuck. */
 	if (ddir_rw(ddir))
-		raise_to(&counts->longest_wait[ddir], wait);
+		raise_to(atomic, &counts->longest_wait[ddir], wait);
 	else if (wait > job->longest_sync)
-		raise_to(&counts->longest_wait[BOARD_SYNC], wait);
+		raise_to(atomic, &counts->longest_wait[BOARD_SYNC], wait);
 }
 
 /* The timeline covers the whole run, and the drive's counters the whole window. */
-static void count_for_tenant(struct board_tenant *tenant, const struct io_u *io_u,
-			     uint64_t completed, uint64_t latency)
+static void count_for_run(bool atomic, struct board_job *shared, const struct io_u *io_u,
+			  uint64_t completed, uint64_t latency)
 {
 	uint64_t bytes = io_u->xfer_buflen - (io_u->error ? 0 : io_u->resid);
 	int order = bytes > 1 ? min(64 - __builtin_clzll(bytes - 1), BOARD_ORDERS - 1) : 0;
 
 	if (!io_u->error) {
-		add(&tenant->totals, io_u->ddir == DDIR_TRIM ? 0 : bytes, latency);
-		raise_to(&tenant->max_latency, latency);
+		add_request(atomic, &shared->progress.totals,
+			    io_u->ddir == DDIR_TRIM ? 0 : bytes, latency);
+		raise_to(atomic, &shared->progress.max_latency, latency);
 	}
 	if (completed < board->begin)
 		return;
 	if (io_u->error || completed >= board->end)
-		add(&tenant->unsettled[io_u->ddir], bytes, latency);
+		add_request(atomic, &shared->unsettled[io_u->ddir], bytes, latency);
 	else
-		add(&tenant->shapes[io_u->ddir][order], bytes, latency);
+		add_request(atomic, &shared->shapes[io_u->ddir][order], bytes, latency);
 }
 
 void window_complete(struct thread_data *td, const struct io_u *io_u,
@@ -153,13 +170,13 @@ void window_complete(struct thread_data *td, const struct io_u *io_u,
 	if (completed >= active_until(job) && started < active_until(job))
 		count_in_flight(job, io_u->ddir, started, completed);
 	if (io_u->error && !is_active(job, completed))
-		__sync_fetch_and_add(&job->shared->counts.failed_outside, 1);
+		add(job->has_workers, &job->shared->counts.failed_outside, 1);
 
 	job->last_latency = completed - started;
 	if (ddir_rw(io_u->ddir))
-		count_for_tenant(job->tenant, io_u, completed, completed - started);
+		count_for_run(job->has_workers, job->shared, io_u, completed, completed - started);
 	else
-		raise_to(&job->longest_sync, completed - started);
+		raise_to(job->has_workers, &job->longest_sync, completed - started);
 }
 
 bool window_covers(struct thread_data *td, const struct timespec *time)
@@ -181,9 +198,12 @@ bool window_count(struct thread_data *td, enum fio_ddir ddir,
 	if (!is_active(job, until))
 		return false;
 	if (ddir_rw(ddir)) {
-		add(&job->shared->counts.completed[ddir], bytes, until - since);
+		struct board_counts *counts = &job->shared->counts;
+		bool atomic = job->has_workers;
+
+		add_request(atomic, &counts->completed[ddir], bytes, until - since);
 		if (since < job->from)
-			add(&job->shared->counts.early[ddir], bytes, job->from - since);
+			add_request(atomic, &counts->early[ddir], bytes, job->from - since);
 	}
 	return true;
 }

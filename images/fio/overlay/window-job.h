@@ -8,17 +8,19 @@
 #include "fio.h"
 #include "board.h"
 
+/* Aligned, so that no two jobs write to one cache line. */
 struct window_job {
 	struct board_job *shared;
 	struct board_tenant *tenant;
 	bool ready, left;
+	bool has_workers;	/* so several threads count for it */
 	uint32_t io_class;
 	uint64_t delay;		/* its start_delay */
 	uint64_t from, left_at;
 	uint64_t longest_sync;
 	uint64_t last_latency;
 	uint64_t usual_latency;	/* what that was at the previous submission */
-};
+} __attribute__((aligned(64)));
 
 extern struct board *board;
 

@@ -16,7 +16,6 @@
 #include <sys/mman.h>
 
 #include "fio.h"
-#include "smalloc.h"
 #include "window-job.h"
 #include "window.h"
 
@@ -37,8 +36,9 @@ void window_init(void)
 		return;
 	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED,
 		     atoi(fd), 0);
-	window_jobs = scalloc(thread_number, sizeof(*window_jobs));
-	if (board == MAP_FAILED || !window_jobs || groupid >= BOARD_MAX_TENANTS) {
+	window_jobs = mmap(NULL, thread_number * sizeof(*window_jobs), PROT_READ | PROT_WRITE,
+			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (board == MAP_FAILED || window_jobs == MAP_FAILED || groupid >= BOARD_MAX_TENANTS) {
 		log_err("fio: cannot use the conductor's board\n");
 		exit(1);
 	}
@@ -48,9 +48,10 @@ void window_init(void)
 		struct window_job *job = job_of(td);
 
 		job->shared = &board->jobs[td->thread_number - 1];
-		job->shared->tenant = td->groupid;
+		job->shared->progress.tenant = td->groupid;
 		job->tenant = &board->tenants[td->groupid];
 		job->tenant->jobs_left++;
+		job->has_workers = td->o.io_submit_mode == IO_MODE_OFFLOAD;
 
 		/* fio would not set the job up until the delay had passed. */
 		job->delay = td->o.start_delay * 1000;
