@@ -37,16 +37,28 @@ static inline int64_t vtime_clock_ns(const VtimeClock *c, int64_t insns)
     return c->ns + (vtime_clock_offset(c, insns) >> 32);
 }
 
-/* From @insns on, a vCPU of speed @mips runs, as one of @runnable. */
-static inline void vtime_clock_set_pace(VtimeClock *c, int64_t insns,
-                                        uint32_t mips, uint32_t runnable)
+/* Make @insns the clock's origin. */
+static inline void vtime_clock_advance(VtimeClock *c, int64_t insns)
 {
     uint64_t offset = vtime_clock_offset(c, insns);
 
     c->insns = insns;
     c->ns += offset >> 32;
     c->fraction = offset;
-    c->step = DIV_ROUND_UP(1000ULL << 32, (uint64_t)mips * runnable);
+}
+
+/* The step while a vCPU of speed @mips runs, as one of @runnable. */
+static inline uint64_t vtime_clock_step(uint32_t mips, uint32_t runnable)
+{
+    return DIV_ROUND_UP(1000ULL << 32, (uint64_t)mips * runnable);
+}
+
+/* From @insns on, the clock has that step. */
+static inline void vtime_clock_set_pace(VtimeClock *c, int64_t insns,
+                                        uint32_t mips, uint32_t runnable)
+{
+    vtime_clock_advance(c, insns);
+    c->step = vtime_clock_step(mips, runnable);
 }
 
 /* The fewest instructions, up to @limit, that let @ns > 0 pass. */

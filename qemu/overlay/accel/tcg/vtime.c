@@ -11,6 +11,8 @@
  * and skips idle time, so nothing that the guest can see waits for the main
  * loop.  The host never cuts a turn short: its requests are served when the
  * vCPU next comes out, and the turn then goes on where it was.
+ *
+ * If more than instructions takes time, vtime-cpus.c deals the turns instead.
  */
 
 #include "qemu/osdep.h"
@@ -28,24 +30,19 @@
 #include "system/cpu-timers-internal.h"
 #include "system/cpus.h"
 #include "system/runstate.h"
-#include "system/vtime.h"
 
 #include "tcg-accel-ops.h"
 #include "tcg-accel-ops-icount.h"
-#include "vtime-clock.h"
+#include "vtime-internal.h"
 
 /* 2 us at 4000 MIPS: short against any I/O, long against a switch of vCPU. */
 #define VTIME_DEFAULT_QUANTUM 8000
 
-/*
- * What PAUSE costs its vCPU.  A spinning vCPU waits for another or for the
- * clock, and emulating every turn of its loop would make a boot take a minute.
- */
-#define VTIME_PAUSE_NS 500
-
 #define VTIME_MAX_SPEEDS 64
 
 bool vtime_enabled;
+VtimeClock vtime_clock;
+VtimeTurn vtime_turn;
 
 static struct {
     uint32_t mips[VTIME_MAX_SPEEDS];
@@ -54,18 +51,16 @@ static struct {
     uint32_t quantum;
     bool paced;
 
-    VtimeClock clock;
-    CPUState *cpu;      /* whose turn it is, or was last */
-    int64_t left;       /* instructions left in the turn */
+    int64_t horizon;
     uint32_t runnable;  /* when the turn began */
     int64_t pause_ns;   /* what the last PAUSE has yet to cost */
     int64_t unslept_ns; /* idle time skipped but not yet waited for */
     bool at_breakpoint; /* and the main loop has yet to stop the VM */
-} vtime;
+} vtime = { .horizon = INT64_MAX };
 
 int64_t vtime_ns(int64_t insns)
 {
-    return vtime_clock_ns(&vtime.clock, insns);
+    return MIN(vtime_clock_ns(&vtime_clock, insns), vtime.horizon);
 }
 
 /* The guest has set an earlier timer: come out and shorten the budget. */
@@ -76,13 +71,22 @@ void vtime_kick(CPUState *unused)
     }
 }
 
-static void vtime_skip(int64_t ns)
+void vtime_set_clock(const VtimeClock *clock, int64_t horizon)
 {
     seqlock_write_lock(&timers_state.vm_clock_seqlock,
                        &timers_state.vm_clock_lock);
-    vtime.clock.ns += ns;
+    vtime_clock = *clock;
+    vtime.horizon = horizon;
     seqlock_write_unlock(&timers_state.vm_clock_seqlock,
                          &timers_state.vm_clock_lock);
+}
+
+static void vtime_skip(int64_t ns)
+{
+    VtimeClock clock = vtime_clock;
+
+    clock.ns += ns;
+    vtime_set_clock(&clock, INT64_MAX);
 }
 
 static int64_t vtime_until_timer(void)
@@ -90,56 +94,30 @@ static int64_t vtime_until_timer(void)
     return timerlist_deadline_ns(main_loop_tlg.tl[QEMU_CLOCK_VIRTUAL]);
 }
 
-static bool vtime_runnable(CPUState *cpu)
+bool vtime_runnable(CPUState *cpu)
 {
     return !cpu->stopped && (!cpu->halted || cpu_has_work(cpu));
 }
 
-/* Give the turn to the next runnable vCPU, if there is one. */
-static bool vtime_next_turn(void)
+/* Turns are equal in time, so a slower vCPU gets fewer instructions. */
+void vtime_begin_turn(CPUState *cpu)
 {
-    CPUState *cpu, *first = NULL, *next = NULL;
-    int64_t insns = icount_get_raw();
-    uint32_t mips;
+    uint32_t mips = vtime.mips[MIN(cpu->cpu_index, vtime.nr_speeds - 1)];
 
-    vtime.runnable = 0;
-    CPU_FOREACH(cpu) {
-        if (vtime_runnable(cpu)) {
-            vtime.runnable++;
-            first = first ?: cpu;
-            if (!next && cpu->cpu_index > vtime.cpu->cpu_index) {
-                next = cpu;
-            }
-        }
-    }
-    if (!first) {
-        return false;
-    }
-
-    /* Turns are equal in time, so a slower vCPU gets fewer instructions. */
-    vtime.cpu = next ?: first;
-    mips = vtime.mips[MIN(vtime.cpu->cpu_index, vtime.nr_speeds - 1)];
-    vtime.left = DIV_ROUND_UP((uint64_t)vtime.quantum * mips, vtime.top_mips);
-
-    seqlock_write_lock(&timers_state.vm_clock_seqlock,
-                       &timers_state.vm_clock_lock);
-    vtime_clock_set_pace(&vtime.clock, insns, mips, vtime.runnable);
-    seqlock_write_unlock(&timers_state.vm_clock_seqlock,
-                         &timers_state.vm_clock_lock);
-    return true;
+    vtime_turn = (VtimeTurn) {
+        .cpu = cpu,
+        .left = DIV_ROUND_UP((uint64_t)vtime.quantum * mips, vtime.top_mips),
+        .mips = mips,
+        .step = vtime_clock_step(mips, 1),
+    };
 }
 
-/* Run the turn's vCPU until the turn ends or a timer is due. */
-static void vtime_execute(int64_t until_timer)
+int vtime_execute(int64_t budget)
 {
-    CPUState *cpu = vtime.cpu;
+    CPUState *cpu = vtime_turn.cpu;
     int64_t start = icount_get_raw();
-    int64_t budget = vtime.left;
     int reason;
 
-    if (until_timer > 0) {
-        budget = vtime_clock_budget(&vtime.clock, start, until_timer, budget);
-    }
     cpu->icount_budget = budget;
     cpu->neg.icount_decr.u16.low = MIN(budget, UINT16_MAX);
     cpu->icount_extra = budget - cpu->neg.icount_decr.u16.low;
@@ -149,21 +127,20 @@ static void vtime_execute(int64_t until_timer)
     icount_process_data(cpu);
     bql_lock();
 
-    vtime.left -= icount_get_raw() - start;
+    vtime_book_instructions(cpu);
+    vtime_turn.left -= icount_get_raw() - start;
     switch (reason) {
     case EXCP_YIELD:
-        /* Not skipped here: a VM that is being stopped hides its timers. */
-        vtime.pause_ns = VTIME_PAUSE_NS / vtime.runnable;
-        /* fall through */
     case EXCP_HLT:
     case EXCP_HALTED:
-        vtime.left = 0;
+        vtime_turn.left = 0;
         break;
     case EXCP_DEBUG:
         cpu_handle_guest_debug(cpu);
         vtime.at_breakpoint = true;
         break;
     }
+    return reason;
 }
 
 /*
@@ -186,7 +163,7 @@ static int64_t vtime_sleep(int64_t ns)
     return ns;
 }
 
-static void vtime_idle(int64_t until_timer)
+void vtime_idle(int64_t until_timer)
 {
     if (until_timer < 0) {
         qemu_cond_wait_bql(first_cpu->halt_cond);
@@ -199,6 +176,55 @@ static void vtime_idle(int64_t until_timer)
     bql_lock();
 }
 
+/* Give the turn to the next runnable vCPU, if there is one. */
+static bool vtime_next_turn(void)
+{
+    CPUState *cpu, *first = NULL, *next = NULL;
+    VtimeClock clock = vtime_clock;
+
+    vtime.runnable = 0;
+    CPU_FOREACH(cpu) {
+        if (vtime_runnable(cpu)) {
+            vtime.runnable++;
+            first = first ?: cpu;
+            if (!next && cpu->cpu_index > vtime_turn.cpu->cpu_index) {
+                next = cpu;
+            }
+        }
+    }
+    if (!first) {
+        return false;
+    }
+
+    vtime_begin_turn(next ?: first);
+    vtime_clock_set_pace(&clock, icount_get_raw(), vtime_turn.mips,
+                         vtime.runnable);
+    vtime_set_clock(&clock, INT64_MAX);
+    return true;
+}
+
+/* Run a vCPU until its turn ends or a timer is due, or else let time pass. */
+static void vtime_step(int64_t until_timer)
+{
+    int64_t budget;
+
+    if ((!vtime_turn.left || vtime_turn.cpu->stopped) && !vtime_next_turn()) {
+        vtime_idle(until_timer);
+        return;
+    }
+    budget = vtime_turn.left;
+    if (until_timer > 0) {
+        budget = vtime_clock_budget(&vtime_clock, icount_get_raw(), until_timer,
+                                    budget);
+    }
+    if (vtime_execute(budget) == EXCP_YIELD) {
+        vtime_book(vtime_turn.cpu, VTIME_USE_SPIN,
+                   (uint64_t)VTIME_PAUSE_NS << 32);
+        /* Not skipped here: a VM that is being stopped hides its timers. */
+        vtime.pause_ns = VTIME_PAUSE_NS / vtime.runnable;
+    }
+}
+
 static void vtime_serve_host(void)
 {
     CPUState *cpu;
@@ -209,14 +235,14 @@ static void vtime_serve_host(void)
             qemu_wait_io_event_common(cpu);
         }
         if (cpu->unplug && cpu->created && cpu->stopped) {
-            if (cpu == vtime.cpu) {
-                vtime.cpu = first_cpu;
-                vtime.left = 0;
+            if (cpu == vtime_turn.cpu) {
+                vtime_turn.cpu = first_cpu;
+                vtime_turn.left = 0;
             }
             tcg_cpu_destroy(cpu);
         }
     }
-    current_cpu = vtime.cpu;
+    current_cpu = vtime_turn.cpu;
 }
 
 static void vtime_vm_state_changed(void *opaque, bool running, RunState state)
@@ -226,7 +252,8 @@ static void vtime_vm_state_changed(void *opaque, bool running, RunState state)
 
 void vtime_run(void)
 {
-    vtime.cpu = first_cpu;
+    vtime_turn.cpu = first_cpu;
+    vtime_cpus_init();
     qemu_add_vm_change_state_handler(vtime_vm_state_changed, NULL);
 
     for (;;) {
@@ -251,10 +278,13 @@ void vtime_run(void)
             vtime.pause_ns = 0;
         } else if (until_timer == 0) {
             qemu_clock_run_timers(QEMU_CLOCK_VIRTUAL);
-        } else if ((vtime.left && !vtime.cpu->stopped) || vtime_next_turn()) {
-            vtime_execute(until_timer);
+            if (vtime_has_costs) {
+                vtime_cpus_wake();
+            }
+        } else if (vtime_has_costs) {
+            vtime_cpus_step(until_timer);
         } else {
-            vtime_idle(until_timer);
+            vtime_step(until_timer);
         }
     }
 }
@@ -268,6 +298,7 @@ static void vtime_get_counters(Object *obj, Visitor *v, const char *name,
     visit_type_int64(v, "ns", &ns, &error_abort);
     visit_type_int64(v, "instructions", &insns, &error_abort);
     vtime_regions_visit(v);
+    vtime_accounts_visit(v);
     visit_end_struct(v, NULL);
 }
 
@@ -306,6 +337,10 @@ bool vtime_configure(QemuOpts *opts, Error **errp)
     if (regions && !vtime_regions_load(regions, errp)) {
         return false;
     }
+    if (!vtime_costs_configure(opts, errp)) {
+        return false;
+    }
+    vtime_accounts_init();
     vtime.quantum = quantum;
     vtime.paced = qemu_opt_get_bool(opts, "sleep", true);
 

@@ -9,9 +9,10 @@
  * A job keeps the CPU until it blocks, or until it has had a time slice and
  * another is runnable.  Runnable jobs go in the order in which they woke.
  *
- * In a guest, a vCPU that wakes must wait for its turn if another is busy; see
- * accel/tcg/vtime.c.  That can be a tenth of a fast drive's latency, and keeps
- * jobs from falling into step.  So a CPU waits here too, for up to a round.
+ * On the ideal host, a vCPU that wakes must wait for its turn if another is
+ * busy; see accel/tcg/vtime.c.  That can be a tenth of a fast drive's latency,
+ * and keeps jobs from falling into step.  So a CPU waits here too, for up to a
+ * round.  On any other host the round is 0.
  */
 
 #include "qemu/osdep.h"
@@ -39,6 +40,9 @@ static int64_t wait_for_turn(const Cpu *cpu)
 {
     static uint64_t random_state;
 
+    if (!host.round) {
+        return 0;
+    }
     for (const Cpu *c = host.cpus; c < host.cpus + host.nr_cpus; c++) {
         if (c != cpu && (c->current || c->busy_until > now())) {
             return random_below(&random_state, host.round);
@@ -51,7 +55,10 @@ static int64_t wait_for_turn(const Cpu *cpu)
 int64_t cpu_charge(Cpu *cpu, uint64_t instructions)
 {
     if (cpu->busy_until < now()) {
-        cpu->busy_until = now() + (cpu->current ? 0 : wait_for_turn(cpu));
+        cpu->busy_until = now();
+        if (!cpu->current) {
+            cpu->busy_until += host.wake + wait_for_turn(cpu);
+        }
     }
     cpu->busy_until += cpu_time(cpu, instructions);
     return cpu->busy_until;

@@ -220,6 +220,7 @@ typedef struct Host {
     int64_t interval;       /* between samples, or 0 for no timeline */
     int64_t max_transfer;
     int64_t round;          /* the time in which each busy vCPU has a turn */
+    int64_t wake;           /* the time that an idle one takes to wake */
 
     SsdAgenda agenda;
     Cpu cpus[MAX_CPUS];

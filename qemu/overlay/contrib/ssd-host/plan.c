@@ -36,6 +36,7 @@ static const Field run_fields[] = {
     { "end", offsetof(Host, end) },
     { "interval", offsetof(Host, interval) },
     { "round", offsetof(Host, round) },
+    { "wake", offsetof(Host, wake) },
     { "max_transfer", offsetof(Host, max_transfer) },
     {}
 };

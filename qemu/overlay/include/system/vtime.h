@@ -33,4 +33,51 @@ void vtime_regions_gen(struct TCGOp *first_insn, uint64_t pc, int insns);
 /* The last @insns of the current block were counted, and have not run. */
 void vtime_regions_refund(CPUState *cpu, int insns);
 
+/* What takes time besides instructions. */
+typedef enum VtimeCost {
+    VTIME_COST_KERNEL_ENTRY,
+    VTIME_COST_ADDRESS_SPACE_SWITCH,
+    VTIME_COST_INTERRUPT,
+    VTIME_COST_WAKE,
+    VTIME_COST_MMIO_READ,
+    VTIME_COST_MMIO_WRITE,
+    VTIME_COST_LOCKED_INSTRUCTION,
+    VTIME_COST_LINE_TRANSFER,
+    VTIME_COST__MAX,
+} VtimeCost;
+
+/* Whether any of those is set. */
+extern bool vtime_has_costs;
+
+/*
+ * The running vCPU calls these between blocks, or from the last instruction of
+ * one, where icount is exact.  Those with a @retaddr come before the access,
+ * and may restart the instruction in a later turn.
+ */
+void vtime_charge(CPUState *cpu, VtimeCost cost);
+void vtime_mmio(CPUState *cpu, VtimeCost cost, uintptr_t retaddr);
+void vtime_locked_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr);
+void vtime_unlock_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr);
+
+/* What a vCPU is running. */
+typedef struct VtimeThread {
+    uint64_t address_space;
+    uint64_t tls;
+    bool in_user_mode;
+} VtimeThread;
+
+/* Provided by the target. */
+VtimeThread vtime_thread(CPUState *cpu);
+
+/* Book the instructions so far, because vtime_thread() is about to change. */
+void vtime_book_instructions(CPUState *cpu);
+
+#define VTIME_MAX_ACCOUNTS 1025
+
+/*
+ * From now on, book the time of the thread that runs on @cpu to @account.
+ * Account 0 has the time of all other threads.
+ */
+void vtime_open_account(CPUState *cpu, unsigned int account);
+
 #endif

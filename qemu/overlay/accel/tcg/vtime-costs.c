@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Virtual time: what a real processor pays for besides its instructions
+ *
+ * Each cost is a fixed time for which the vCPU stalls.  Only one needs state:
+ * moving a cache line from the vCPU that wrote it last.
+ *
+ * Following every access would slow emulation several times over.  But data
+ * that CPUs share is guarded by a lock or is itself atomic, so we follow only
+ * locked instructions, and the plain stores that release a spinlock.  The cost
+ * of a transfer therefore stands for the lock's line and for the data that
+ * comes after it.  If two vCPUs take a lock in turn and hold it for 300 ns,
+ * then with transfers of 400 ns the lock passes every 700 ns at best.
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qemu/option.h"
+#include "qemu/timer.h"
+#include "hw/core/cpu.h"
+
+#include "vtime-internal.h"
+
+#define MAX_COST_NS SCALE_MS
+
+#define LINE_BITS 6
+
+/* Lines that share a slot evict each other, and then move for free once. */
+#define SLOT_BITS 12
+
+/*
+ * For this long after a line has moved, writes to it are kept in the order of
+ * their times.  That is many turns, and so covers any lock that is fought for.
+ */
+#define CONTENDED_NS (100 * SCALE_US)
+
+static const struct {
+    const char *option;
+    VtimeUse use;
+} costs[VTIME_COST__MAX] = {
+    [VTIME_COST_KERNEL_ENTRY] = { "kernel-entry", VTIME_USE_KERNEL_ENTRY },
+    [VTIME_COST_ADDRESS_SPACE_SWITCH] = {
+        "address-space-switch", VTIME_USE_ADDRESS_SPACE_SWITCH
+    },
+    [VTIME_COST_INTERRUPT] = { "interrupt", VTIME_USE_INTERRUPT },
+    [VTIME_COST_WAKE] = { "wake", VTIME_USE_WAKE },
+    [VTIME_COST_MMIO_READ] = { "mmio-read", VTIME_USE_MMIO },
+    [VTIME_COST_MMIO_WRITE] = { "mmio-write", VTIME_USE_MMIO },
+    [VTIME_COST_LOCKED_INSTRUCTION] = {
+        "locked-instruction", VTIME_USE_LOCKED_INSTRUCTION
+    },
+    [VTIME_COST_LINE_TRANSFER] = { "line-transfer", VTIME_USE_LINE_TRANSFER },
+};
+
+typedef struct Line {
+    uint64_t number;
+    CPUState *writer;
+    int64_t contended_until;
+} Line;
+
+bool vtime_has_costs;
+
+static uint32_t cost_ns[VTIME_COST__MAX];
+static Line lines[1 << SLOT_BITS];
+
+/* In whole instructions, so that a turn has one unit wherever it is split. */
+void vtime_charge(CPUState *cpu, VtimeCost cost)
+{
+    int64_t insns = ((uint64_t)cost_ns[cost] * vtime_turn.mips + 500) / 1000;
+
+    if (insns) {
+        vtime_book(cpu, costs[cost].use, insns * vtime_turn.step);
+        vtime_cpus_stall(cpu, insns);
+    }
+}
+
+uint32_t vtime_charge_wake(CPUState *cpu)
+{
+    vtime_book(cpu, VTIME_USE_WAKE, (uint64_t)cost_ns[VTIME_COST_WAKE] << 32);
+    return cost_ns[VTIME_COST_WAKE];
+}
+
+/* The device sees the access before its cost.  It may wake another vCPU. */
+void vtime_mmio(CPUState *cpu, VtimeCost cost, uintptr_t retaddr)
+{
+    if (vtime_has_costs) {
+        vtime_cpus_wait_for_others(cpu, retaddr);
+        vtime_cpus_end_turn(cpu);
+        vtime_charge(cpu, cost);
+    }
+}
+
+static Line *slot_of(uint64_t number)
+{
+    /* Fibonacci hashing: locks lie at the same offset of many pages. */
+    return &lines[number * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_BITS)];
+}
+
+/* Returns whether the line is contended. */
+static bool write_line(CPUState *cpu, Line *line, uintptr_t retaddr)
+{
+    if (line->writer == cpu && (!line->contended_until ||
+                                line->contended_until < vtime_cpus_now())) {
+        line->contended_until = 0;
+        return false;
+    }
+    vtime_cpus_wait_for_others(cpu, retaddr);
+    if (line->writer != cpu) {
+        line->writer = cpu;
+        line->contended_until = vtime_cpus_now() + CONTENDED_NS;
+        vtime_charge(cpu, VTIME_COST_LINE_TRANSFER);
+    }
+    return true;
+}
+
+void vtime_locked_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
+{
+    uint64_t number = phys >> LINE_BITS;
+    Line *line = slot_of(number);
+
+    if (line->number != number || !line->writer) {
+        *line = (Line) { .number = number, .writer = cpu };
+    } else if (write_line(cpu, line, retaddr)) {
+        vtime_cpus_watch_line(cpu, number);
+    }
+    vtime_charge(cpu, VTIME_COST_LOCKED_INSTRUCTION);
+}
+
+void vtime_unlock_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
+{
+    uint64_t number = phys >> LINE_BITS;
+    Line *line = slot_of(number);
+
+    if (line->number == number && line->writer &&
+        write_line(cpu, line, retaddr)) {
+        vtime_cpus_release_line(cpu, number);
+    }
+}
+
+bool vtime_costs_configure(QemuOpts *opts, Error **errp)
+{
+    for (VtimeCost cost = 0; cost < VTIME_COST__MAX; cost++) {
+        uint64_t ns = qemu_opt_get_number(opts, costs[cost].option, 0);
+
+        if (ns > MAX_COST_NS) {
+            error_setg(errp, "icount: %s must be at most %d nanoseconds",
+                       costs[cost].option, MAX_COST_NS);
+            return false;
+        }
+        cost_ns[cost] = ns;
+        vtime_has_costs |= ns;
+    }
+    return true;
+}
