@@ -119,7 +119,7 @@ def _machine(run: Run, placement: list[list[int]], host_cpus: int) -> dict[str, 
     buffers = sum(row.jobs * row.iodepth * row.block_size for row in run.rows)
     machine: dict[str, Any] = {"cpus": cpus, "memory": GIB + 2 * buffers // MIB * MIB}
     if run.engine == "spdk":
-        machine["mips"] = SPDK_MIPS
+        machine |= {"profile": "ideal", "mips": SPDK_MIPS}
     if "hipri" in run.engine_options:
         machine["kernel_args"] = f"nvme.poll_queues={cpus}"
     return machine

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Loading a scenario from its file, its device profile and --set, with readable errors."""
+"""Loading a scenario from its file, its profiles and --set, with readable errors."""
 
 import os
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from nqlab.base.paths import CONFIGS
 from nqlab.scenario import jobfile
 from nqlab.scenario.device import DEFAULT_PROFILE as DEFAULT_PROFILE
 from nqlab.scenario.expect import set_bound
+from nqlab.scenario.machine import DEFAULT_HOST
 from nqlab.scenario.model import Scenario
 from nqlab.scenario.published import Published
 from nqlab.scenario.stack import Policy, names_policy
@@ -23,6 +24,9 @@ from nqlab.scenario.table import KeyProblem, suggest
 from nqlab.scenario.text import read_text
 
 HOST_PATHS = "namespaces.file", "tenants.*.iolog", "guest.copy_in"
+
+# The tables that take a profile.
+DEFAULT_PROFILES = {"device": DEFAULT_PROFILE, "machine": DEFAULT_HOST}
 
 
 def shipped(kind: str) -> dict[str, Path]:
@@ -103,17 +107,17 @@ def apply_setting(document: dict[str, Any], setting: str) -> str:
     return key
 
 
-def _read_profile(profile: Path) -> dict[str, Any]:
-    """Return a profile's device keys, merged over those of the shipped profile it names, if any."""
+def _read_profile(kind: str, profile: Path) -> dict[str, Any]:
+    """Return a profile's keys, merged over those of the shipped profile it names, if any."""
     keys = read_toml(profile)
     keys.pop("published", None)
     keys.pop("origin", None)
     if (base := keys.get("profile")) is None:
         return keys
-    if str(base) not in shipped("device"):
-        advice = suggest(str(base), shipped("device"))
+    if str(base) not in shipped(kind):
+        advice = suggest(str(base), shipped(kind))
         raise InputError(f"{profile}: profile: must name a shipped profile; {advice}")
-    return _read_profile(shipped("device")[base]) | keys
+    return _read_profile(kind, shipped(kind)[base]) | keys
 
 
 def load_published(name: str) -> Published:
@@ -126,17 +130,24 @@ def load_published(name: str) -> Published:
         raise InputError(f"{profile}: published.{key}: {problem}") from None
 
 
-def _with_profile(device: dict[str, Any], profile: Path) -> dict[str, Any]:
-    """Return the [device] table with its missing keys filled in from the profile.
+def _find_profile(kind: str, table: dict[str, Any], folder: Path) -> Path:
+    """Return the profile that a [device] or [machine] table names, or else the default one."""
+    if "profile" in table:
+        return find(kind, str(table["profile"]), folder)
+    return shipped(kind)[DEFAULT_PROFILES[kind]]
 
-    Unless the table sets completion_queues, there are at most as many as submission queues.
+
+def _complete_device(merged: dict[str, Any], own_keys: Container[str], stack: object) -> None:
+    """Fill in the [device] keys whose defaults follow others, in place.
+
+    Unless the scenario sets completion_queues, there are at most as many as submission queues.
     """
-    merged = _read_profile(profile) | device | {"profile": profile.stem}
     sqs = merged.get("submission_queues")
     cqs = merged.setdefault("completion_queues", sqs)
-    if "completion_queues" not in device and isinstance(sqs, int) and isinstance(cqs, int):
+    if "completion_queues" not in own_keys and isinstance(sqs, int) and isinstance(cqs, int):
         merged["completion_queues"] = min(sqs, cqs)
-    return merged
+    if stack == "d2fq":  # it works through the drive's arbitration weights
+        merged.setdefault("arbitration", "weighted-round-robin")
 
 
 def explain(error: ErrorDetails) -> tuple[str, str]:
@@ -219,27 +230,25 @@ def load_scenario(
     if policy:
         document["stack"] = policy
 
-    profile, device_keys = None, document.setdefault("device", {})
-    if isinstance(device_keys, dict):
-        folder = file.parent if file and "device.profile" not in keys_set else Path()
-        try:
-            if "profile" in device_keys:
-                profile = find("device", str(device_keys["profile"]), folder)
-            else:
-                profile = shipped("device")[DEFAULT_PROFILE]
-        except InputError as error:
-            raise InputError(f"{origin}: device.profile: {error}") from None
-        document["device"] = _with_profile(device_keys, profile)
-        if document.get("stack") == "d2fq":  # it works through the drive's arbitration weights
-            document["device"].setdefault("arbitration", "weighted-round-robin")
+    profiles, own_keys = {}, {kind: document.get(kind, {}) for kind in DEFAULT_PROFILES}
+    for kind, table in own_keys.items():
+        if isinstance(table, dict):
+            folder = file.parent if file and f"{kind}.profile" not in keys_set else Path()
+            try:
+                profile = profiles[kind] = _find_profile(kind, table, folder)
+            except InputError as error:
+                raise InputError(f"{origin}: {kind}.profile: {error}") from None
+            document[kind] = _read_profile(kind, profile) | table | {"profile": profile.stem}
+    if "device" in profiles:
+        _complete_device(document["device"], own_keys["device"], document.get("stack"))
 
     def describe(error: ErrorDetails) -> str:
         key, problem = explain(error)
         table, _, field = key.partition(".")
         if any(f"{key}.".startswith(f"{key_set}.") for key_set in keys_set):
             return f"{origin}: --set {key}: {problem}"
-        if profile and table == "device" and field not in device_keys:
-            return f"{origin}: {key} (from {profile}): {problem}"
+        if table in profiles and field.partition(".")[0] not in own_keys[table]:
+            return f"{origin}: {key} (from {profiles[table]}): {problem}"
         return f"{origin}: {key}: {problem}"
 
     try:

@@ -9,59 +9,22 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from nqlab.base.errors import InputError
-from nqlab.base.units import GIB, HOUR, MIB, MS, SECOND, SIZE, TIME, Quantity
+from nqlab.base.units import HOUR, MS, SECOND, SIZE, TIME, Quantity
 from nqlab.scenario.cgroup import STOCK_STACKS, Io, resolve_io
 from nqlab.scenario.device import Device
 from nqlab.scenario.expect import Expect, check_expect
 from nqlab.scenario.faults import Fault, LostCompletion, MediaError
 from nqlab.scenario.guest import Guest
 from nqlab.scenario.iolog import Iolog
+from nqlab.scenario.machine import MAX_CPUS as MAX_CPUS
+from nqlab.scenario.machine import Machine as Machine
+from nqlab.scenario.machine import Mips as Mips
 from nqlab.scenario.namespace import MAX_NAMESPACES, Namespace
 from nqlab.scenario.stack import STACKS as STACKS
 from nqlab.scenario.stack import AnyStack
 from nqlab.scenario.stack import Stack as Stack
 from nqlab.scenario.table import KeyProblem, Table, suggest, written
 from nqlab.scenario.tenant import MAX_JOBS, Tenant
-
-MAX_CPUS = 64
-
-Mips = Annotated[int, Field(ge=10, le=100_000)]
-
-
-class Machine(Table):
-    """The guest's processors, memory and kernel."""
-
-    cpus: int = Field(4, ge=1, le=MAX_CPUS)
-    """Number of vCPUs."""
-    memory: Annotated[int, Quantity(SIZE, 256 * MIB, 256 * GIB, MIB)] = written("1GiB")
-    """Guest RAM. It must hold the tenants' I/O buffers."""
-    mips: list[Mips] = Field([4000], min_length=1)
-    """Million instructions a second: one speed for all vCPUs, or one for each."""
-    quantum: int = Field(8000, ge=100, le=1_000_000)
-    """Instructions in a vCPU's turn; see [Virtual time](virtual-time.md)."""
-    kernel: Literal["lab", "debug", "plain"] = "lab"
-    """`debug` has lockdep, KASAN, kmemleak and RCU checks; `plain` has no blex. Each is built on
-    first use.
-    """
-    kernel_args: str = Field("", max_length=1024)
-    """Added to the kernel's command line, such as `nvme.poll_queues=2`."""
-    count_layers: bool = False
-    """Whether to count [instructions by layer](virtual-time.md#instructions-by-layer)."""
-    trace_formats: bool = False
-    """Whether tracefs's `format` files give the values of enums. That slows the boot."""
-
-    @field_validator("mips", mode="before", json_schema_input_type=Mips | list[Mips])
-    @classmethod
-    def _mips_as_list(cls, given: Any) -> Any:
-        return given if isinstance(given, list) else [given]
-
-    @model_validator(mode="after")
-    def _check_consistency(self) -> Self:
-        if len(self.mips) not in (1, self.cpus):
-            raise KeyProblem("mips", f"must be one speed, or one for each of {self.cpus} vCPUs")
-        if not self.kernel_args.isprintable() or "--" in self.kernel_args.split():
-            raise KeyProblem("kernel_args", 'must be one line, without "--"')
-        return self
 
 
 class Nqreg(Table):

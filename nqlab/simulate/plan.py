@@ -126,11 +126,13 @@ def plan(scenario: Scenario, timeline: bool = True) -> str:
         )
     workloads = {name: workload(scenario, name) for name in names}
     queues, placement = linux_queues(scenario), _placement(scenario, workloads)
+    machine = scenario.machine
     run = {
         "begin": scenario.warmup,
         "end": scenario.warmup + scenario.duration,
         "interval": interval(scenario) if timeline else 0,
-        "round": scenario.machine.quantum * US // max(scenario.machine.mips),
+        "round": 0 if machine.costs() else machine.quantum * US // max(machine.mips),
+        "wake": machine.wake_time,
         "max_transfer": min(scenario.device.max_transfer, MAX_REQUEST),
     }
     lines = [_line("run", run), *_machine(scenario, queues)]

@@ -17,7 +17,7 @@ from nqlab.result.replicates import MAX_SEEDS
 from nqlab.run.replicates import with_seeds
 from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.fallback import require_stack
-from nqlab.scenario.load import anchor_paths, assign, find, shipped
+from nqlab.scenario.load import DEFAULT_PROFILES, anchor_paths, assign, find, shipped
 from nqlab.scenario.table import KeyProblem, suggest
 from nqlab.sweep.experiment import Experiment, Keys, Quick, Subset
 from nqlab.sweep.grid import Label, as_label
@@ -229,12 +229,12 @@ def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document
         except (ValueError, TypeError) as error:
             raise InputError(f"{'.'.join(path)}: {error}") from None
         profile = experiment.file.parent / str(value)
-        if path == ("device", "profile"):
+        if path[0] in DEFAULT_PROFILES and path[1:] == ("profile",):
             if not profile.is_file() and not experiment.scenario:
                 # Resolve a shipped profile here, or the current directory would be searched first.
-                profile = shipped("device").get(str(value), profile)
+                profile = shipped(path[0]).get(str(value), profile)
             if profile.is_file():
-                document["device"]["profile"] = str(profile.absolute())
+                document[path[0]]["profile"] = str(profile.absolute())
     anchor_paths(document, experiment.file.parent.absolute())
 
 

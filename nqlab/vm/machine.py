@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The description of a VM, independent of the backend that starts it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
@@ -82,6 +82,8 @@ class Machine:
     """Whether the guest's hvc0 is connected to nqlab's standard input and output."""
     launch: Launch = DIRECT
     count_layers: bool = False
+    costs: Mapping[str, int] = field(default_factory=dict)
+    """The nanoseconds of each of the host's costs that is not free."""
 
     @property
     def kernel(self) -> Path:
@@ -164,4 +166,5 @@ def describe(
         terminal=terminal,
         launch=launch,
         count_layers=machine.count_layers,
+        costs=machine.costs(),
     )

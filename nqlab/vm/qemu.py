@@ -56,10 +56,15 @@ def _time(machine: Machine) -> Iterator[Option]:
     yield "-seed", str(machine.seed)
     yield "-rtc", "base=2025-01-01T00:00:00,clock=vm"
     if machine.clock is not Clock.HOST:
-        mips = ":".join(map(str, machine.mips))
-        sleep = "on" if machine.clock is Clock.PACED else "off"
-        regions = f",regions={_escaped(machine.folder / REGIONS)}" if machine.count_layers else ""
-        yield "-icount", f"mips={mips},quantum={machine.quantum},sleep={sleep}{regions}"
+        options = {
+            "mips": ":".join(map(str, machine.mips)),
+            "quantum": machine.quantum,
+            "sleep": "on" if machine.clock is Clock.PACED else "off",
+            **{name.replace("_", "-"): ns for name, ns in machine.costs.items()},
+        }
+        if machine.count_layers:
+            options["regions"] = _escaped(machine.folder / REGIONS)
+        yield "-icount", ",".join(f"{name}={value}" for name, value in options.items())
 
 
 def _ports(machine: Machine) -> Iterator[Option]:
