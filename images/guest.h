@@ -12,12 +12,16 @@
 
 #define NSEC_PER_SEC	1000000000ULL
 
-/* QEMU's isa-meter */
-#define METER_DELAY_LOW		0x520
-#define METER_DELAY_HIGH	0x524
+/* QEMU's isa-meter, which hw/misc/meter.c describes */
+#define METER_LOW		0x520
+#define METER_COUNTERS		0x524
 #define METER_START		0x528
 #define METER_GAUGES		0x52c
 #define METER_WATCHDOG		0x530
+#define METER_RECORD		0x534
+#define METER_PHASE		0x538
+#define METER_INTERVAL		0x53c
+#define METER_PORTS		32
 
 #define must(call) ({				\
 	long ret_ = (call);			\

@@ -64,6 +64,11 @@ static inline uint64_t earlier(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
+static inline uint64_t delay_until(uint64_t time)
+{
+	return time - earlier(time, board_now());
+}
+
 /* plan.c */
 void read_plan(const char *path);
 bool parse_action(const char *text, struct event *event);
@@ -75,6 +80,14 @@ void command_set_state(struct tenant *t, enum board_state state);
 void command_set_class(struct tenant *t);
 void command_kill(struct tenant *t);
 void command_count(struct tenant *t, uint64_t time);
+
+/* meter.c */
+void meter_open(void);
+void meter_watch_jobs(void);
+void meter_start_at(uint64_t time);
+void meter_count_at(uint64_t time);
+void meter_sample_every(uint64_t interval);
+void meter_read_gauges(void);
 
 /* report.c */
 void report_sample(FILE *out, uint64_t time, uint64_t epoch);

@@ -4,8 +4,12 @@
  *
  * Every tenant is set up first and waits, so that starting one later costs it
  * nothing. When all are ready the clock starts. The conductor then wakes only
- * for an event, a sample or a tenant's end. It is a real-time task, and so is
- * never late by more than a few microseconds.
+ * for an event or a tenant's end. It is a real-time task, and so is never late
+ * by more than a few microseconds.
+ *
+ * Waking would take a vCPU from the tenants, so QEMU's meter takes the samples
+ * out of the board, all but the last. Only a command's cgroup is beyond its
+ * reach: with such a tenant, the conductor wakes and takes them all.
  *
  * A line on standard input is an event that is due at once, such as "stop 0" or
  * "ionice 1 3", or is "sample". SIGTERM ends the run. Standard output is fio's.
@@ -14,7 +18,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/io.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -36,7 +39,7 @@ static FILE *samples;
 static struct pollfd inputs[2] = { { STDIN_FILENO, POLLIN, 0 }, { -1, POLLIN, 0 } };
 static uint64_t epoch = NEVER;
 static pid_t fio;
-static bool ending;
+static bool ending, meter_samples;
 
 static void spawn_fio(int board_fd, const sigset_t *blocked)
 {
@@ -130,8 +133,13 @@ static uint64_t run_events(uint64_t now)
 static void sample(uint64_t time)
 {
 	if (plan.interval)
-		outl(0, METER_GAUGES);
+		meter_read_gauges();
 	report_sample(samples, time, epoch);
+}
+
+static uint64_t next_doubling(void)
+{
+	return board->begin + MAX_INTERVALS * plan.interval;
 }
 
 /* Samples are a whole number of intervals from the window's beginning. */
@@ -139,22 +147,21 @@ static uint64_t sample_after(uint64_t time)
 {
 	if (time < board->begin)
 		return board->begin - (board->begin - time - 1) / plan.interval * plan.interval;
-	while (time - board->begin >= MAX_INTERVALS * plan.interval)
+	while (time >= next_doubling())
 		plan.interval *= 2;
 	return time + plan.interval - (time - board->begin) % plan.interval;
 }
 
-static uint64_t delay_until(uint64_t time)
+/* Sample, or lengthen the meter's interval. Returns when to do so again. */
+static uint64_t tend_samples(uint64_t time)
 {
-	return time - earlier(time, board_now());
-}
-
-static void count_at(uint64_t time)
-{
-	uint64_t delay = delay_until(time);
-
-	outl(delay, METER_DELAY_LOW);
-	outl(delay >> 32, METER_DELAY_HIGH);
+	if (!meter_samples) {
+		sample(time);
+		return sample_after(time);
+	}
+	plan.interval *= 2;
+	meter_sample_every(plan.interval);
+	return next_doubling();
 }
 
 static void reap(void)
@@ -211,6 +218,11 @@ static void wait_until(uint64_t time)
 
 static void start_clock(void)
 {
+	if (plan.interval)
+		meter_open();
+	if (meter_samples)
+		meter_watch_jobs();
+
 	epoch = board_now() + LEAD_NS;
 	board->begin = epoch + plan.warmup;
 	board->end = board->begin + plan.duration;
@@ -220,10 +232,9 @@ static void start_clock(void)
 			plan.tenants[e->tenant].shared->end = epoch + e->at;
 	}
 	if (plan.interval) {
-		must(ioperm(METER_DELAY_LOW, 16, 1));
-		outl(delay_until(epoch), METER_START);
-		count_at(board->begin);
-		count_at(board->end);
+		meter_start_at(epoch);
+		meter_count_at(board->begin);
+		meter_count_at(board->end);
 	}
 }
 
@@ -231,13 +242,15 @@ static void conduct(void)
 {
 	uint64_t now, next_sample = plan.interval ? epoch : NEVER;
 
+	if (meter_samples) {
+		meter_sample_every(plan.interval);
+		next_sample = next_doubling();
+	}
 	while (!ending && (now = board_now()) < board->end) {
 		uint64_t next_event = run_events(now);
 
-		if (now >= next_sample) {
-			sample(next_sample);
-			next_sample = sample_after(next_sample);
-		}
+		if (now >= next_sample)
+			next_sample = tend_samples(next_sample);
 		update_tenants();
 		if (!ending)
 			wait_until(earlier(earlier(next_event, next_sample), board->end));
@@ -251,8 +264,10 @@ static void conduct(void)
 		board->end = now > epoch ? now : epoch;
 		board->begin = earlier(board->begin, board->end);
 		if (plan.interval)
-			count_at(now);
+			meter_count_at(now);
 	}
+	if (meter_samples)
+		meter_sample_every(0);
 	sample(board->end);
 }
 
@@ -300,9 +315,12 @@ int main(int argc, char **argv)
 
 	if (plan.job_file)
 		spawn_fio(board_fd, &signals);
+	meter_samples = plan.interval;
 	for_each_tenant(t) {
-		if (t->nr_scripts)
+		if (t->nr_scripts) {
 			command_spawn(t, &signals);
+			meter_samples = false;
+		}
 	}
 	/* Only now, since children would inherit the priority and its timer slack. */
 	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param) { 50 }));

@@ -26,10 +26,10 @@ void report_sample(FILE *out, uint64_t time, uint64_t epoch)
 	memset(sums, 0, plan.nr_tenants * sizeof(*sums));
 	for_each_job(job) {
 		struct board_progress *from = &job->progress, *to = &sums[from->tenant];
-		uint64_t longest = __atomic_exchange_n(&from->max_latency, 0, __ATOMIC_RELAXED);
+		uint64_t longest = __atomic_exchange_n(from->max_latency, 0, __ATOMIC_RELAXED);
 
 		add_totals(&to->totals, &from->totals);
-		to->max_latency = larger(to->max_latency, longest);
+		to->max_latency[0] = larger(to->max_latency[0], longest);
 	}
 
 	fprintf(out, "{\"ns\":%lu,\"tenants\":[", time - earlier(time, epoch));
@@ -41,7 +41,8 @@ void report_sample(FILE *out, uint64_t time, uint64_t epoch)
 			sum->totals = t->totals;
 		}
 		fprintf(out, "%s[%lu,%lu,%lu,%lu]", t == plan.tenants ? "" : ",",
-			sum->totals.ios, sum->totals.bytes, sum->totals.latency, sum->max_latency);
+			sum->totals.ios, sum->totals.bytes, sum->totals.latency,
+			sum->max_latency[0]);
 	}
 	fputs("]}\n", out);
 }

@@ -19,7 +19,7 @@ PLAN_FILE, JOB_FILE = "plan", "job.fio"
 OUTPUT = "output"
 
 INTERVALS = 200  # about this many in a timeline
-# A sample takes a few microseconds of a vCPU.
+# Beside a command tenant, a sample takes a few microseconds of a vCPU.
 SHORTEST_INTERVAL = MS
 
 FOREVER = 1000 * HOUR

@@ -83,7 +83,7 @@ def collect(scenario: Scenario, machine: Machine, fio_output: str) -> Collected:
     meter = MeterSamples.parse((folder / METER).read_text())
     result = measure(scenario, machine.build, report, meter, run)
     check_conservation(scenario, result, meter, run, bool(machine.launch.kernel))
-    timeline = time_series.timeline(scenario, report, meter, run)
+    timeline = time_series.timeline(scenario, report, meter, run.preceded_by(meter))
 
     files = guest_files(scenario, folder)
     for name, tenant in result.tenants.items():

@@ -2,12 +2,13 @@
 """Parse the samples that were taken during a run.
 
 The meter is a QEMU device that writes the counters of the virtual clock ("/vtime") and of the
-drives, as lines of JSON. The conductor is the guest program that starts, stops and samples the
-tenants.
+drives, as lines of JSON. The conductor is the guest program that starts and stops the tenants.
+The meter samples the tenants too, and the conductor adds a last sample. If a tenant is a command,
+the conductor takes them all.
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -72,7 +73,7 @@ class MeterSamples:
     first: Sample
     last: Sample
     gauges: list[Sample]
-    """The time waited in each queue so far, read at each of the conductor's samples."""
+    """The time waited in each queue so far, read at each sample of the tenants."""
 
     @classmethod
     def parse(cls, text: str) -> "MeterSamples":
@@ -97,7 +98,7 @@ def drive_counters(sample: Sample, drive: int) -> Sample:
 
 @dataclass(frozen=True)
 class TenantSamples:
-    """The conductor's samples of the tenants. Times count from the start of the warm-up."""
+    """The samples of the tenants. Times count from the start of the warm-up."""
 
     times: list[int]
     totals: dict[str, list[Totals]]
@@ -130,3 +131,19 @@ class TenantSamples:
             )
         except (ValueError, LookupError, TypeError):
             raise GuestError("the guest's samples are truncated or malformed") from None
+
+    def preceded_by(self, meter: MeterSamples) -> "TenantSamples":
+        """Return these samples of the conductor's, with those that the meter took before them.
+
+        The meter's last may lie a moment past `end`, since the conductor has to wake and stop it.
+        """
+        samples = [sample for sample in meter.gauges if "tenants" in sample]
+        try:
+            totals = {
+                name: [Totals(*sample["tenants"][number]) for sample in samples] + own
+                for number, (name, own) in enumerate(self.totals.items())
+            }
+        except IndexError:
+            raise GuestError("the meter's samples lack a tenant") from None
+        times = [sample["ns"] for sample in samples] + self.times
+        return replace(self, times=times, totals=totals)

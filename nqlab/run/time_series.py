@@ -16,11 +16,13 @@ Span = tuple[int, int]
 def spans(times: list[int], warmup: int) -> list[Span]:
     """Return the timeline's intervals, as pairs of indices in `times`.
 
-    The conductor samples less often as a run goes on, so every interval is made about as long as
-    the longest gap between samples. The intervals are aligned to the end of the warm-up, and a
-    first or last one that is under half that length is merged with its neighbour.
+    Samples come less often as a run goes on, so every interval is made about as long as the
+    longest gap between them. The intervals are aligned to the end of the warm-up, and a first or
+    last one that is under half that length is merged with its neighbour.
     """
-    step = max((b - a for a, b in pairwise(times)), default=0)
+    gaps = [b - a for a, b in pairwise(times)]
+    # The run may end at any time, so the last gap need not be a whole number of intervals.
+    step = max(gaps[1:-1] or gaps, default=0)
     inner = [
         index
         for index, time in enumerate(times[1:-1], start=1)

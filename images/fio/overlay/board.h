@@ -47,11 +47,11 @@ struct board_tenant {
 	uint32_t jobs_left;
 };
 
-/* What a sample reads of a job */
+/* What a sample reads of a job. QEMU's hw/misc/meter.c knows this layout. */
 struct board_progress {
 	uint64_t tenant;
 	struct board_totals totals;	/* so far; a trim adds no bytes */
-	uint64_t max_latency;	/* since a sample last cleared it */
+	uint64_t max_latency[2];	/* since a sample last cleared it, and a dummy */
 };
 
 /* What a job did in its active time, which count.c defines */

@@ -120,6 +120,20 @@ static void raise_to(bool atomic, uint64_t *most, uint64_t value)
 	}
 }
 
+/*
+ * A sample clears the maximum. A lesser latency goes to the dummy, without a
+ * branch, so the job runs the same instructions however often it is sampled.
+ */
+static void note_latency(bool atomic, struct board_progress *progress, uint64_t latency)
+{
+	uint64_t *most = progress->max_latency;
+
+	if (fio_unlikely(atomic))
+		raise_to(true, most, latency);
+	else
+		most[latency <= most[0]] = latency;
+}
+
 static void count_in_flight(struct window_job *job, enum fio_ddir ddir,
 			    uint64_t started, uint64_t completed)
 {
@@ -145,7 +159,7 @@ static void count_for_run(bool atomic, struct board_job *shared, const struct io
 	if (!io_u->error) {
 		add_request(atomic, &shared->progress.totals,
 			    io_u->ddir == DDIR_TRIM ? 0 : bytes, latency);
-		raise_to(atomic, &shared->progress.max_latency, latency);
+		note_latency(atomic, &shared->progress, latency);
 	}
 	if (completed < board->begin)
 		return;

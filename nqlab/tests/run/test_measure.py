@@ -15,6 +15,19 @@ def test_samples_are_thinned_to_the_last_interval():
 
 
 @pytest.mark.parametrize(
+    ("times", "edges"),
+    [
+        ([0, 10, 20, 30, 47], [10, 20, 30, 47]),  # the run ended just after a doubling
+        ([0, 10, 20, 30, 30], [10, 20, 30]),
+        ([0, 10, 20, 30, 29], [10, 20, 29]),
+        ([0, 7], [7]),
+    ],
+)
+def test_the_end_may_fall_anywhere_among_the_samples(times, edges):
+    assert [times[b] for _, b in spans(times, 0)] == edges
+
+
+@pytest.mark.parametrize(
     ("output", "metrics"),
     [
         ('x\n{"a": 1, "b": "text", "c": NaN}\n\n', {"a": 1}),
