@@ -2,6 +2,7 @@
 """The stored formats of a run: result.json in model.py, and timeline.json in timeline.py."""
 
 from nqlab.result.model import (
+    CPU_USES,
     LAYER_NAMES,
     RESULT_FILE,
     STAGES,
@@ -19,6 +20,7 @@ from nqlab.result.model import (
 )
 
 __all__ = [
+    "CPU_USES",
     "LAYER_NAMES",
     "RESULT_FILE",
     "STAGES",

@@ -19,6 +19,12 @@ LAYER_NAMES = "user", "interface", "block", "driver", "other"
 # The kinds of request that a tenant's figures are split into, in fio's order.
 TENANT_OPERATIONS = "read", "write", "trim"
 
+# What a vCPU spends time on: instructions in either mode, then the costs of the host's profile.
+CPU_USES = (
+    *("user", "kernel", "kernel_entry", "address_space_switch", "interrupt", "wake", "mmio"),
+    *("locked_instruction", "line_transfer", "spin"),
+)
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -69,6 +75,11 @@ class TenantResult(BaseModel):
     read: OperationResult | None = None
     write: OperationResult | None = None
     trim: OperationResult | None = None
+    cpu_ns: dict[str, int] | None = Field(None, exclude_if=lambda times: times is None)
+    """The CPU time of its threads in the whole measured time, for each of CPU_USES.
+
+    Absent for a command, and without a guest.
+    """
 
     @property
     def max_is_in_flight(self) -> bool:
@@ -160,6 +171,8 @@ class Result(BaseModel):
     guest_instructions: int = 0
     layer_instructions: dict[str, int] = {}
     """The guest's instructions by layer. Empty unless machine.count_layers is set."""
+    other_cpu_ns: dict[str, int] | None = None
+    """The CPU time that is in no tenant's `cpu_ns`. None without a guest."""
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2, by_alias=True) + "\n"

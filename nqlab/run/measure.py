@@ -13,6 +13,7 @@ from nqlab.base.units import SECOND, TIME, US
 from nqlab.build import Build
 from nqlab.guest.fio import PERCENTILES
 from nqlab.result import (
+    CPU_USES,
     LAYER_NAMES,
     TENANT_OPERATIONS,
     BuildIdentity,
@@ -249,6 +250,19 @@ def measure_io(
         result.drives.append(drive_result(scenario, before, after, measured))
 
 
+def cpu_time(meter: MeterSamples, account: int) -> dict[str, int] | None:
+    """Return an account's CPU time in the measured window, or None if the clock has no such one.
+
+    A fio tenant's account is its number plus 1, and account 0 has all other CPU time.
+    """
+    first, last = (sample["/vtime"].get("accounts", []) for sample in (meter.first, meter.last))
+    if account >= len(last):
+        return None
+    before = first[account] if account < len(first) else {}
+    keys = {use: use.replace("_", "-") for use in CPU_USES}
+    return {use: last[account][key] - before.get(key, 0) for use, key in keys.items()}
+
+
 def measure(
     scenario: Scenario,
     build: Build,
@@ -264,4 +278,8 @@ def measure(
     # The virtual clock counts instructions by kernel layer only with machine.count_layers.
     regions = zip(LAYER_NAMES, first["regions"], last["regions"], strict=False)
     result.layer_instructions = {layer: after - before for layer, before, after in regions}
+    result.other_cpu_ns = cpu_time(meter, 0)
+    for number, name in enumerate(run.endings):
+        if not scenario.tenants[name].command:
+            result.tenants[name].cpu_ns = cpu_time(meter, number + 1)
     return result
