@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from nqlab.analysis.differences import scenario_differences, scenario_id
 from nqlab.report import tables
+from nqlab.report.cpu import cpu_table
 from nqlab.report.drives import drives_table, garbage_collection
 from nqlab.report.notes import first_few, tenant_notes
 from nqlab.report.occupancy import occupancy_chart
@@ -98,7 +99,8 @@ def compare_page(runs: Runs) -> str:
             notes.append(f"{label} has no timeline.json, and is left out of the charts over time.")
     if len(tenants) > MAX_TENANTS_CHARTED:
         notes.append(f"The first {MAX_TENANTS_CHARTED} of {len(tenants):,} tenants have charts.")
-    parts = [*_tables(results, tenants), *_charts(runs, tenants), drives_table(results)]
+    parts = [*_tables(results, tenants), *_charts(runs, tenants)]
+    parts += [cpu_table(results), drives_table(results)]
     filled = [part for part in parts if not isinstance(part, Table) or part.rows]
     scenarios = ", ".join(dict.fromkeys(map(scenario_id, results.values())))
     title = f"Runs compared: {first_few(runs)} (scenarios {scenarios})"

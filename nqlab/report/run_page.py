@@ -9,6 +9,7 @@ from nqlab.analysis.figures import number_text, time_text
 from nqlab.analysis.verdict import Verdict
 from nqlab.base.units import US
 from nqlab.report import tables
+from nqlab.report.cpu import cpu_chart, cpu_table
 from nqlab.report.drives import drives_table, garbage_collection
 from nqlab.report.notes import first_few, tenant_notes, trust_warnings
 from nqlab.report.occupancy import occupancy_chart
@@ -105,6 +106,8 @@ def _parts(result: Result, timeline: Timeline | None, verdict: Verdict) -> Itera
     yield from stage_parts(result)
     yield occupancy_chart({"": (result, timeline)})
     yield from tenant_charts([Line(name, t, timeline, name) for name, t in result.tenants.items()])
+    yield cpu_chart(result)
+    yield cpu_table({"": result})
     yield drives_table({"": result})
     layers = [[layer, f"{count:,}"] for layer, count in result.layer_instructions.items()]
     yield Table("Instructions", "What the guest's CPUs executed.", ["layer", "count"], layers)

@@ -8,18 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from nqlab.analysis.figures import time_text
 from nqlab.base.units import SIZE
-from nqlab.report.axes import MAX_TICKS, wrapped
+from nqlab.report.bars import stacked_bars
 from nqlab.report.page import Chart, Figure, Table
 from nqlab.result import Breakdown, Result
 
 MAX_KINDS = 12
 MAX_KINDS_COMPARED = 4
 MAX_TENANTS_NAMED = 3
-
-# The characters in a line of a bar's label, in a wide window and in a narrow one.
-WIDE_COLUMNS, NARROW_COLUMNS = 48, 14
-# In pixels.
-LEAST_ROW, LINE = 48, 18
 
 # For each stage: its label, its colour, and a phrase for what the request was doing.
 STAGES = {
@@ -74,50 +69,6 @@ def commonest_reads(result: Result) -> list[Breakdown]:
     return _commonest([kind for kind in result.breakdown if kind.operation == "read"], 2)
 
 
-def _row_layout(labels: Sequence[str], columns: int) -> Figure:
-    """Return the y axis and height for bars whose labels are wrapped at `columns`."""
-    texts = [wrapped(label, columns) for label in labels]
-    row = max(LEAST_ROW, LINE * (1 + max(text.count("\n") for text in texts)) + LINE // 2)
-    axis = {"type": "category", "autorange": "reversed", "ticklabelstandoff": 8}
-    return {
-        "height": 110 + row * len(labels),
-        "yaxis": axis | {"tickvals": list(range(len(labels))), "ticktext": texts},
-    }
-
-
-def _bars(
-    title: str, explanation: str, rows: Mapping[str, Breakdown], per: Sequence[float], axis: Figure
-) -> Chart:
-    """Draw a stacked bar for each row, dividing its times by the row's entry in `per`."""
-    times = [_times(kind) for kind in rows.values()]
-    data = [
-        {
-            **{"type": "bar", "orientation": "h", "name": name, "marker": {"color": colour}},
-            "x": [round(t.get(stage, 0) / unit, 4) for t, unit in zip(times, per, strict=True)],
-            "y": list(rows),
-            "text": [time_text(t.get(stage, 0)) for t in times],
-            **{"textposition": "inside", "insidetextanchor": "middle", "textangle": 0},
-            "hovertemplate": "%{text}",
-        }
-        for stage, (name, colour, _) in STAGES.items()
-        if any(stage in t for t in times)
-    ]
-    ends = [round(total_us(kind) / unit, 4) for kind, unit in zip(rows.values(), per, strict=True)]
-    totals = [
-        {"text": time_text(total_us(kind)), "x": ends[row], "y": row}
-        | {"xanchor": "left", "xshift": 4, "showarrow": False, "font": {"weight": 700}}
-        for row, kind in enumerate(rows.values())
-    ]
-    layout = {
-        **{"barmode": "stack", "margin": {"r": 80}} | _row_layout([*rows], WIDE_COLUMNS),
-        **{"legend": {"traceorder": "normal"}, "uniformtext": {"mode": "hide", "minsize": 11}},
-        "annotations": totals,
-        "xaxis": axis | {"range": [0, max(ends) * 1.001], "nticks": MAX_TICKS},
-    }
-    narrow = _row_layout([*rows], NARROW_COLUMNS)
-    return Chart(title, explanation, {"data": data, "layout": layout}, narrow)
-
-
 def headline(result: Result) -> str:
     """Return a suffix for a run's label: the latency of the smaller of its two commonest kinds."""
     kinds = _commonest(result.breakdown, 2)
@@ -142,12 +93,13 @@ def stage_parts(result: Result) -> Iterator[Chart | Table]:
     if not (kinds := _commonest(result.breakdown, MAX_KINDS)):
         return
     truncated = len(result.breakdown) > MAX_KINDS
-    axis = {"title": {"text": "share of the mean latency"}, "ticksuffix": "%"}
-    yield _bars(
+    axis: Figure = {"title": {"text": "share of the mean latency"}, "ticksuffix": "%"}
+    yield stacked_bars(
         "Where a request's time went",
         f"{JOURNEY} Each bar divides the mean latency of one kind of request among those steps."
         + (f" These are the {MAX_KINDS} commonest kinds." if truncated else ""),
-        {kind_label(kind): kind for kind in kinds},
+        STAGES,
+        {kind_label(kind): _times(kind) for kind in kinds},
         [total_us(kind) / 100 for kind in kinds],
         axis,
     )
@@ -179,10 +131,11 @@ def stage_comparisons(results: Mapping[str, Result]) -> Iterator[Chart]:
             if _kind_name(kind) == _kind_name(example)
         }
         unit, per = ("ms", 1000) if max(map(total_us, rows.values())) >= 1000 else ("µs", 1)
-        yield _bars(
+        yield stacked_bars(
             f"Where the time of {kind_label(example)} went",
             f"{JOURNEY} {explanation}" if number == 0 else explanation,
-            rows,
+            STAGES,
+            {label: _times(kind) for label, kind in rows.items()},
             [per] * len(rows),
             {"title": {"text": f"mean latency ({unit})"}},
         )
