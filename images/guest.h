@@ -21,7 +21,8 @@
 #define METER_RECORD		0x534
 #define METER_PHASE		0x538
 #define METER_INTERVAL		0x53c
-#define METER_PORTS		32
+#define METER_ACCOUNT		0x540
+#define METER_PORTS		36
 
 #define must(call) ({				\
 	long ret_ = (call);			\

@@ -305,6 +305,8 @@ int main(int argc, char **argv)
 	setvbuf(stdin, NULL, _IONBF, 0);
 	board->conductor = getpid();
 	read_plan(argv[1]);
+	if (plan.interval)
+		board->account_port = METER_ACCOUNT;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);

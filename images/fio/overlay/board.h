@@ -87,6 +87,7 @@ struct board_job {
 /* A tenant that becomes ready, or ends, sends the conductor SIGUSR1. */
 struct board {
 	pid_t conductor;
+	uint16_t account_port;	/* to which each thread writes its tenant, or 0 */
 	uint64_t begin, end;	/* the window */
 
 	uint32_t nr_jobs, nr_ready;

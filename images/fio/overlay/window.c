@@ -13,6 +13,7 @@
  */
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/io.h>
 #include <sys/mman.h>
 
 #include "fio.h"
@@ -65,6 +66,16 @@ void window_init(void)
 		if (td->runstate >= TD_EXITED)
 			window_leave(td);
 	} end_for_each();
+}
+
+/* Have QEMU book this thread's CPU time to its tenant. */
+void window_enter(struct thread_data *td)
+{
+	if (!board || !board->account_port || ioperm(board->account_port, 4, 1))
+		return;
+	outl(td->groupid, board->account_port);
+	/* A thread that has access to a port is slower to switch to. */
+	ioperm(board->account_port, 4, 0);
 }
 
 static void report_ready(struct thread_data *td)

@@ -7,6 +7,9 @@
 /* In the main thread, once the jobs are known. */
 void window_init(void);
 
+/* First thing in each thread that works for the job. */
+void window_enter(struct thread_data *td);
+
 /* The job is set up. Returns when it may start. */
 void window_start(struct thread_data *td);
 

@@ -30,6 +30,9 @@
  * gauges with two more keys: "ns" since the start, and "tenants", the sums of
  * each tenant's records.  A new interval applies after the next sample.  An
  * interval of 0 ends the series, and the records are forgotten.
+ *
+ * A thread that writes a tenant's number to port 32 has its CPU time booked to
+ * the virtual clock's account of that number plus 1.
  */
 
 #include "qemu/osdep.h"
@@ -50,13 +53,14 @@
 #include "qobject/qlist.h"
 #include "qobject/qnum.h"
 #include "qom/qom-qobject.h"
+#include "system/vtime.h"
 
 #define TYPE_ISA_METER "isa-meter"
 OBJECT_DECLARE_SIMPLE_TYPE(MeterState, ISA_METER)
 
 #define METER_MAX_PENDING 8
 #define METER_MAX_RECORDS 4096
-#define METER_MAX_TENANTS 1024
+#define METER_MAX_TENANTS (VTIME_MAX_ACCOUNTS - 1)
 #define METER_MAX_NS (1LL << 60)
 #define METER_MIN_INTERVAL_NS (100 * SCALE_US)
 
@@ -72,7 +76,8 @@ enum {
     METER_RECORD = 20,
     METER_PHASE = 24,
     METER_INTERVAL = 28,
-    METER_PORTS = 32,
+    METER_ACCOUNT = 32,
+    METER_PORTS = 36,
 };
 
 /* Little-endian, in the guest's memory */
@@ -309,6 +314,11 @@ static void meter_write(void *opaque, hwaddr addr, uint64_t val, unsigned size)
         break;
     case METER_INTERVAL:
         meter_set_interval(s, ns);
+        break;
+    case METER_ACCOUNT:
+        if (current_cpu && val < METER_MAX_TENANTS) {
+            vtime_open_account(current_cpu, val + 1);
+        }
         break;
     }
 }
