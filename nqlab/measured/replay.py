@@ -113,7 +113,8 @@ def _tenant(run: Run, row: Row, cpus: list[int]) -> dict[str, Any]:
 
 
 def _machine(run: Run, placement: list[list[int]], host_cpus: int) -> dict[str, Any]:
-    cpus = 1 + max(cpu for cpus in placement for cpu in cpus)
+    # With one CPU, Linux would take the lock prefixes out of its code.
+    cpus = max(1 + max(cpu for cpus in placement for cpu in cpus), min(2, host_cpus))
     if "sqthread_poll" in run.engine_options:
         cpus = max(2, min(2 * cpus, host_cpus))
     buffers = sum(row.jobs * row.iodepth * row.block_size for row in run.rows)

@@ -25,6 +25,7 @@ COSTS = (
     "mmio_write",
     "locked_instruction",
     "line_transfer",
+    "lock_handover",
 )
 
 
@@ -60,6 +61,8 @@ class Machine(Table):
     """Cost of an atomic instruction."""
     line_transfer_time: Cost = written("0")
     """Cost of taking a lock's or an atomic variable's cache line from another vCPU."""
+    lock_handover_time: Cost = written("0")
+    """Cost of taking the data that a spinlock guards from the vCPU that held it before."""
     quantum: int = Field(8000, ge=100, le=1_000_000)
     """Instructions in a vCPU's turn; see [Virtual time](virtual-time.md)."""
     kernel: Literal["lab", "debug", "plain"] = "lab"

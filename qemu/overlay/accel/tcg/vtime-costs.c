@@ -2,15 +2,17 @@
 /*
  * Virtual time: what a real processor pays for besides its instructions
  *
- * Each cost is a fixed time for which the vCPU stalls.  Only one needs state:
- * moving a cache line from the vCPU that wrote it last.
+ * Each cost is a fixed time for which the vCPU stalls.  Only cache lines need
+ * state: one that another vCPU wrote last has to be fetched from there.
  *
  * Following every access would slow emulation several times over.  But data
- * that CPUs share is guarded by a lock or is itself atomic, so we follow only
- * locked instructions, and the plain stores that release a spinlock.  The cost
- * of a transfer therefore stands for the lock's line and for the data that
- * comes after it.  If two vCPUs take a lock in turn and hold it for 300 ns,
- * then with transfers of 400 ns the lock passes every 700 ns at best.
+ * that CPUs share is itself atomic or is guarded by a lock.  So we follow only
+ * locked instructions, and the plain stores that release a spinlock.  Each pays
+ * a transfer if its line has to move.  A vCPU that holds a lock after another
+ * also pays a handover, for all the lines that the lock guards.
+ *
+ * Say that vCPUs queue for a lock and hold it for 300 ns.  With transfers of
+ * 100 ns and handovers of 250 ns, the lock then passes every 650 ns.
  */
 
 #include "qemu/osdep.h"
@@ -50,11 +52,13 @@ static const struct {
         "locked-instruction", VTIME_USE_LOCKED_INSTRUCTION
     },
     [VTIME_COST_LINE_TRANSFER] = { "line-transfer", VTIME_USE_LINE_TRANSFER },
+    [VTIME_COST_LOCK_HANDOVER] = { "lock-handover", VTIME_USE_LINE_TRANSFER },
 };
 
 typedef struct Line {
     uint64_t number;
     CPUState *writer;
+    CPUState *holder;   /* who last released a lock in it */
     int64_t contended_until;
 } Line;
 
@@ -119,7 +123,7 @@ void vtime_locked_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
     Line *line = slot_of(number);
 
     if (line->number != number || !line->writer) {
-        *line = (Line) { .number = number, .writer = cpu };
+        *line = (Line) { .number = number, .writer = cpu, .holder = cpu };
     } else if (write_line(cpu, line, retaddr)) {
         vtime_cpus_watch_line(cpu, number);
     }
@@ -131,8 +135,15 @@ void vtime_unlock_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
     uint64_t number = phys >> LINE_BITS;
     Line *line = slot_of(number);
 
-    if (line->number == number && line->writer &&
-        write_line(cpu, line, retaddr)) {
+    if (line->number != number || !line->writer) {
+        return;
+    }
+    /* A queued lock is taken with a plain store, so only its release shows. */
+    if (line->holder != cpu) {
+        line->holder = cpu;
+        vtime_charge(cpu, VTIME_COST_LOCK_HANDOVER);
+    }
+    if (write_line(cpu, line, retaddr)) {
         vtime_cpus_release_line(cpu, number);
     }
 }
