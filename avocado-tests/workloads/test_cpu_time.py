@@ -3,7 +3,7 @@
 
 from labtest import LabTest
 
-from nqlab.base.units import MS
+from nqlab.base.units import MS, US
 
 WINDOW = 24 * MS
 
@@ -50,7 +50,7 @@ class CpuTime(LabTest):
             "C={cpus=[1], command='while :; do :; done'}, "
             f"W={{cpus=[0], iops=2000, fio={{{offload}}}}}, "
             "S={cpus=[0], iops=2000, fio={ioengine='psync', uid=1}}",
-            "machine.cpus=2",
+            *("machine.cpus=2", "machine.mmio_write_time=1us"),
             "guest.setup='chmod a+r /dev/nvme0n1'",
         )
         command, offloaded, alone = result.tenants.values()
@@ -58,5 +58,5 @@ class CpuTime(LabTest):
         self.assertGreater(share(result.other_cpu_ns), 0.9)
         # Each request's doorbell is rung by the thread that submits it.
         for tenant in offloaded, alone:
-            doorbells = tenant.ios * result.scenario["machine"]["mmio_write_time"]
-            self.assertGreaterEqual(tenant.cpu_ns["mmio"], doorbells)
+            self.assertGreater(tenant.ios, 40)
+            self.assertGreaterEqual(tenant.cpu_ns["mmio"], tenant.ios * US)

@@ -18,6 +18,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -33,10 +34,12 @@
 /* A run of unknown length doubles the interval whenever it has lasted this many. */
 #define MAX_INTERVALS	200
 
+enum { LINES, SIGNALS, WAKES, NR_INPUTS };
+
 struct board *board;
 
 static FILE *samples;
-static struct pollfd inputs[2] = { { STDIN_FILENO, POLLIN, 0 }, { -1, POLLIN, 0 } };
+static struct pollfd inputs[NR_INPUTS];
 static uint64_t epoch = NEVER;
 static pid_t fio;
 static bool ending, meter_samples;
@@ -49,6 +52,7 @@ static void spawn_fio(int board_fd, const sigset_t *blocked)
 	if (fio)
 		return;
 	sigprocmask(SIG_UNBLOCK, blocked, NULL);
+	board->wake_fd = must(dup(inputs[WAKES].fd));
 	snprintf(number, sizeof(number), "%ld", must(dup(board_fd)));
 	setenv(BOARD_VARIABLE, number, 1);
 	execlp("fio", "fio", "--eta=never", "--output-format=json+", plan.job_file, NULL);
@@ -186,7 +190,7 @@ static void take_line(void)
 	char line[64];
 
 	if (!fgets(line, sizeof(line), stdin)) {
-		inputs[0].fd = -1;
+		inputs[LINES].fd = -1;
 	} else if (!strcmp(line, "sample\n")) {
 		report_sample(samples, board_now(), epoch);
 		fflush(samples);
@@ -201,15 +205,18 @@ static void wait_until(uint64_t time)
 {
 	struct timespec timeout = board_timespec(delay_until(time));
 	struct signalfd_siginfo info;
+	eventfd_t wakes;
 
 	/* Lines wait until the clock has started. */
-	inputs[0].revents = 0;
-	must(ppoll(inputs + (epoch == NEVER), 2 - (epoch == NEVER),
+	inputs[LINES].revents = 0;
+	must(ppoll(inputs + (epoch == NEVER), NR_INPUTS - (epoch == NEVER),
 		   time == NEVER ? NULL : &timeout, NULL));
-	if (inputs[0].revents)
+	if (inputs[LINES].revents)
 		take_line();
-	if (inputs[1].revents) {
-		must(read(inputs[1].fd, &info, sizeof(info)));
+	if (inputs[WAKES].revents)
+		must(eventfd_read(inputs[WAKES].fd, &wakes));
+	if (inputs[SIGNALS].revents) {
+		must(read(inputs[SIGNALS].fd, &info, sizeof(info)));
 		ending |= info.ssi_signo == SIGTERM;
 		reap();
 	}
@@ -303,7 +310,6 @@ int main(int argc, char **argv)
 		err(1, "cannot start");
 	setvbuf(samples, buffer, _IOFBF, sizeof(buffer));
 	setvbuf(stdin, NULL, _IONBF, 0);
-	board->conductor = getpid();
 	read_plan(argv[1]);
 	if (plan.interval)
 		board->account_port = METER_ACCOUNT;
@@ -311,9 +317,12 @@ int main(int argc, char **argv)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	inputs[1].fd = must(signalfd(-1, &signals, SFD_CLOEXEC));
+	inputs[LINES].fd = STDIN_FILENO;
+	inputs[SIGNALS].fd = must(signalfd(-1, &signals, SFD_CLOEXEC));
+	inputs[WAKES].fd = must(eventfd(0, EFD_CLOEXEC));
+	for (int i = 0; i < NR_INPUTS; i++)
+		inputs[i].events = POLLIN;
 
 	if (plan.job_file)
 		spawn_fio(board_fd, &signals);

@@ -84,9 +84,8 @@ struct board_job {
 	struct board_totals unsettled[BOARD_DIRECTIONS];
 } __attribute__((aligned(BOARD_PAGE_SIZE)));
 
-/* A tenant that becomes ready, or ends, sends the conductor SIGUSR1. */
 struct board {
-	pid_t conductor;
+	int wake_fd;		/* the eventfd that tells the conductor of a ready or ended tenant */
 	uint16_t account_port;	/* to which each thread writes its tenant, or 0 */
 	uint64_t begin, end;	/* the window */
 

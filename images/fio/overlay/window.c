@@ -11,8 +11,8 @@
  * themselves up and wait to be started, and then pause and stop when told to.
  * count.c says which of their requests count. Without a board nothing changes.
  */
-#include <signal.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/io.h>
 #include <sys/mman.h>
 
@@ -78,11 +78,17 @@ void window_enter(struct thread_data *td)
 	ioperm(board->account_port, 4, 0);
 }
 
+/* Not with a signal, which a job that has changed its uid may not send. */
+static void wake_conductor(void)
+{
+	eventfd_write(board->wake_fd, 1);
+}
+
 static void report_ready(struct thread_data *td)
 {
 	if (!__atomic_exchange_n(&job_of(td)->ready, true, __ATOMIC_SEQ_CST) &&
 	    __sync_add_and_fetch(&board->nr_ready, 1) == board->nr_jobs)
-		kill(board->conductor, SIGUSR1);
+		wake_conductor();
 }
 
 void window_start(struct thread_data *td)
@@ -203,12 +209,12 @@ void window_leave(struct thread_data *td)
 	job = job_of(td);
 	if (td->error) {
 		board->failed = true;
-		kill(board->conductor, SIGUSR1);
+		wake_conductor();
 	}
 	if (!__atomic_exchange_n(&job->left, true, __ATOMIC_SEQ_CST)) {
 		job->left_at = board_now();
 		if (!__sync_sub_and_fetch(&job->tenant->jobs_left, 1))
-			kill(board->conductor, SIGUSR1);
+			wake_conductor();
 	}
 	report_ready(td);
 }
