@@ -49,7 +49,7 @@ class CpuTime(LabTest):
         result = self.run_tenants(
             "C={cpus=[1], command='while :; do :; done'}, "
             f"W={{cpus=[0], iops=2000, fio={{{offload}}}}}, "
-            "S={cpus=[0], iops=2000, fio={ioengine='psync', uid=1}}",
+            "S={cpus=[0], iops=2000, fio={ioengine='psync', thread=0, uid=1}}",
             *("machine.cpus=2", "machine.mmio_write_time=1us"),
             "guest.setup='chmod a+r /dev/nvme0n1'",
         )

@@ -68,7 +68,7 @@ void window_init(void)
 	} end_for_each();
 }
 
-/* Have QEMU book this thread's CPU time to its tenant. */
+/* Have QEMU book this thread's CPU time to its tenant, unless fio has given up root. */
 void window_enter(struct thread_data *td)
 {
 	if (!board || !board->account_port || ioperm(board->account_port, 4, 1))
