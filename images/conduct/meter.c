@@ -32,7 +32,7 @@ static void pin(void *start, size_t size)
 	must(pipe2(ends, O_CLOEXEC));
 	must(fcntl(ends[1], F_SETPIPE_SZ, size));
 	if (must(vmsplice(ends[1], &pages, 1, SPLICE_F_NONBLOCK)) != (long)size)
-		errx(1, "cannot pin the board");
+		errx(1, "the board does not fit in a pipe");
 }
 
 void meter_watch_jobs(void)

@@ -70,7 +70,7 @@ struct board_counts {
 };
 
 struct board_job {
-	struct board_progress progress;
+	_Alignas(BOARD_PAGE_SIZE) struct board_progress progress;
 	uint32_t depth;		/* the most requests that it has in flight */
 	bool direct;		/* its requests, and no others, go to a drive */
 	uint64_t largest;	/* request, in bytes */
@@ -82,7 +82,7 @@ struct board_job {
 
 	/* Failed in the window or ended after it, so the drive may have counted them */
 	struct board_totals unsettled[BOARD_DIRECTIONS];
-} __attribute__((aligned(BOARD_PAGE_SIZE)));
+};
 
 struct board {
 	int wake_fd;		/* the eventfd that tells the conductor of a ready or ended tenant */

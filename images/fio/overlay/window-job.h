@@ -10,7 +10,7 @@
 
 /* Aligned, so that no two jobs write to one cache line. */
 struct window_job {
-	struct board_job *shared;
+	_Alignas(64) struct board_job *shared;
 	struct board_tenant *tenant;
 	bool ready, left;
 	bool has_workers;	/* so several threads count for it */
@@ -20,7 +20,7 @@ struct window_job {
 	uint64_t longest_sync;
 	uint64_t last_latency;
 	uint64_t usual_latency;	/* what that was at the previous submission */
-} __attribute__((aligned(64)));
+};
 
 extern struct board *board;
 
