@@ -14,7 +14,7 @@ from nqlab.measured.replay import Rig
 from nqlab.report.compare_page import compare_page
 from nqlab.report.page import Chart, Table, page
 from nqlab.report.run_page import run_page
-from nqlab.result import load_result
+from nqlab.result import CPU_USES, load_result
 from nqlab.result.timeline import load_timeline
 from nqlab.scenario.load import shipped
 from nqlab.sweep.experiment import load_experiment
@@ -40,6 +40,9 @@ def crowded():
     """Return a run of ten tenants whose names are as long as names can be."""
     names = [f"sequential-reader-of-database-{n:02}" for n in range(10)]
     result = made_up.result(**{n: made_up.tenant(mean=100.0 * 2**i) for i, n in enumerate(names)})
+    result.measured_s, result.other_cpu_ns = 1, dict.fromkeys(CPU_USES, 10**7)
+    for each in result.tenants.values():
+        each.cpu_ns = {use: 1000 * 3**number for number, use in enumerate(CPU_USES)}
     return result, made_up.timeline(result)
 
 

@@ -15,6 +15,7 @@ HEAT_MAP = "Commands waiting in each SQ"
 CHARTS = {
     *("Where a request's time went", HEAT_MAP, "Latency distributions"),
     *("Latency over time", "Throughput over time", "Requests over time"),
+    "Where the CPU time went",
 }
 
 

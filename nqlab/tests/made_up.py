@@ -4,6 +4,7 @@
 import random
 
 from nqlab.result import (
+    CPU_USES,
     TENANT_OPERATIONS,
     Breakdown,
     BuildIdentity,
@@ -44,6 +45,10 @@ def tenant(ios=2000, size=4096, mean=1000.0, writes=0, trims=0, stuck_us=None):
         **{"in_flight": 1, "in_flight_wait_us": stuck_us or mean / 2},
         **{name: operation(count, size, mean) for name, count in counts.items()},
     )
+
+
+def cpu_ns(**times):
+    return dict.fromkeys(CPU_USES, 0) | times
 
 
 def queue(sq, small=0, bulky=0, drive=0):

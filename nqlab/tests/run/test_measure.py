@@ -3,7 +3,10 @@
 
 import pytest
 
-from nqlab.run.measure import command_metrics, fio_report, jain, latency
+from nqlab.base.errors import GuestError
+from nqlab.result import CPU_USES
+from nqlab.run.measure import command_metrics, cpu_time, fio_report, jain, latency
+from nqlab.run.samples import MeterSamples, TenantSamples, Totals
 from nqlab.run.time_series import spans
 
 
@@ -38,6 +41,28 @@ def test_the_end_may_fall_anywhere_among_the_samples(times, edges):
 )
 def test_metrics(output, metrics):
     assert command_metrics(output) == metrics
+
+
+def test_the_meters_samples_come_before_the_conductors():
+    last = TenantSamples([20], {"A": [Totals(5, 6, 7, 8)]}, 20, {})
+    gauges = [{"ns": 0, "tenants": [[1, 2, 3, 4]]}, {}]
+    run = last.preceded_by(MeterSamples({}, {}, gauges))
+    assert (run.times, run.totals) == ([0, 20], {"A": [(1, 2, 3, 4), (5, 6, 7, 8)]})
+    assert last.preceded_by(MeterSamples({}, {}, [{}])) == last
+    with pytest.raises(GuestError, match="lack a tenant"):
+        last.preceded_by(MeterSamples({}, {}, [{"ns": 0, "tenants": []}]))
+
+
+def test_cpu_time_is_that_of_the_window():
+    def sample(*times):
+        keys = [use.replace("_", "-") for use in CPU_USES]
+        return {"/vtime": {"accounts": [dict.fromkeys(keys, ns) for ns in times]}}
+
+    meter = MeterSamples(sample(10, 20), sample(11, 25, 7), [])
+    assert [cpu_time(meter, account) for account in range(4)] == [
+        *(dict.fromkeys(CPU_USES, ns) for ns in (1, 5, 7)),
+        None,
+    ]
 
 
 def test_fairness():
