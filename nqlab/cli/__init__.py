@@ -40,10 +40,10 @@ MODULES = {
         "calibrate": "Run a datasheet's workloads, and compare published and modelled figures.",
         "bench": "Measure the host's CPU time per guest I/O, against upstream's QEMU.",
     },
-    "fit": {"fit": "Fit a device profile to fio's measurements of a real drive."},
+    "fit": {"fit": "Fit a profile to fio's measurements of a real drive or host."},
     "validate": {
         "measure": "Print the fio commands that measure your own drive, and run none.",
-        "validate": "Replay measurements of a real drive, and show real beside modelled.",
+        "validate": "Replay measurements of a real drive or host, and show real beside modelled.",
     },
     "policy": {"policy": "Write a routing policy of your own."},
     "lab": {"lab": "Hand out the course's labs, and mark them."},

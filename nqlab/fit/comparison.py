@@ -10,10 +10,20 @@ from nqlab.measured.model import Row, Run
 from nqlab.measured.replay import tenant_name
 from nqlab.result import Result, TenantResult
 
-# A row is met if the modelled IOPS are within this share of the real ones,
-IOPS_TOLERANCE = 0.15
-# and the modelled p99 is within this factor of the real one, either way.
-P99_FACTOR = 1.5
+
+@dataclass(frozen=True)
+class Bounds:
+    """When a row is met."""
+
+    iops: float
+    """The modelled IOPS are within this share of the real ones,"""
+    p99: float | None
+    """and the modelled p99 is within this factor of the real one, unless it is not judged."""
+
+
+DRIVE_BOUNDS = Bounds(0.15, 1.5)
+# Where the CPU sets the pace, a latency is only the queue depth over the IOPS.
+HOST_BOUNDS = Bounds(0.2, None)
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class Comparison:
     p999_us: Pair
     failure: str = ""
     """Why the replay gave no figures."""
+    bounds: Bounds = DRIVE_BOUNDS
 
     @property
     def iops_error(self) -> float:
@@ -53,14 +64,14 @@ class Comparison:
 
     @property
     def iops_met(self) -> bool:
-        return round(self.iops_error, 9) <= IOPS_TOLERANCE
+        return round(self.iops_error, 9) <= self.bounds.iops
 
     @property
     def p99_met(self) -> bool | None:
-        """Whether p99 is within P99_FACTOR. None if there is no real p99 to judge by."""
-        if not self.p99_us.real:
+        """Whether p99 is within its bound. None if there is no bound, or no real p99."""
+        if not self.p99_us.real or not self.bounds.p99:
             return None
-        return 1 / P99_FACTOR <= (self.p99_us.ratio or 0) <= P99_FACTOR
+        return 1 / self.bounds.p99 <= (self.p99_us.ratio or 0) <= self.bounds.p99
 
     @property
     def met(self) -> bool:

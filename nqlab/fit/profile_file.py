@@ -1,17 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The profile that a fit writes: every key of the drive, and where its value came from."""
+"""The profile that a fit writes: every key of the drive or the host, and where its value came from."""
 
 import json
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from nqlab.base.destination import begins_with
 from nqlab.base.text import printable
+from nqlab.fit.host import ASSUMED, HostFit, as_keys
 from nqlab.fit.stages import Fit
-from nqlab.scenario.origin import KEY_LISTS, Origin
+from nqlab.scenario.origin import KEY_LISTS, HostOrigin, Origin
 
 FIRST_LINE = "# A modelled drive, written by `nqlab fit`."
+HOST_FIRST_LINE = "# A modelled host, written by `nqlab fit`."
 WIDTH = 100
 
 # The scenario decides these, and a default that follows another key has to go on following it.
@@ -28,6 +31,10 @@ MEANINGS = {
 
 def is_fitted_profile(file: Path) -> bool:
     return begins_with(file, f"(#.*\n)*?{FIRST_LINE}\n")
+
+
+def is_fitted_host(file: Path) -> bool:
+    return begins_with(file, f"(#.*\n)*?{HOST_FIRST_LINE}\n")
 
 
 def _toml(value: object) -> str:
@@ -72,19 +79,41 @@ def _assignment(key: str, value: object) -> str:
     return "\n".join([f"{key} = [", *lines, "]"])
 
 
-def profile_text(fit: Fit, origin: Origin) -> str:
-    """Return the profile. It names no other, so that it outlives changes to the shipped ones."""
-    keys, by_label = _keys(fit), labels(fit)
-    lines = [FIRST_LINE]
+def _text(
+    first_line: str, keys: Mapping[str, object], origin: Origin | HostOrigin, start: str
+) -> str:
+    lines = [first_line]
     for label, meaning in MEANINGS.items():
-        if by_label[label]:
-            comment = meaning.format(start=printable(Path(fit.start.profile).stem))
+        if labelled := getattr(origin, label):
+            comment = meaning.format(start=printable(start))
             lines += [
                 "",
                 *textwrap.wrap(comment, WIDTH, initial_indent="# ", subsequent_indent="# "),
             ]
-            lines += [_assignment(key, keys[key]) for key in by_label[label]]
+            lines += [_assignment(key, keys[key]) for key in labelled]
 
-    table = origin.model_dump(exclude_defaults=True) | by_label
+    table = origin.model_dump(exclude_defaults=True, exclude=set(KEY_LISTS))
+    table |= {label: getattr(origin, label) for label in KEY_LISTS}
     lines += ["", "[origin]", *(_assignment(key, value) for key, value in table.items())]
     return "\n".join(lines) + "\n"
+
+
+def profile_text(fit: Fit, origin: Origin) -> str:
+    """Return the profile. It names no other, so that it outlives changes to the shipped ones."""
+    origin = origin.model_copy(update=labels(fit))
+    return _text(FIRST_LINE, _keys(fit), origin, Path(fit.start.profile).stem)
+
+
+def host_labels(fit: HostFit) -> dict[str, list[str]]:
+    return {
+        "given": list(fit.given),
+        "fitted": [key for key in fit.values if key not in fit.undetermined],
+        "assumed": [key for key in ASSUMED if key not in fit.given],
+        "undetermined": [key for key in fit.values if key in fit.undetermined],
+    }
+
+
+def host_profile_text(fit: HostFit, origin: HostOrigin) -> str:
+    keys = as_keys(ASSUMED | fit.values | fit.given)
+    origin = origin.model_copy(update=host_labels(fit))
+    return _text(HOST_FIRST_LINE, keys, origin, "what is usual on a server")

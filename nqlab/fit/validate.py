@@ -1,26 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Replay measured runs on a profile, and compare each row with its replay."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
-from pathlib import Path
 
 from nqlab.base.errors import GuestError, InputError
 from nqlab.base.progress import activity
-from nqlab.fit.comparison import Comparison, compare, failed
-from nqlab.measured.checks import require_one_drive
+from nqlab.fit.comparison import DRIVE_BOUNDS, HOST_BOUNDS, Bounds, Comparison, compare, failed
+from nqlab.fit.host_runs import Replays
 from nqlab.measured.model import Run
 from nqlab.measured.pace import is_host_bound
-from nqlab.measured.read import SEE_MEASURE, read_runs
 from nqlab.measured.replay import Rig, scenario_for
 from nqlab.result import Result
 from nqlab.run.parallel import run_in_parallel
 from nqlab.run.result_cache import cached_runs
 from nqlab.scenario import Scenario
-from nqlab.scenario.origin import origin_files
 from nqlab.simulate.plan import plan
 from nqlab.simulate.program import find_program
 from nqlab.simulate.runner import simulate_scenario
@@ -48,6 +45,12 @@ class Validation:
     """The selected runs whose pace the host's CPU set, whether or not they were replayed."""
     skipped: dict[str, str]
     """Why a run could not be simulated, by its name."""
+    host: str = ""
+    """The host's profile, if that is what was validated and not the drive's."""
+
+    @property
+    def bounds(self) -> Bounds:
+        return HOST_BOUNDS if self.host else DRIVE_BOUNDS
 
     @property
     def runs(self) -> list[Run]:
@@ -58,19 +61,6 @@ class Validation:
     def failures(self) -> dict[str, str]:
         """Why a replay failed, by the run's name."""
         return {each.run.name: each.failure for each in self.comparisons if each.failure}
-
-
-def measured_runs(profile: str, measurements: Sequence[str | Path] = ()) -> list[Run]:
-    """Return the runs in `measurements`, or else those that the profile's [origin] names."""
-    if measurements:
-        runs = read_runs(measurements)
-        require_one_drive(runs)
-        return runs
-    if files := origin_files(profile):
-        return read_runs(files)
-    raise InputError(
-        f"{profile} names no measurements in its [origin], so give some after it; {SEE_MEASURE}"
-    )
 
 
 def _scenario(run: Run, rig: Rig) -> Scenario:
@@ -109,18 +99,48 @@ def _attempt(replay: Replay, watcher: Watcher) -> Result | str:
         return error.cause or type(error).__name__
 
 
-def _replay_all(replays: Mapping[str, Replay], jobs: int) -> dict[str, Result | str]:
+def _replay_all(replays: Mapping[str, Replay], jobs: int, title: str) -> dict[str, Result | str]:
     names = list(replays)
     outcomes: dict[str, Result | str] = {}
     with (
         closing(run_in_parallel([partial(_attempt, replays[n]) for n in names], jobs)) as batches,
-        activity(f"Replaying {len(names)} set-up{'s' * (len(names) != 1)}") as progress,
+        activity(f"{title} {len(names)} set-up{'s' * (len(names) != 1)}") as progress,
     ):
         for ended in batches:
             outcomes |= {names[number]: outcome for number, outcome in ended.items()}
             failures = sum(isinstance(outcome, str) for outcome in outcomes.values())
             progress(f"{len(outcomes)} done" + (f", {failures} failed" if failures else ""))
     return outcomes
+
+
+def replay_and_compare(
+    replays: Replays,
+    bounds: Bounds,
+    simulate: bool = False,
+    jobs: int = 1,
+    title: str = "Replaying",
+) -> list[Comparison]:
+    """Replay each run on its rig, `jobs` at a time. A replay that fails does not stop the others.
+
+    Repeats of an experiment that give the same scenario are replayed once.
+    """
+    scenarios = {run: _scenario(run, rig) for run, rig in replays.items()}
+    keys = {run: scenario.model_dump_json() for run, scenario in scenarios.items()}
+    distinct = {key: scenarios[run] for run, key in keys.items()}
+    ways = _simulations(distinct) if simulate else cached_runs(distinct)
+    outcomes = _replay_all(ways, jobs, title)
+
+    comparisons = []
+    for run, key in keys.items():
+        outcome = outcomes[key]
+        comparisons += failed(run, outcome) if isinstance(outcome, str) else compare(run, outcome)
+    return [replace(each, bounds=bounds) for each in comparisons]
+
+
+def _selected(runs: Iterable[Run], selection: Selection) -> list[Run]:
+    if selected := [run for run in runs if selection.holds(run)]:
+        return selected
+    raise InputError(f"--runs {selection}: there is no such run; try --runs all")
 
 
 def validate(
@@ -132,11 +152,9 @@ def validate(
     simulate: bool = False,
     jobs: int = 1,
 ) -> Validation:
-    """Replay the selected runs, `jobs` at a time. A replay that fails does not stop the others."""
+    """Replay the selected runs, to check the drive's profile."""
     rig.drive()  # a fault in the profile is not to be blamed on the first run
-    selected = [run for run in runs if selection.holds(run)]
-    if not selected:
-        raise InputError(f"--runs {selection}: there is no such run; try --runs all")
+    selected = _selected(runs, selection)
     host_bound = [run for run in selected if is_host_bound(run, runs, rig.host_cpus)]
     wanted = [run for run in selected if with_host_bound or run not in host_bound]
     if not wanted:
@@ -145,19 +163,22 @@ def validate(
             "measure with more jobs or a lower queue depth, or give --host-bound"
         )
 
-    scenarios = {run.name: _scenario(run, rig) for run in wanted}
-    skipped = _needing_a_guest(scenarios) if simulate else {}
+    skipped = _needing_a_guest({r.name: _scenario(r, rig) for r in wanted}) if simulate else {}
     if not (wanted := [run for run in wanted if run.name not in skipped]):
         name, cause = next(iter(skipped.items()))
         raise InputError(f"no run can be simulated ({name}: {cause}); leave out --simulate")
 
-    # Repeats of an experiment that give the same scenario are replayed once.
-    keys = {run.name: scenarios[run.name].model_dump_json() for run in wanted}
-    distinct = {key: scenarios[name] for name, key in keys.items()}
-    outcomes = _replay_all(_simulations(distinct) if simulate else cached_runs(distinct), jobs)
-
-    comparisons = []
-    for run in wanted:
-        outcome = outcomes[keys[run.name]]
-        comparisons += failed(run, outcome) if isinstance(outcome, str) else compare(run, outcome)
+    comparisons = replay_and_compare(dict.fromkeys(wanted, rig), DRIVE_BOUNDS, simulate, jobs)
     return Validation(rig, simulate, comparisons, host_bound, skipped)
+
+
+def validate_host(
+    host: str, replays: Replays, selection: Selection, effort: float = 1, jobs: int = 1
+) -> Validation:
+    """Replay the selected runs in the guest, to check the profile `host`."""
+    wanted = {
+        run: replace(replays[run], machine={"profile": host}, effort=effort)
+        for run in _selected(replays, selection)
+    }
+    comparisons = replay_and_compare(wanted, HOST_BOUNDS, jobs=jobs)
+    return Validation(next(iter(wanted.values())), False, comparisons, [], {}, host)

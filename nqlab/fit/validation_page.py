@@ -5,26 +5,22 @@ from collections.abc import Iterator
 from itertools import product
 
 from nqlab.fit import validation_text as text
-from nqlab.fit.comparison import IOPS_TOLERANCE, P99_FACTOR, Comparison
+from nqlab.fit.comparison import Bounds, Comparison
 from nqlab.fit.validate import Validation
 from nqlab.report.axes import latency_axis, log_axis
 from nqlab.report.page import COLOURS, Chart, Figure, Part, Table, page
-
-# The ratios between which a figure is met, and those bounds in words.
-BANDS = {
-    text.IOPS: (1 - IOPS_TOLERANCE, 1 + IOPS_TOLERANCE, text.IOPS_BOUND),
-    text.P99: (1 / P99_FACTOR, P99_FACTOR, text.P99_BOUND),
-}
 
 HEIGHT = 480
 HOVER = "%{text}<br>real %{x:,.1f}<br>modelled %{y:,.1f}<extra></extra>"
 
 
-def _guides(column: text.Column, low: float, high: float) -> Iterator[Figure]:
+def _guides(bounds: Bounds, column: text.Column, low: float, high: float) -> Iterator[Figure]:
     """Yield the band in which a figure is met, if it is judged, and the line of equality."""
     guide = {"mode": "lines", "hoverinfo": "skip"}
-    if column in BANDS:
-        least, most, name = BANDS[column]
+    if name := text.bound_texts(bounds).get(column):
+        least, most = 1 - bounds.iops, 1 + bounds.iops
+        if column is text.P99 and bounds.p99:
+            least, most = 1 / bounds.p99, bounds.p99
         yield guide | {
             **{"name": name, "fill": "toself", "fillcolor": "#e8eaed", "line": {"width": 0}},
             "x": [low, high, high, low],
@@ -64,7 +60,7 @@ def _chart(validation: Validation, column: text.Column) -> Chart:
         "yaxis": axis(f"modelled {column.heading}", values),
     }
     ends = (10**power for power in layout["xaxis"]["range"])
-    data = [*_guides(column, *ends), *_points(column, rows)]
+    data = [*_guides(validation.bounds, column, *ends), *_points(column, rows)]
     explanation = "Each point is a row. Above the line, the modelled figure is too high."
     return Chart(title, explanation, {"data": data, "layout": layout | {"height": HEIGHT}})
 
@@ -81,9 +77,9 @@ def _every_row(validation: Validation) -> Table:
 
 
 def validation_page(validation: Validation) -> str:
-    summary = list(text.summary_rows(validation))
+    headings, summary = text.summary_headings(validation), list(text.summary_rows(validation))
     parts: list[Part] = [
-        Table("Summary", text.RULES, ["runs", *text.SUMMARY_HEADINGS], summary),
+        Table("Summary", text.rules(validation), ["runs", *headings], summary),
         *(_chart(validation, column) for column in text.COLUMNS),
         _every_row(validation),
     ]

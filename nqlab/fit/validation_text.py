@@ -10,27 +10,15 @@ from pathlib import Path
 
 from nqlab.base.text import printable
 from nqlab.base.units import MIB, SIZE
-from nqlab.fit.comparison import IOPS_TOLERANCE, P99_FACTOR, Comparison, Pair, summarise
+from nqlab.fit.comparison import Bounds, Comparison, Pair, summarise
+from nqlab.fit.host_runs import scheduler_pairs
 from nqlab.fit.validate import Validation
 from nqlab.measured.checks import drive_model
 from nqlab.measured.model import Row, Run
 from nqlab.report import tables
 from nqlab.report.csv_files import Cell, csv_text
 
-IOPS_BOUND, P99_BOUND = f"within {IOPS_TOLERANCE:.0%}", f"within {P99_FACTOR}×"
-SUMMARY_HEADINGS = [
-    "rows",
-    "both met",
-    f"IOPS {IOPS_BOUND}",
-    f"p99 {P99_BOUND}",
-    "median IOPS error",
-]
-
-RULES = (
-    f"A row is a miss unless its IOPS are {IOPS_BOUND} and its p99 is {P99_BOUND}. A row with no "
-    "real p99 is judged on IOPS. Real percentiles are fio's clat; modelled ones are lat, which "
-    "adds the time to submit."
-)
+CLAT = "Real percentiles are fio's clat; modelled ones are lat, which adds the time to submit."
 CELLS_EXPLAINED = "A cell is real / modelled (ratio), and latencies are in µs."
 
 
@@ -53,7 +41,29 @@ P99 = Column("p99", "p99_us", lambda each: each.p99_met is False)
 COLUMNS = IOPS, Column("mean", "mean_us"), Column("p50", "p50_us"), P99
 
 
+def bound_texts(bounds: Bounds) -> dict[Column, str]:
+    """Return the figures that are judged, each with its bound in words."""
+    texts = {IOPS: f"within {bounds.iops:.0%}"}
+    return texts | {P99: f"within {bounds.p99}×"} if bounds.p99 else texts
+
+
+def rules(validation: Validation) -> str:
+    texts = bound_texts(validation.bounds)
+    rule = f"A row is a miss unless its IOPS are {texts[IOPS]}"
+    if P99 in texts:
+        rule += f" and its p99 is {texts[P99]}. A row with no real p99 is judged on IOPS"
+    return f"{rule}. {CLAT}"
+
+
+def summary_headings(validation: Validation) -> list[str]:
+    texts = bound_texts(validation.bounds)
+    met = [f"{column.heading} {text}" for column, text in texts.items()]
+    return ["rows", *(["both met", *met] if P99 in texts else met), "median IOPS error"]
+
+
 def title(validation: Validation) -> str:
+    if validation.host:
+        return f"The host {Path(validation.host).stem} beside real hosts"
     drives = dict.fromkeys(filter(None, map(drive_model, validation.runs)))
     return f"{Path(validation.rig.profile).stem} beside {' and '.join(drives) or 'a real drive'}"
 
@@ -125,7 +135,7 @@ def _share(count: int, total: int) -> str:
 
 
 def summary_rows(validation: Validation) -> Iterator[list[str]]:
-    """Yield a name and then SUMMARY_HEADINGS, for the runs set aside and for the others."""
+    """Yield a name and then the summary's cells, for the runs set aside and for the others."""
     for is_set_aside, name in (True, "set aside"), (False, "not set aside"):
         rows = [each for each in validation.comparisons if each.run.is_set_aside == is_set_aside]
         groups = {name: rows}
@@ -135,14 +145,12 @@ def summary_rows(validation: Validation) -> Iterator[list[str]]:
             if group:
                 total = summarise(group)
                 error = total.median_iops_error
-                yield [
-                    label,
-                    str(total.rows),
-                    _share(total.met, total.rows),
-                    _share(total.iops_met, total.rows),
-                    _share(total.p99_met, total.with_p99),
-                    f"{error:.1%}" if math.isfinite(error) else "-",
-                ]
+                shares = [_share(total.iops_met, total.rows)]
+                if validation.bounds.p99:
+                    both = _share(total.met, total.rows)
+                    shares = [both, *shares, _share(total.p99_met, total.with_p99)]
+                median = f"{error:.1%}" if math.isfinite(error) else "-"
+                yield [label, str(total.rows), *shares, median]
 
 
 def _by_cause(causes: dict[str, str]) -> Iterator[str]:
@@ -153,8 +161,24 @@ def _by_cause(causes: dict[str, str]) -> Iterator[str]:
     yield from (f"{', '.join(runs)}: {cause}." for cause, runs in names.items())
 
 
+def _scheduler_order(validation: Validation) -> Iterator[str]:
+    pairs = list(scheduler_pairs(validation.comparisons))
+    wrong = [(a, b) for a, b in pairs if (a.iops.modelled or 0) <= (b.iops.modelled or 0)]
+    if pairs:
+        yield (
+            "Pairs of runs that differ only in the scheduler, and are in the real order: "
+            f"{len(pairs) - len(wrong)} of {len(pairs)}."
+        )
+    for fast, slow in wrong:
+        yield (
+            f"Out of order: {fast.run.name} ({fast.run.scheduler}) was really "
+            f"{fast.row.iops / slow.row.iops - 1:.1%} faster than {slow.run.name} "
+            f"({slow.run.scheduler})."
+        )
+
+
 def notes(validation: Validation) -> Iterator[str]:
-    """Yield what the tables do not show: the runs that were left out, excluded or failed."""
+    """Yield what the tables do not show, such as the runs that were left out or failed."""
     replayed = {run.name for run in validation.runs} | set(validation.skipped)
     if left_out := [run for run in validation.host_bound if run.name not in replayed]:
         yield (
@@ -163,6 +187,8 @@ def notes(validation: Validation) -> Iterator[str]:
         )
     for reason in dict.fromkeys(run.excluded for run in validation.runs if run.excluded):
         yield f"Excluded from fits: {reason.rstrip('.')}."
+    if validation.host:
+        yield from _scheduler_order(validation)
     yield from (f"Skipped {text}" for text in _by_cause(validation.skipped))
     yield from (f"Failed {text}" for text in _by_cause(validation.failures))
     if validation.rig.effort != 1:
@@ -181,11 +207,12 @@ def show_validation(validation: Validation) -> None:
         figures = ("\n".join(_figures(column.of(each))) for column in COLUMNS)
         missed = _verdict(each).removeprefix("MISS: ").replace(", ", "\n")
         table.add_row(printable("\n".join(names)), "real\nmodelled\nratio", *figures, missed)
-    summary = tables.new_table(["runs"], [h.replace(" IOPS ", " IOPS\n") for h in SUMMARY_HEADINGS])
+    headings = [each.replace(" IOPS ", " IOPS\n") for each in summary_headings(validation)]
+    summary = tables.new_table(["runs"], headings)
     for cells in summary_rows(validation):
         summary.add_row(*cells)
     tables.show(title(validation), "", table, "", summary, "", *notes(validation))
-    tables.show(f"Latencies are in µs. {RULES}", modelled_notice(validation))
+    tables.show(f"Latencies are in µs. {rules(validation)}", modelled_notice(validation))
 
 
 def _literal(text: str) -> str:
@@ -208,8 +235,8 @@ def validation_markdown(validation: Validation) -> str:
         rows.append([f"**{c}**" if b else c for c, b in zip(cells, bold, strict=True)])
     blocks = [
         f"# {_literal(title(validation))}",
-        f"{modelled_notice(validation)} {RULES}",
-        _markdown_table(["runs", *SUMMARY_HEADINGS], 1, list(summary_rows(validation))),
+        f"{modelled_notice(validation)} {rules(validation)}",
+        _markdown_table(["runs", *summary_headings(validation)], 1, list(summary_rows(validation))),
         *map(_literal, notes(validation)),
         CELLS_EXPLAINED,
         _markdown_table(ROW_HEADINGS, len(ROW_NAMES), rows),

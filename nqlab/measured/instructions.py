@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The commands with which users measure their own drive. nqlab only prints them."""
+"""The commands with which users measure their own drive and host. nqlab only prints them."""
 
 import shlex
 from pathlib import Path
@@ -53,21 +53,38 @@ NQLAB_STATE=steady {reads} &&
 
 {fit}"""
 
+_HOST = """\
+# READ-ONLY: this measures the host's CPUs for 8 minutes, and changes nothing on the drive.
+# It changes the drive's I/O scheduler, and puts it back at the end.
+#
+{set_up}
+for scheduler in none mq-deadline kyber bfq; do
+    NQLAB_SCHEDULER=$scheduler NQLAB_STATE=full {host}
+done
+echo "$NQLAB_SCHEDULER" >"/sys/block/${{NQLAB_DEVICE##*/}}/queue/scheduler"
+
+# Then fit the host, with the drive's profile from `nqlab measure`:
+#   nqlab fit measured --drive my-drive.toml --out my-host.toml
+#   nqlab validate my-host.toml
+"""
+
 
 def copy_job_files(folder: Path) -> None:
     Destination(folder).write({file.name: file for file in sorted(JOB_FILES.glob("*.fio"))})
 
 
-def instructions(destructive: bool, folder: Path = JOB_FILES) -> str:
+def instructions(destructive: bool, folder: Path = JOB_FILES, host: bool = False) -> str:
     """Return shell commands and comments that run the job files in `folder` on no real device."""
 
     def path(name: str) -> str:
         return shlex.quote(str(folder.absolute() / f"{name}.fio"))
 
-    def fio(name: str, *options: str) -> str:
-        output = f"--output=measured/{name.removeprefix('destructive-')}.json"
+    def fio(name: str, *options: str, suffix: str = "") -> str:
+        output = f"--output=measured/{name.removeprefix('destructive-')}{suffix}.json"
         return " ".join(["fio", *options, "--output-format=json", output, path(name)])
 
+    if host:
+        return _HOST.format(set_up=_SET_UP, host=fio("host", "--readonly", suffix="-$scheduler"))
     return (_DESTRUCTIVE if destructive else _READ_ONLY).format(
         set_up=_SET_UP,
         fit=_FIT,

@@ -11,13 +11,14 @@ from nqlab.base.units import GIB, KIB, MIB, MS, SECOND, US
 from nqlab.guest.setup import device_path
 from nqlab.measured.model import Row, Run
 from nqlab.scenario import Device, Scenario, load_scenario
-from nqlab.scenario.model import MAX_CPUS
+from nqlab.scenario.load import shipped
+from nqlab.scenario.machine import MAX_CPUS
 
 # The size does not change the time of a read, and a small drive reaches its steady state sooner.
 NAMESPACE_SIZE, READ_ONLY_SIZE = 16 * GIB, 1 * GIB
 
-# The guest has no SPDK. A job that used it runs io_uring instead, on a vCPU so fast that a request
-# costs about the half microsecond that it does under SPDK.
+# The guest has no SPDK. A job that used it runs io_uring instead, on an ideal vCPU so fast that a
+# request costs about the half microsecond that it does under SPDK.
 SPDK_STAND_IN = {"ioengine": "io_uring", "fixedbufs": 1, "registerfiles": 1}
 SPDK_MIPS = 16_000
 
@@ -47,6 +48,8 @@ class Rig:
     """[device] keys that replace the profile's."""
     effort: float = 1
     """A factor on the length of each run."""
+    machine: Mapping[str, object] = field(default_factory=dict)
+    """[machine] keys, such as the host's profile."""
 
     @property
     def settings(self) -> list[str]:
@@ -54,7 +57,11 @@ class Rig:
 
     def drive(self) -> Device:
         """Return the drive, checked, as it is before a run's count and state are applied."""
-        tables = {"device": dict(self.device), "namespaces": [{"size": MIB}]}
+        tables = {
+            "machine": dict(self.machine),
+            "device": dict(self.device),
+            "namespaces": [{"size": MIB}],
+        }
         return load_scenario(None, self.settings, lambda it: it.update(tables)).device
 
 
@@ -112,15 +119,15 @@ def _tenant(run: Run, row: Row, cpus: list[int]) -> dict[str, Any]:
     return {"count": row.jobs, "cpus": cpus, "fio": fio, **rate}
 
 
-def _machine(run: Run, placement: list[list[int]], host_cpus: int) -> dict[str, Any]:
+def _machine(run: Run, rig: Rig, placement: list[list[int]], host_cpus: int) -> dict[str, Any]:
     # With one CPU, Linux would take the lock prefixes out of its code.
     cpus = max(1 + max(cpu for cpus in placement for cpu in cpus), min(2, host_cpus))
     if "sqthread_poll" in run.engine_options:
         cpus = max(2, min(2 * cpus, host_cpus))
     buffers = sum(row.jobs * row.iodepth * row.block_size for row in run.rows)
-    machine: dict[str, Any] = {"cpus": cpus, "memory": GIB + 2 * buffers // MIB * MIB}
-    if run.engine == "spdk":
-        machine |= {"profile": "ideal", "mips": SPDK_MIPS}
+    spdk_host = {"profile": str(shipped("machine")["ideal"]), "mips": SPDK_MIPS}
+    machine: dict[str, Any] = dict(spdk_host if run.engine == "spdk" else rig.machine)
+    machine |= {"cpus": cpus, "memory": GIB + 2 * buffers // MIB * MIB}
     if "hipri" in run.engine_options:
         machine["kernel_args"] = f"nvme.poll_queues={cpus}"
     return machine
@@ -162,7 +169,7 @@ def scenario_for(run: Run, rig: Rig) -> Scenario:
         # A backlog is slow to gather on the slowest of several drives.
         "warmup": f"{duration // 4 if run.drives == 1 else duration}ns",
         "duration": f"{duration}ns",
-        "machine": _machine(run, placement, host_cpus),
+        "machine": _machine(run, rig, placement, host_cpus),
         "io": _io(run),
         "device": {**rig.device, **_device_keys(run, drive)},
         "namespaces": [{"size": max(size // MIB, 1) * MIB, "data": "discard"}],

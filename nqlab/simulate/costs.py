@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a request costs the host, in instructions, as measured in the guest under stock Linux."""
+"""What a request costs the host, as measured in the guest under stock Linux."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from nqlab.base.units import MIB
+from nqlab.scenario.machine import Machine
 
 
 class Costs(NamedTuple):
@@ -31,8 +32,8 @@ class Costs(NamedTuple):
     """Taking a completion, up to the end of the latency."""
 
 
-# For 4 KiB requests. The guest shows only sums of these: the host's part of the latency and the
-# time between requests at depth 1, and the instructions of a request with and without sleeping.
+# Instructions for 4 KiB requests. The guest shows only sums of these: the host's part of the
+# latency and the time between requests at depth 1, and a request's with and without sleeping.
 LIBAIO = Costs(
     prepare=1700,
     submit=3400,
@@ -66,9 +67,20 @@ PER_PAGE = {(False, False): 680, (False, True): 300, (True, False): 66, (True, T
 # The share of that cost which comes before the doorbell.
 SUBMIT_SHARE = 0.7
 
+POLLING = {"hipri", "sqthread_poll"}
+
+# Locked instructions by step, and how many in each of them pin or unpin the buffer.
+LOCKED, LOCKED_PINNING = {"submit": 12, "complete": 8}, 3
+LOCKED_SLEEPING = {"sleep": 15, "wake": 18}
+# For each further page that is pinned, by whether it is in a huge page.
+LOCKED_PER_PAGE = {False: 6, True: 0.4}
+
+# The second system call of a request. It begins before the completion, which hides its cost.
+REAPING_ENTRIES = {"libaio": {"leave": 1}, "io_uring": {"sleep": 1}}
+
 
 def costs_of(engine: str, flags: Collection[str], buffers: int) -> Costs:
-    """Return the costs under a fio engine with `flags`, for a thread with `buffers` bytes."""
+    """Return the instructions under a fio engine with `flags`, for a thread with `buffers` bytes."""
     costs = {"libaio": LIBAIO, "io_uring": IO_URING}.get(engine, SYNC)
     if "sqthread_poll" in flags:
         costs = SQPOLL
@@ -82,4 +94,39 @@ def costs_of(engine: str, flags: Collection[str], buffers: int) -> Costs:
         submit_page=submit_page,
         complete=costs.complete - is_fixed * round(PINNING * (1 - SUBMIT_SHARE)),
         complete_page=page - submit_page,
+    )
+
+
+def _events(engine: str, flags: Collection[str], buffers: int) -> dict[str, Mapping[str, float]]:
+    """Return how often each of the host's costs arises in each step."""
+    is_fixed = "fixedbufs" in flags
+    page = 0 if is_fixed else LOCKED_PER_PAGE[buffers >= HUGE_PAGE]
+    locked = {
+        **{step: count - is_fixed * LOCKED_PINNING for step, count in LOCKED.items()},
+        **dict.fromkeys(("submit_page", "complete_page"), page / 2),
+    }
+    entries = {} if "sqthread_poll" in flags else {"submit": 1}
+    if not POLLING & set(flags):
+        locked |= LOCKED_SLEEPING
+        entries |= REAPING_ENTRIES.get(engine, {})
+    return {
+        "kernel_entry": entries,
+        "interrupt": {"interrupt": 1},
+        # The drive sees a doorbell before its cost. A handler rings one, and writes to the APIC.
+        "mmio_write": {"leave": 1, "split": 1, "interrupt": 2},
+        "locked_instruction": locked,
+    }
+
+
+def stalls_of(engine: str, flags: Collection[str], buffers: int, machine: Machine) -> Costs:
+    """Return the nanoseconds that each step takes besides its instructions.
+
+    Threads are taken to share no lock, and waking an idle vCPU is left to the simulator.
+    """
+    events, costs = _events(engine, flags, buffers), machine.costs()
+    if machine.cpus == 1:  # Linux then takes the lock prefixes out of its code
+        del events["locked_instruction"]
+    return Costs._make(
+        round(sum(costs.get(name, 0) * steps.get(step, 0) for name, steps in events.items()))
+        for step in Costs._fields
     )

@@ -33,10 +33,14 @@ def _line(kind: str, fields: Mapping[str, object]) -> str:
     return f"{kind}{''.join(pairs)}\n"
 
 
+def _mips(scenario: Scenario, cpu: int) -> int:
+    return scenario.machine.mips[cpu % len(scenario.machine.mips)]
+
+
 def _machine(scenario: Scenario, queues: Queues) -> Iterator[str]:
     machine, device = scenario.machine, scenario.device
     for cpu in range(machine.cpus):
-        yield f"cpu mips={machine.mips[cpu % len(machine.mips)]}\n"
+        yield f"cpu mips={_mips(scenario, cpu)}\n"
     for namespace in scenario.each_namespace():
         yield f"namespace bytes={namespace.size}\n"
     for drive in range(device.count):
@@ -107,11 +111,17 @@ def _tenant(scenario: Scenario, name: str, load: Workload, names: list[str]) -> 
             raise InputError(f"{scenario.origin}: tenants.{name}.iolog: {error}") from None
 
 
-def _jobs(name: str, load: Workload, placement: Placement, queues: Queues) -> Iterator[str]:
+def _jobs(
+    scenario: Scenario, name: str, load: Workload, placement: Placement, queues: Queues
+) -> Iterator[str]:
     for work in load.threads:
         cpu = placement[name, work.thread.number]
         reads, writes = queues.of(cpu, load.polls)
-        yield _line("job", {"cpu": cpu, **work.fields})
+        costs = {
+            step: work.fields[step] + ns * _mips(scenario, cpu) // US
+            for step, ns in load.stall_ns._asdict().items()
+        }
+        yield _line("job", {"cpu": cpu, **work.fields, **costs})
         for part in work.ranges:
             yield _line("file", {**part._asdict(), "read_queue": reads, "write_queue": writes})
 
@@ -138,5 +148,5 @@ def plan(scenario: Scenario, timeline: bool = True) -> str:
     lines = [_line("run", run), *_machine(scenario, queues)]
     for name, load in workloads.items():
         lines += _tenant(scenario, name, load, names)
-        lines += _jobs(name, load, placement, queues)
+        lines += _jobs(scenario, name, load, placement, queues)
     return "".join(lines)

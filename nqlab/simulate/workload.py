@@ -9,7 +9,8 @@ from nqlab.base.units import GIB, SIZE
 from nqlab.guest.threads import Thread
 from nqlab.scenario import Namespace, Scenario
 from nqlab.scenario.fio_syntax import parse_cpus, split_names
-from nqlab.simulate.costs import costs_of
+from nqlab.scenario.machine import Machine
+from nqlab.simulate.costs import Costs, costs_of, stalls_of
 from nqlab.simulate.options import LARGEST, Options
 
 READ, WRITE, TRIM, SYNC, WAIT = range(5)
@@ -64,10 +65,14 @@ class Workload:
     poller_cpu: int | None
     stalls: bool
     """Whether an iolog's times are kept to."""
+    stall_ns: Costs
+    """What the host's costs add to each step of a request."""
 
 
-def _engine(options: Options, largest: int) -> tuple[Fields, frozenset[str]]:
-    """Return the fields that follow from the I/O engine, and the engine's flags that are set.
+def _engine(
+    options: Options, largest: int, machine: Machine
+) -> tuple[Fields, frozenset[str], Costs]:
+    """Return the fields that follow from the I/O engine, its flags that are set, and its stalls.
 
     `largest` is the size of the tenant's largest request.
     """
@@ -85,7 +90,9 @@ def _engine(options: Options, largest: int) -> tuple[Fields, frozenset[str]]:
         "spins": bool(flags & {"hipri", "sqthread_poll"}),
         "fua": options.flag("sync"),
     }
-    return fields | costs_of(engine, flags, fields["depth"] * largest)._asdict(), flags
+    buffers = fields["depth"] * largest
+    fields |= costs_of(engine, flags, buffers)._asdict()
+    return fields, flags, stalls_of(engine, flags, buffers, machine)
 
 
 def _write_percent(options: Options) -> int:
@@ -224,7 +231,7 @@ def workload(scenario: Scenario, name: str) -> Workload:
     threads = [Thread(name, tenant, number) for number in range(tenant.count)]
     work = _replayed(options, threads) if tenant.iolog else _generated(options, scenario, threads)
     largest = tenant.iolog.largest if tenant.iolog else max(options.by_direction("bs", 4096))
-    shared, flags = _engine(options, largest)
+    shared, flags, stall_ns = _engine(options, largest, scenario.machine)
     ramp, runtime = options.time("ramp_time"), options.time("runtime")
     if runtime:
         shared["runtime"] = ramp + runtime
@@ -237,6 +244,7 @@ def workload(scenario: Scenario, name: str) -> Workload:
         has_poller="sqthread_poll" in flags,
         poller_cpu=poller_cpus[0] if poller_cpus else None,
         stalls=bool(tenant.iolog) and not options.flag("replay_no_stall"),
+        stall_ns=stall_ns,
     )
     options.refuse_unread()
     return found
