@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The commands for measuring a real drive or host, and for comparing a profile with the measurements."""
+"""The commands for measuring a real drive or host, and for checking a profile against it."""
 
 from pathlib import Path
 from typing import Annotated

@@ -37,7 +37,7 @@ def host_replays(origin: HostOrigin, set_aside: bool = False) -> Replays:
             "measurements are of one drive, so give one --drive with them; "
             "without them, each drive's [origin] names its own"
         )
-    replays = {}
+    replays: Replays = {}
     for drive in origin.drives:
         rig = Rig(drive, origin.host_cpus or load_origin(drive).host_cpus or MAX_CPUS)
         runs = measured_runs(drive, origin.measurements)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The profile that a fit writes: every key of the drive or the host, and where its value came from."""
+"""The profile that a fit writes: every key, and where its value came from."""
 
 import json
 import textwrap

@@ -80,7 +80,7 @@ REAPING_ENTRIES = {"libaio": {"leave": 1}, "io_uring": {"sleep": 1}}
 
 
 def costs_of(engine: str, flags: Collection[str], buffers: int) -> Costs:
-    """Return the instructions under a fio engine with `flags`, for a thread with `buffers` bytes."""
+    """Return the instructions under an engine with `flags`, for a thread with `buffers` bytes."""
     costs = {"libaio": LIBAIO, "io_uring": IO_URING}.get(engine, SYNC)
     if "sqthread_poll" in flags:
         costs = SQPOLL
