@@ -11,6 +11,7 @@
  * themselves up and wait to be started, and then pause and stop when told to.
  * count.c says which of their requests count. Without a board nothing changes.
  */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/io.h>
@@ -26,8 +27,27 @@
 /* Poisson arrivals bunch. At half load, fewer than 1 in 200 wait behind this many. */
 #define POISSON_BACKLOG		8
 
+/* What fio has open besides the jobs' files, at most: in all, and for each job. */
+#define OWN_DESCRIPTORS		24
+#define ENGINE_DESCRIPTORS	2
+
 struct board *board;
 struct window_job *window_jobs;
+
+/*
+ * A job opens its files at its first requests. If that outgrows the table of
+ * descriptors, all threads that open one wait for an RCU grace period of 10 ms
+ * or more. So grow it now.
+ */
+static void reserve_descriptors(int fd)
+{
+	long count = OWN_DESCRIPTORS;
+
+	for_each_td(td) {
+		count += td->o.nr_files + ENGINE_DESCRIPTORS;
+	} end_for_each();
+	close(fcntl(fd, F_DUPFD, min(count, sysconf(_SC_OPEN_MAX) - 1)));
+}
 
 void window_init(void)
 {
@@ -43,6 +63,7 @@ void window_init(void)
 		log_err("fio: cannot use the conductor's board\n");
 		exit(1);
 	}
+	reserve_descriptors(atoi(fd));
 	unsetenv(BOARD_VARIABLE);
 
 	for_each_td(td) {
