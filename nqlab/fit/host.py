@@ -33,6 +33,8 @@ PULL = 1.5
 RAISED = 1.5
 # The share of a full replay that is run. A host's pace is steady within milliseconds.
 EFFORT = 0.3
+# More jobs take longer to start than to replay.
+MAX_JOBS = 16
 
 
 @dataclass(frozen=True)
@@ -74,19 +76,26 @@ class HostFit:
     rows: list[Comparison]
 
 
-def distinct(replays: Replays) -> Replays:
-    """Return the runs to fit to: of each set-up on each drive, the one with the median IOPS.
+def _is_usable(run: Run) -> bool:
+    """The guest has no SPDK, so such a run says nothing of what a request costs there."""
+    is_plain = len(run.rows) == 1 and run.rows[0].jobs <= MAX_JOBS
+    return is_plain and not run.excluded and run.engine != "spdk"
 
-    The guest has no SPDK, so such a run says nothing of what it would cost there.
-    """
-    repeats = defaultdict(list)
+
+def distinct(replays: Replays) -> Replays:
+    """Return the runs to fit to. Of those that differ only in depth, take the median in IOPS."""
+    alike = defaultdict(list)
     for run, rig in replays.items():
-        if not run.excluded and run.engine != "spdk":
-            repeats[rig.profile, run.set_up].append(run)
-    if not repeats:
-        raise InputError("every run that shows the host is excluded or used SPDK")
-    ranked = (sorted(alike, key=lambda run: run.rows[0].iops) for alike in repeats.values())
-    return {run: replays[run] for run in (alike[len(alike) // 2] for alike in ranked)}
+        if _is_usable(run):
+            row = replace(run.rows[0], iodepth=min(run.rows[0].iodepth, 2))
+            alike[rig.profile, replace(run, rows=(row,)).set_up].append(run)
+    if not alike:
+        raise InputError(
+            f"a host is fitted to runs of up to {MAX_JOBS} equal jobs under Linux, and none of "
+            "those shows it; `nqlab measure --host` prints what to run"
+        )
+    ranked = (sorted(runs, key=lambda run: run.rows[0].iops) for runs in alike.values())
+    return {run: replays[run] for run in (runs[len(runs) // 2] for runs in ranked)}
 
 
 def as_keys(values: Mapping[str, int]) -> dict[str, int | str]:
