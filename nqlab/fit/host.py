@@ -22,6 +22,7 @@ from nqlab.fit.host_runs import Replays
 from nqlab.fit.objective import Vector, loss
 from nqlab.fit.search import UNDETERMINED
 from nqlab.fit.validate import replay_and_compare
+from nqlab.measured.model import Run
 from nqlab.scenario import load_scenario
 from nqlab.scenario.table import suggest
 
