@@ -206,16 +206,18 @@ static void change_class(struct thread_data *td, uint32_t io_class)
 void window_obey(struct thread_data *td)
 {
 	struct board_tenant *tenant;
+	struct window_job *job;
 
 	if (!board)
 		return;
 
-	tenant = job_of(td)->tenant;
+	job = job_of(td);
+	tenant = job->tenant;
 	if (board_state(tenant) == BOARD_PAUSED)
 		pause_job(td);
 	if (board_state(tenant) == BOARD_STOPPED)
 		fio_mark_td_terminate(td);
-	else if (tenant->io_class != job_of(td)->io_class)
+	else if (tenant->io_class != job->io_class)
 		change_class(td, tenant->io_class);
 }
 
