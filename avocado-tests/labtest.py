@@ -77,6 +77,12 @@ def as_options(settings):
     return [f"--set={setting}" for setting in settings]
 
 
+def lock_bound(scheduler, jobs):
+    """Return settings for deep readers, a vCPU each, of a drive that is faster than they are."""
+    tenant = f"A={{count={jobs}, fio={{ioengine='io_uring', iodepth=128}}}}"
+    return "stack=vanilla", f"io.scheduler={scheduler}", f"tenants={{{tenant}}}"
+
+
 def names_in(folder):
     return sorted(path.name for path in folder.iterdir())
 

@@ -223,6 +223,7 @@ REEXPORTED = [
     ("scenario.jobfile", "nqlab.scenario.tenant", "MEASURING_OPTIONS fio_size with_defaults"),
     ("scenario.jobfile", "nqlab.scenario.text", "read_text"),
     ("scenario.jobfile", "nqlab.scenario.units", "GIB"),
+    ("scenario.model", "nqlab.base.units", "GIB MIB"),
     ("scenario.model", "nqlab.scenario.cgroup", "settle_io"),
     ("series", "nqlab.observations", "Conducted Meter drive_in"),
     ("sweep.outputs", "nqlab.sweep.summary", "blaming"),

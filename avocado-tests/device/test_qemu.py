@@ -63,6 +63,7 @@ class Emulator(Test):
             ("-device", json.dumps(no_blocks), "'blocks' must be at least 1"),
             ("-icount", "mips=4000:0", "mips must be between"),
             ("-icount", "mips=4000,shift=1", "mips excludes shift"),
+            ("-icount", "mips=4000,wake=1000001", "wake must be at most 1000000"),
         ]:
             command = [self.qemu / "qemu-system-x86_64", "-L", self.qemu / "firmware"]
             command += ["-M", "q35", "-nodefaults", "-display", "none", option, value]

@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
-from labtest import SHORT, LabTest, mean
+from labtest import SHORT, LabTest, lock_bound, mean
 
 from nqlab.base.hashing import files_under
 from nqlab.base.paths import PROJECT, cache
@@ -42,9 +42,9 @@ class Determinism(LabTest):
         self.assertEqual(len(set(results)), 1)
         self.assertNotIn(self.outputdir.encode(), results[0])
 
-    def traced(self, pausing):
+    def traced(self, pausing, *settings):
         """The device's trace of a short run, which QMP may stop and continue all along."""
-        scenario = load_scenario("hol", ["warmup=0", "duration=5ms", "tenants.T.count=2"])
+        scenario = load_scenario("hol", ["warmup=0", "duration=5ms", *settings])
         folder = self.new_folder()
         command = command_line(prepare(scenario, ensure_all(), tenants_job(scenario), folder))
         command += ["-qmp", "stdio", "-trace", "pci_nvme_timing_*", "-D", folder / "trace"]
@@ -58,10 +58,17 @@ class Determinism(LabTest):
         return (folder / "trace").read_text()
 
     def test_pausing_goes_unnoticed(self):
-        trace = self.traced(pausing=False)
+        settings = "tenants.T.count=2", "machine.profile=ideal"
+        trace = self.traced(False, *settings)
         self.assertRegex(trace, r"timing_fetch ns \d+ sqid \d+ cid \d+ opc 0x1 bytes 131072")
         self.assertRegex(trace, r"timing_post sqid \d+ cid \d+ queue \d+ fetch 650 ")
-        self.assertTrue(self.traced(pausing=True) == trace)
+        self.assertTrue(self.traced(True, *settings) == trace)
+
+    def test_pausing_goes_unnoticed_by_vcpus_that_fight_for_a_lock(self):
+        trace = self.traced(False, *lock_bound("bfq", 4))
+        self.assertGreater(trace.count("timing_post"), 1000)
+        with overloaded_host():
+            self.assertTrue(self.traced(True, *lock_bound("bfq", 4)) == trace)
 
     def test_seed_matters(self):
         first, second = (self.measure(*MIXED, f"seed={seed}") for seed in (1, 2))

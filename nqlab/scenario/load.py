@@ -247,7 +247,10 @@ def load_scenario(
         table, _, field = key.partition(".")
         if any(f"{key}.".startswith(f"{key_set}.") for key_set in keys_set):
             return f"{origin}: --set {key}: {problem}"
-        if table in profiles and field.partition(".")[0] not in own_keys[table]:
+        name = field.partition(".")[0]
+        # A drive's profile is also to blame for what it lacks.
+        is_profiles = table in profiles and (table == "device" or name in document[table])
+        if is_profiles and name not in own_keys[table]:
             return f"{origin}: {key} (from {profiles[table]}): {problem}"
         return f"{origin}: {key}: {problem}"
 

@@ -10,7 +10,7 @@ from nqlab.analysis.verdict import load_verdict
 from nqlab.build.bundle import Manifest
 from nqlab.result import load_result
 from nqlab.result.timeline import load_timeline
-from nqlab.scenario import load_scenario
+from nqlab.scenario import Scenario, load_scenario
 from nqlab.sweep.scoreboard import load_summaries
 
 FORMAT_1 = Path(__file__).with_name("format-1")
@@ -41,8 +41,9 @@ def test_nothing_is_lost_in_loading(name):
     assert stored - loaded == set()
 
 
-def test_a_scenario_means_what_it_meant():
-    loaded = load_scenario(FORMAT_1 / "scenario.toml").model_dump(mode="json")
-    stored = load_result(FORMAT_1).scenario
+def test_a_scenario_means_what_it_meant_on_the_ideal_host():
+    scenario = load_scenario(FORMAT_1 / "scenario.toml", ["machine.profile=ideal"])
+    loaded, stored = scenario.model_dump(mode="json"), load_result(FORMAT_1).scenario
+    assert Scenario.model_validate(stored).machine == scenario.machine
     for table in "machine", "tenants", "namespaces":
         assert leaves(stored[table]) - leaves(loaded[table]) == set()

@@ -162,7 +162,10 @@ def commands(*options):
 
 def test_measure_prints_writing_jobs_only_when_asked():
     assert re.findall(r"fio (\S+) .*/(\S+\.fio)", commands()) == [("--readonly", "reads.fio")]
-    printed = re.findall(r"[\w-]+\.fio", commands("--destructive"))
+    printed = re.findall(r"[\w-]+\.fio", commands("--destructive") + commands("--host"))
+    assert re.findall(r"fio (\S+) .*/(\S+\.fio)", commands("--host")) == [
+        ("--readonly", "host.fio")
+    ]
     assert sorted(printed) == sorted(file.name for file in JOB_FILES.iterdir())
 
 

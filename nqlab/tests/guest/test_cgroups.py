@@ -113,7 +113,8 @@ def test_the_manual_has_a_valid_example(tmp_path):
 
 def test_slow_motion_is_the_980pro_and_nothing_else():
     slow = load_scenario("slow-motion")
-    real = load_scenario(None, ["device.profile=980pro-datasheet"])
+    real = load_scenario(None, ["device.profile=980pro-datasheet", "machine.profile=ideal"])
+    assert not slow.machine.costs()
     assert not real.device.slc_cache_size
     for key, value in real.device:
         if key.startswith("slc_"):
