@@ -8,7 +8,7 @@ from nqlab.base.errors import InputError
 from nqlab.base.units import BANDWIDTH, GIB, KIB, MB, MIB, MS, SECOND, SIZE, TIB, TIME, US, Unit
 from nqlab.result import TENANT_OPERATIONS, Result, TenantResult
 from nqlab.scenario import Scenario, expect
-from nqlab.scenario.expect import METRICS, split_key, unit_of
+from nqlab.scenario.expect import METRICS, is_cpu_time, split_key, unit_of
 from nqlab.scenario.table import suggest
 
 SAMPLES_NEEDED = {"p50": 2, "p99": 100, "p99.9": 1000}
@@ -31,7 +31,7 @@ def check_key(key: str, scenario: Scenario | None = None) -> None:
 
 
 def _member(result: Result, group: str, member: str) -> Any:
-    members = getattr(result, group)
+    members = getattr(result, group) or {}
     if isinstance(members, dict):
         return members.get(member)
     return members[int(member)] if int(member) < len(members) else None
@@ -76,6 +76,8 @@ def _why_tenant_lacks(member: str, tenant: TenantResult, name: str) -> str:
         return f"{member} reported no {wanted}; {suggest(wanted, tenant.metrics)}"
     if name.startswith(METRICS):
         return f"{member} reported no metrics: a command's last line must be a JSON object"
+    if name.startswith("cpu_ns."):
+        return f"{member} is a command or has no threads, so it has no CPU time of its own"
     if is_rate(name) and not tenant.rates_measured:
         active = _scaled_text((tenant.active_s or 0) * SECOND, TIME)
         return f"{member} ran for {active} of the measured time, which is too short to give a rate"
@@ -104,6 +106,8 @@ def why_missing(result: Result, key: str) -> str:
         return "the power was cut, so nothing was measured"
     if group == "layer_instructions":
         return "instructions are counted by layer only with machine.count_layers = true"
+    if is_cpu_time(key) and not result.other_cpu_ns:
+        return "the result holds no CPU time"
     if not member:
         return "the result does not hold it"
     if (owner := _member(result, group, member)) is None:

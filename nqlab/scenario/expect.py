@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from nqlab.base.units import BANDWIDTH, SECOND, SIZE, TIME, US, Unit
 from nqlab.result import (
+    CPU_USES,
     LAYER_NAMES,
     TENANT_OPERATIONS,
     Breakdown,
@@ -49,14 +50,17 @@ _OPERATION_KEYS = _numeric_keys(OperationResult, latency_us=LATENCIES)
 # The figures of each tenant, drive, queue and kind of command.
 FIGURES = {
     "tenants": _numeric_keys(
-        TenantResult, latency_us=LATENCIES, **dict.fromkeys(TENANT_OPERATIONS, _OPERATION_KEYS)
+        TenantResult,
+        latency_us=LATENCIES,
+        **dict.fromkeys(TENANT_OPERATIONS, _OPERATION_KEYS),
+        cpu_ns=CPU_USES,
     ),
     "drives": _numeric_keys(DriveResult, counts=DRIVE_COUNTS),
     "queues": _numeric_keys(QueueResult, stage_ns=STAGES),
     "breakdown": _numeric_keys(Breakdown, stage_us=STAGES),
 }
 # The figures of the run as a whole.
-LONE_FIGURES = _numeric_keys(Result, layer_instructions=LAYER_NAMES)
+LONE_FIGURES = _numeric_keys(Result, layer_instructions=LAYER_NAMES, other_cpu_ns=CPU_USES)
 # A command tenant chooses the names of its metrics, so they cannot be checked in advance.
 METRICS = "metrics."
 
@@ -235,6 +239,12 @@ def needs_timing(name: str) -> bool:
     return not name.startswith(METRICS) and ("latency_us." in name or name.startswith("in_flight"))
 
 
+def is_cpu_time(key: str) -> bool:
+    """Return whether a dotted key names a tenant's CPU time, or that of other work."""
+    group, _, name = split_key(key)
+    return group == "other_cpu_ns" or name.startswith("cpu_ns.")
+
+
 def check_expect(scenario: "Scenario") -> None:
     """Check that each bound names a tenant, drive or queue that exists and has that figure."""
     for key in scenario.expect:
@@ -246,6 +256,10 @@ def check_expect(scenario: "Scenario") -> None:
         is_command = group == "tenants" and scenario.tenants[member].command is not None
         if name.startswith(METRICS) and not is_command:
             raise KeyProblem(f"expect.{key}", f"only a command has metrics, and {member} runs fio")
+        if is_command and is_cpu_time(key):
+            raise KeyProblem(
+                f"expect.{key}", f"{member} is a command, whose CPU time is in other_cpu_ns"
+            )
         if is_command and needs_timing(name):
             raise KeyProblem(
                 f"expect.{key}", f"{member} is a command, whose requests are counted but not timed"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from nqlab.base.errors import InputError
 from nqlab.scenario import Scenario
 from nqlab.scenario.cgroup import STOCK_STACKS
-from nqlab.scenario.expect import split_key
+from nqlab.scenario.expect import is_cpu_time, split_key
 from nqlab.scenario.fallback import kernel_parameters, require_stack
 
 QUEUE_PARAMETERS = "nvme.poll_queues", "nvme.write_queues"
@@ -57,6 +57,8 @@ def _workload(scenario: Scenario) -> Iterator[tuple[str, ...]]:
     for key in scenario.expect:
         if split_key(key)[0] in GUEST_FIGURES:
             yield f'expect."{key}"', "a count of instructions"
+        if is_cpu_time(key):
+            yield f'expect."{key}"', "CPU time"
 
 
 def require_no_guest(scenario: Scenario) -> None:

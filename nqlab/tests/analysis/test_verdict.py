@@ -30,6 +30,16 @@ def test_every_number_in_a_result_has_a_key():
     assert figure(result, "guest_instructions") == 10**9
 
 
+def test_bounds_on_cpu_time():
+    result = made_up.result("expect={tenants.L.cpu_ns.user='< 2us', other_cpu_ns.wake='< 2us'}")
+    assert {check.finding for check in judge(result).checks} == {"the result holds no CPU time"}
+    result.tenants["L"].cpu_ns = made_up.cpu_ns(user=1999)
+    result.other_cpu_ns = made_up.cpu_ns(wake=2001)
+    assert [check.met for check in judge(result).checks] == [True, False]
+    with pytest.raises(InputError, match="whose CPU time is in other_cpu_ns"):
+        load_scenario(None, ["tenants.C.command='true'", "expect.tenants.C.cpu_ns.user=> 0"])
+
+
 def test_a_figure_that_is_absent_or_impossible():
     result = made_up.result()
     result.tenants["L"].metrics = {"get.p99.9": 0}

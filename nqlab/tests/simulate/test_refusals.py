@@ -31,6 +31,7 @@ def no_build(monkeypatch):
         (["guest.setup=sync"], "guest.setup"),
         (["faults=[{kind='latency-spike', at='1ms', duration='1ms', delay='1ms'}]"], "faults.0"),
         (["expect.guest_instructions=> 0"], 'expect."guest_instructions"'),
+        (["expect.tenants.A.cpu_ns.user=> 0"], "CPU time needs a guest"),
         (["tenants.A.count=0"], "tenants: there is nothing to simulate"),
         (["namespaces.data=keep", FIO + "verify=crc32c"], FIO + "verify: verifying data"),
         ([FIO + "direct=0"], FIO + "direct: the page cache"),
