@@ -155,7 +155,7 @@ def test_bad_input_boots_and_writes_nothing(guests, arguments, message):
 
 def commands(*options):
     shown = nqlab("measure", *options).stdout
-    assert "DESTROY ALL" in shown
+    assert ("DESTROY ALL" in shown) != ("--host" in options)
     assert re.findall(r"/dev/\S+", shown) == ["/dev/YOUR-DRIVE"]
     return "\n".join(line for line in shown.splitlines() if not line.startswith("#"))
 
