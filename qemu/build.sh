@@ -47,6 +47,7 @@ tests)
 	cp $programs "$OUT"
 	mkdir "$OUT/firmware"
 	cp "$PACKAGES/usr/share/seabios/bios-256k.bin" \
+		"$PACKAGES/usr/share/qemu/qboot.rom" \
 		"$PACKAGES/usr/share/qemu/kvmvapic.bin" \
 		"$PACKAGES/usr/share/qemu/linuxboot_dma.bin" \
 		"$PACKAGES/usr/share/qemu/pvh.bin" "$OUT/firmware"

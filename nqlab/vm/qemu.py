@@ -12,6 +12,9 @@ from nqlab.vm.machine import CONSOLE, METER, PAYLOAD, REGIONS, Clock, Disk, Mach
 # Unneeded devices are turned off, so that the guest spends no time probing them.
 BOARD = "q35,nvdimm=on,graphics=off,hpet=off,i8042=off,sata=off,smbus=off,smm=off,usb=off"
 
+# It only loads the ACPI tables and the kernel, in a tenth of the time that SeaBIOS takes.
+FIRMWARE = "qboot.rom"
+
 # x86-64-v2. Wider vectors are slower to emulate, and would count as one instruction.
 CPU = "Nehalem,+arat,+rdrand,+rdtscp"
 
@@ -43,6 +46,7 @@ def _board(machine: Machine) -> Iterator[Option]:
     yield "-smp", str(machine.cpus)
     yield "-m", f"{machine.memory // MIB}M,slots={len(mapped)},maxmem={max_memory // MIB}M"
     yield "-L", str(machine.build.qemu.folder / "firmware")
+    yield "-bios", FIRMWARE
     yield "-kernel", str(machine.kernel)
     yield "-append", machine.kernel_args
     for number, file in enumerate(mapped):
