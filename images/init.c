@@ -14,16 +14,20 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/io.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <tar.h>
 #include <unistd.h>
 
 #include "guest.h"
@@ -39,6 +43,18 @@
 #define PORT_STDOUT	"/dev/vport0p1"
 #define PORT_STDERR	"/dev/vport0p2"
 #define PORT_REPORT	"/dev/vport0p3"
+
+/* As the archive names it. */
+#define JOB_FOLDER	"run/nqlab/"
+
+/* Characters that a shell takes as they are, and the space. */
+#define PLAIN	"abcdefghijklmnopqrstuvwxyz0123456789/._- "
+
+/* A member's content follows, padded to a whole number of these. */
+struct tar_header {
+	char name[100], mode[8], owner[16], size[12], mtime[12], checksum[8];
+	char type, unused[355];
+};
 
 static int ports[2], pipes[2][2];
 static struct pollfd fds[3] = { [0 ... 2].events = POLLIN };
@@ -107,6 +123,24 @@ static void set_up_relay(void)
 	}
 }
 
+/*
+ * Most jobs are one line: "exec" and some plain words. Like make, do that without
+ * a shell. Returns if the script needs one, if only to report an error.
+ */
+static void exec_plain_script(const char *script)
+{
+	char line[256] = "", *words[sizeof(line) / 2], *rest = line;
+	int file = must(open(script, O_RDONLY | O_CLOEXEC)), count = 0;
+	size_t size = must(read(file, line, sizeof(line) - 1));
+
+	if (size == sizeof(line) - 1 || strcmp(line + strspn(line, PLAIN), "\n"))
+		return;
+	while ((words[count] = strtok_r(rest, " \n", &rest)))
+		count++;
+	if (count > 1 && !strcmp(words[0], "exec"))
+		execvp(words[1], words + 1);
+}
+
 static pid_t start_script(const char *script)
 {
 	pid_t pid = must(fork());
@@ -120,6 +154,8 @@ static pid_t start_script(const char *script)
 	dup2(pipes[0][1], STDOUT_FILENO);
 	dup2(pipes[1][1], STDERR_FILENO);
 	must(chdir("/root"));
+	setenv("PWD", "/root", 1);
+	exec_plain_script(script);
 	execl("/bin/sh", "sh", script, NULL);
 	err(127, "/bin/sh");
 }
@@ -156,10 +192,52 @@ static int run_script(const char *script)
 	return shell_status(status);
 }
 
+static bool unpack_job_file(const struct tar_header *member, ssize_t size)
+{
+	bool written;
+	int file;
+
+	if (member->type != REGTYPE || strncmp(member->name, JOB_FOLDER, strlen(JOB_FOLDER)) ||
+	    member->name[sizeof(member->name) - 1])
+		return false;
+	file = open(member->name, O_WRONLY | O_CREAT | O_EXCL, strtol(member->mode, NULL, 8));
+	if (file < 0)
+		return false;
+	written = write(file, member + 1, size) == size;
+	close(file);
+	return written;
+}
+
+/* Most archives have only the job's own files. Returns false if this one needs tar. */
+static bool unpack_job_files(void)
+{
+	int payload = must(open(PAYLOAD, O_RDONLY));
+	size_t length = must(lseek(payload, 0, SEEK_END));
+	struct tar_header *start = mmap(NULL, length, PROT_READ, MAP_SHARED, payload, 0);
+	const struct tar_header *member = start;
+	bool done = true;
+
+	if (start == MAP_FAILED)
+		err(1, PAYLOAD);
+	must(madvise(start, length, MADV_RANDOM));
+	mkdir(JOB_FOLDER, 0755);
+	while (done && member->name[0]) {
+		ssize_t size = strtol(member->size, NULL, 8);
+
+		done = unpack_job_file(member, size);
+		member += 1 + (size + sizeof(*member) - 1) / sizeof(*member);
+	}
+	munmap(start, length);
+	close(payload);
+	return done;
+}
+
 static void unpack_payload(void)
 {
 	int status;
 
+	if (unpack_job_files())
+		return;
 	if (!must(fork())) {
 		execlp("tar", "tar", "-xf", PAYLOAD, "--keep-directory-symlink", NULL);
 		err(127, "tar");
