@@ -14,7 +14,9 @@ help: ## List the targets
 demo: build ## Set everything up, then show head-of-line blocking and its cure
 	@$(NQLAB) demo
 
+# pip compiles what it installs, even under PYTHONDONTWRITEBYTECODE, but not an editable package.
 build: $(NQLAB) ## Build what has changed: QEMU, the kernel, the guest image
+	@.venv/bin/python -m compileall -q -x /tests/ nqlab
 	@$(NQLAB) build >/dev/null
 
 test: build ## Set everything up, then run the linters and the tests

@@ -62,10 +62,14 @@ def remove(folder: Path, names: Collection[str]) -> None:
                 (folder / parent).rmdir()
 
 
-def _hash(content: Content) -> str:
+def _encoded(content: Content) -> bytes | Path:
+    return content.encode() if isinstance(content, str) else content
+
+
+def _hash(content: bytes | Path) -> str:
     if isinstance(content, Path):
         return sha256_of(content)
-    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
+    return hashlib.sha256(content).hexdigest()
 
 
 def _is_directory(path: Path) -> bool:
@@ -210,7 +214,7 @@ class Destination:
 
         Raise InputError, having changed nothing, if that would replace a file of the user's.
         """
-        paths = {self.folder / name: content for name, content in files.items()}
+        paths = {self.folder / name: _encoded(content) for name, content in files.items()}
         hashes = {self._name(path): _hash(content) for path, content in paths.items()}
         hashes = {name: hashes[name] for name in hashes if name not in self.unlisted}
         with self._locked():

@@ -5,17 +5,23 @@ A chart is the plain dict that plotly.js takes. The plotly package only supplies
 importing it and validating figures would take longer than the rest of a report.
 """
 
+import functools
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic_core import to_json
 
+from nqlab.base.late import LateModule
 from nqlab.base.text import printable
+
+if TYPE_CHECKING:
+    import jinja2
+else:
+    jinja2 = LateModule("jinja2")
 
 Figure = dict[str, Any]
 
@@ -106,10 +112,35 @@ def _script_json(chart: Chart) -> str:
     return to_json(themed, inf_nan_mode="null").decode().replace("<", "\\u003c")
 
 
+@functools.cache
 def _plotly_js() -> str:
     package = find_spec("plotly")
     assert package and package.origin
     return (Path(package.origin).parent / "package_data/plotly.min.js").read_text(encoding="utf-8")
+
+
+@functools.cache
+def _environment() -> "jinja2.Environment":
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nqlab.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters["script_json"] = _script_json
+    environment.tests["chart"] = lambda part: isinstance(part, Chart)
+    return environment
+
+
+@functools.cache
+def preload() -> None:
+    """Load and compile what all pages have in common, for a caller that has time to spare."""
+    _plotly_js()
+    for name in _environment().list_templates():
+        _environment().get_template(name)
 
 
 def notice_for(guest: bool) -> str:
@@ -125,23 +156,16 @@ def page(
     Every page states that its figures are modelled. One that also has real figures says which in
     `notice`. The same arguments give the same bytes.
     """
-    environment = Environment(
-        loader=PackageLoader("nqlab.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    environment.filters["script_json"] = _script_json
-    environment.tests["chart"] = lambda part: isinstance(part, Chart)
     plotly = _plotly_js() if any(isinstance(part, Chart) for part in parts) else ""
-    return environment.get_template("page.html").render(
-        title=title,
-        notice=notice,
-        introduction=introduction,
-        parts=parts,
-        plotly=plotly,
-        unwrapped=MAX_UNWRAPPED,
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            title=title,
+            notice=notice,
+            introduction=introduction,
+            parts=parts,
+            plotly=plotly,
+            unwrapped=MAX_UNWRAPPED,
+        )
     )

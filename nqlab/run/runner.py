@@ -27,6 +27,7 @@ from nqlab.guest.job import JOB_FOLDER, Job
 from nqlab.guest.plan import PLAN_FILE, active_tenants, tenant_files
 from nqlab.guest.ports import SAMPLES, STDERR, STDOUT, port
 from nqlab.guest.setup import with_guest_setup
+from nqlab.report import page
 from nqlab.report.files import derived_files
 from nqlab.result import RESULT_FILE, Result
 from nqlab.run import output_dir
@@ -155,10 +156,16 @@ def run_prepared(
     """
     job, started = job or tenants_job(scenario, launch=launch), time.monotonic()
     output_dir.check(scenario, out, report, bool(launch.trace))
+
+    def while_waiting(now: int) -> None:
+        if report:
+            page.preload()
+        watcher(now)
+
     with scratch_folder() as folder:
         try:
             machine = prepare(scenario, build, job, folder, launch=launch)
-            run = collect(scenario, machine, run_tenants(machine, job, watcher))
+            run = collect(scenario, machine, run_tenants(machine, job, while_waiting))
         except PowerCutError as cut:
             say(f"nqlab: {cut}; what the tenants had measured went with it")
             run = Collected(empty_result(scenario, build, power_cut=True))

@@ -1,16 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Poll the guest's clock over QMP. The polling has no effect on the guest."""
 
-import asyncio
 import logging
 import socket
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from qemu.qmp import QMPClient, QMPError
+from nqlab.base.late import LateModule
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from qemu import qmp
+else:
+    asyncio, qmp = LateModule("asyncio"), LateModule("qemu.qmp")
 
 INTERVAL_S = 0.2
 
@@ -60,10 +66,10 @@ class SocketMonitor(Monitor):
         self.connection = connection
 
     async def session(self) -> None:
-        qmp = QMPClient()
-        with suppress(QMPError, EOFError, OSError):
+        client = qmp.QMPClient()
+        with suppress(qmp.QMPError, EOFError, OSError):
             try:
-                await qmp.connect(self.connection)
-                await self.follow(qmp.execute)
+                await client.connect(self.connection)
+                await self.follow(client.execute)
             finally:
-                await qmp.disconnect()
+                await client.disconnect()

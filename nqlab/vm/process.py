@@ -2,6 +2,7 @@
 """Start QEMU as a child process, watch it for hangs, and make sure that it ends with nqlab."""
 
 import os
+import select
 import shlex
 import socket
 import subprocess
@@ -57,11 +58,25 @@ def watch(monitor: Monitor, done: Callable[[], bool], watcher: Watcher) -> None:
     monitor.wanted = False
 
 
+def _wait_for_exit(pid: int) -> None:
+    """Wait up to POLL_S for a child. With a timeout, Popen.wait would be up to 50 ms late."""
+    child, waiting = os.pidfd_open(pid), select.poll()
+    try:
+        waiting.register(child, select.POLLIN)
+        waiting.poll(POLL_S * 1000)
+    finally:
+        os.close(child)
+
+
 def has_ended(process: subprocess.Popen[bytes]) -> bool:
     """Wait up to POLL_S for `process`, and return whether it has exited."""
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(POLL_S)
-    return process.returncode is not None
+    if process.poll() is None:
+        try:
+            _wait_for_exit(process.pid)
+        except (AttributeError, OSError):  # Python, the kernel or a sandbox lacks pidfd_open
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(POLL_S)
+    return process.poll() is not None
 
 
 def _wait_with_debugger(
