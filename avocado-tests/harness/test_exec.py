@@ -37,7 +37,8 @@ class Exec(LabTest):
         with subprocess.Popen([NQLAB, "shell"], stdin=theirs, stdout=theirs) as shell:
             os.close(theirs)
             read_until(ours, b"# ")
-            os.write(ours, b"tty; echo $((6 * 7)); sleep 1000\n")
+            # The child prints the 42, so that Ctrl-C cannot come while bash is still starting it.
+            os.write(ours, b"tty; sh -c 'echo $((6 * 7)); exec sleep 1000'\n")
             read_until(ours, b"/dev/hvc0\r\r\n42")
             os.write(ours, b"\x03")
             read_until(ours, b"# ")
