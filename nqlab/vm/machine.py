@@ -17,10 +17,12 @@ from nqlab.vm.launch import DIRECT, Launch
 CONSOLE, METER, PAYLOAD, REGIONS = "console.log", "meter.jsonl", "payload.tar", "regions"
 
 KERNEL_ARGS = (
-    "console=ttyS0 root=/dev/pmem0 rootfstype=erofs rootwait nfit.no_dsm=1",
+    "console=ttyS0 root=/dev/pmem0 rootfstype=erofs rootwait",
     # The clocks' rates are known, and calibrating them means spinning.
     "tsc=reliable tsc_early_khz=1000000 lpj=4000000 cpu_init_udelay=0 no_timer_check",
     "lapic_timer_khz=1000000",
+    # Work that is slow to emulate, and that this machine can do without.
+    "nfit.no_dsm=1 pnpacpi=off pci=lastbus=0 acpi_no_auto_serialize keep_initmem=1 slow_rep=1",
     # Whatever goes wrong ends the VM at once, with its cause on the console.
     "panic=-1 oops=panic panic_on_warn=1 unknown_nmi_panic softlockup_panic=1",
     "sysctl.kernel.hung_task_panic=1 sysctl.kernel.panic_on_rcu_stall=1",

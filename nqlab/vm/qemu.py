@@ -43,6 +43,7 @@ def _board(machine: Machine) -> Iterator[Option]:
     yield "-accel", f"tcg,thread=single,tb-size={CODE_CACHE_MIB}"
     yield "-cpu", CPU
     yield "-global", "apic.vapic=off"
+    yield "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"
     yield "-smp", str(machine.cpus)
     yield "-m", f"{machine.memory // MIB}M,slots={len(mapped)},maxmem={max_memory // MIB}M"
     yield "-L", str(machine.build.qemu.folder / "firmware")
