@@ -6,19 +6,27 @@ that the guest needs to boot. Each job does a fixed number of I/Os under each. T
 same job with very few I/Os is subtracted, which removes booting and fio's set-up.
 Other load on the host can only add to a run's time, so runs are interleaved and the minimum
 time of each is used.
+
+A last table has the wall time of a whole command that does next to no I/O.
 """
 
+import json
 import resource
+import subprocess
+import sys
+import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from nqlab.base.errors import HostError
 from nqlab.base.progress import activity
 from nqlab.base.scratch import scratch_folder
 from nqlab.build import Build, ensure, ensure_all
 from nqlab.report import tables
 from nqlab.run.measure import fio_report, tenant_results
 from nqlab.run.runner import run_tenants, tenants_job
+from nqlab.run.signatures import HOST_FILE
 from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.load import shipped
 from nqlab.simulate.program import find_program
@@ -37,6 +45,10 @@ JOBS = {
 # The I/Os per thread in the short run: at least a tenant's queue depth, so that the short run
 # also touches all of the tenant's buffers.
 FEW_IOS = 32
+
+# The settings of hol, besides SHORT, with which a whole command is timed.
+SHORT = "warmup=0", "duration=10ms"
+SHORT_RUNS = {"L alone": ["tenants.T.count=0"], "L and T": []}
 
 Cost = tuple[float, int]
 
@@ -82,6 +94,29 @@ def _microseconds_per_io(rounds: list[tuple[Cost, Cost]]) -> float:
     return (long_cpu - short_cpu) / (long_ios - short_ios) * 1e6
 
 
+def _wall_times(settings: list[str]) -> tuple[float, float]:
+    """Return the seconds that a short `nqlab run` takes in a new process, and its VM's share."""
+    nqlab = sys.executable, "-c", "from nqlab.cli import main; main()"
+    options = [f"--set={setting}" for setting in (*SHORT, *settings)]
+    with scratch_folder() as out:
+        command = *nqlab, "run", str(shipped("scenario")["hol"]), "--out", str(out), *options
+        started = time.monotonic()
+        done = subprocess.run(command, capture_output=True, text=True)
+        whole = time.monotonic() - started
+        if done.returncode:
+            raise HostError(f"the short run failed:\n{done.stderr.strip()}")
+        return whole, json.loads((out / HOST_FILE).read_text())["wall_s"]
+
+
+def _show_short_runs(rounds: int) -> None:
+    table = tables.new_table(["job"], ["command", "VM", "Python"])
+    for name, settings in SHORT_RUNS.items():
+        with activity(f"Timing a short run of {name}"):
+            whole, vm = min(_wall_times(settings) for _ in range(rounds))
+        table.add_row(name, *(f"{seconds:.2f} s" for seconds in (whole, vm, whole - vm)))
+    tables.show("\nWall time of 'nqlab run' for 10 ms\n", table)
+
+
 def bench(rounds: int) -> None:
     """Time each job `rounds` times under both QEMUs and simulated, and print the cost per I/O."""
     build = ensure_all()
@@ -106,3 +141,4 @@ def bench(rounds: int) -> None:
         alone.add_row(name, f"{simulated:.2f} µs", f"{ours:.0f} µs", f"1/{ours / simulated:.0f}")
     tables.show("Host CPU time per guest I/O\n", guests)
     tables.show("\nHost CPU time per I/O of 'nqlab simulate'\n", alone)
+    _show_short_runs(rounds)
