@@ -32,6 +32,20 @@ class Exec(LabTest):
         self.assertEqual(done.returncode, 127)
         self.assertIn("no-such-command: not found", done.stderr)
 
+    def test_files_that_init_unpacks_itself(self):
+        """The script fills its blocks of the archive exactly, and the set-up's files follow it."""
+        script = "cat /tmp/greeting; wc -c </run/nqlab/input; stat -c %Y /run/nqlab/input\n"
+        setup = "--set=guest.setup='echo hello >/tmp/greeting'"
+        done = self.nqlab("shell", setup, input=script.rjust(8192), status=0)
+        greeting, size, mtime = done.stdout.split()
+        self.assertEqual((greeting, size), ("hello", "8192"))
+        self.assertNotEqual(mtime, "0", "tar was run")
+
+    def test_the_boot_waits_for_nothing(self):
+        log = self.nqlab("exec", "dmesg", status=0).stdout
+        self.assertRegex(log, r"\[ +0\.0\d+\] Run /sbin/init")
+        self.assertNotIn("Unknown kernel command line parameters", log)
+
     def test_shell_on_a_terminal(self):
         ours, theirs = pty.openpty()
         with subprocess.Popen([NQLAB, "shell"], stdin=theirs, stdout=theirs) as shell:
