@@ -61,7 +61,7 @@ static gboolean thread_equal(gconstpointer key, gconstpointer other_key)
            thread->tls == other->tls;
 }
 
-static void book(const VtimeThread *thread, VtimeUse use, uint64_t time)
+static void book(const VtimeThread *thread, VtimeUse use, int64_t time)
 {
     Int128 *sum;
 
@@ -70,16 +70,17 @@ static void book(const VtimeThread *thread, VtimeUse use, uint64_t time)
         last_account = GPOINTER_TO_UINT(g_hash_table_lookup(threads, thread));
     }
     sum = &accounts[last_account][use];
-    int128_addto(sum, int128_make64(time));
+    int128_addto(sum, int128_makes64(time));
 }
 
-void vtime_book(CPUState *cpu, VtimeUse use, uint64_t time)
+void vtime_book(CPUState *cpu, VtimeUse use, int64_t time)
 {
     VtimeThread thread = vtime_thread(cpu);
 
     book(&thread, use, time);
 }
 
+/* The count goes back by one if the last instruction that was booked faults. */
 void vtime_book_instructions(CPUState *cpu)
 {
     VtimeThread thread = vtime_thread(cpu);

@@ -56,9 +56,9 @@ static const struct {
 };
 
 typedef struct Line {
-    uint64_t number;
-    CPUState *writer;
-    CPUState *holder;   /* who last released a lock in it */
+    uint64_t number;    /* counted from 1, so that an empty slot has none */
+    int writer;         /* the vCPU that last wrote it */
+    int holder;         /* the vCPU that last released a lock in it */
     int64_t contended_until;
 } Line;
 
@@ -84,10 +84,14 @@ uint32_t vtime_charge_wake(CPUState *cpu)
     return cost_ns[VTIME_COST_WAKE];
 }
 
-/* The device sees the access before its cost.  It may wake another vCPU. */
+/*
+ * The device sees the access before its cost, and may wake another vCPU.  With
+ * no @retaddr it is a fetch of code, which is free: to end the turn for that
+ * would keep the code from ever running.
+ */
 void vtime_mmio(CPUState *cpu, VtimeCost cost, uintptr_t retaddr)
 {
-    if (vtime_has_costs) {
+    if (vtime_has_costs && retaddr) {
         vtime_cpus_wait_for_others(cpu, retaddr);
         vtime_cpus_end_turn(cpu);
         vtime_charge(cpu, cost);
@@ -103,14 +107,14 @@ static Line *slot_of(uint64_t number)
 /* Returns whether the line is contended. */
 static bool write_line(CPUState *cpu, Line *line, uintptr_t retaddr)
 {
-    if (line->writer == cpu && (!line->contended_until ||
-                                line->contended_until < vtime_cpus_now())) {
+    if (line->writer == cpu->cpu_index &&
+        (!line->contended_until || line->contended_until < vtime_cpus_now())) {
         line->contended_until = 0;
         return false;
     }
     vtime_cpus_wait_for_others(cpu, retaddr);
-    if (line->writer != cpu) {
-        line->writer = cpu;
+    if (line->writer != cpu->cpu_index) {
+        line->writer = cpu->cpu_index;
         line->contended_until = vtime_cpus_now() + CONTENDED_NS;
         vtime_charge(cpu, VTIME_COST_LINE_TRANSFER);
     }
@@ -119,11 +123,11 @@ static bool write_line(CPUState *cpu, Line *line, uintptr_t retaddr)
 
 void vtime_locked_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
 {
-    uint64_t number = phys >> LINE_BITS;
+    uint64_t number = (phys >> LINE_BITS) + 1;
     Line *line = slot_of(number);
 
-    if (line->number != number || !line->writer) {
-        *line = (Line) { .number = number, .writer = cpu, .holder = cpu };
+    if (line->number != number) {
+        *line = (Line) { number, cpu->cpu_index, cpu->cpu_index };
     } else if (write_line(cpu, line, retaddr)) {
         vtime_cpus_watch_line(cpu, number);
     }
@@ -132,15 +136,15 @@ void vtime_locked_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
 
 void vtime_unlock_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
 {
-    uint64_t number = phys >> LINE_BITS;
+    uint64_t number = (phys >> LINE_BITS) + 1;
     Line *line = slot_of(number);
 
-    if (line->number != number || !line->writer) {
+    if (line->number != number) {
         return;
     }
     /* A queued lock is taken with a plain store, so only its release shows. */
-    if (line->holder != cpu) {
-        line->holder = cpu;
+    if (line->holder != cpu->cpu_index) {
+        line->holder = cpu->cpu_index;
         vtime_charge(cpu, VTIME_COST_LOCK_HANDOVER);
     }
     if (write_line(cpu, line, retaddr)) {

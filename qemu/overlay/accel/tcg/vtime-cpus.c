@@ -5,11 +5,11 @@
  * Under plain turns a lock hardly excludes.  Four vCPUs can each hold it for
  * most of their turn, and the four turns count as the same two microseconds.
  *
- * So here the turn goes to the vCPU whose clock is furthest behind.  It may run
- * up to a quantum past the next such vCPU, whose time is the horizon.  But
- * before it touches a device or a contended cache line, it waits for the others
- * to catch up.  Those accesses thus happen in the order of their times, and a
- * lock is held for as long as it would be, whatever the quantum.
+ * So here the turn goes to the vCPU whose clock is furthest behind.  Its turn
+ * may take it past the next such vCPU, whose time is the horizon.  But before
+ * any MMIO or a write to a contended cache line, it waits for the others to
+ * catch up.  Those accesses thus happen in the order of their times, and a lock
+ * is held for as long as it would be, whatever the quantum.
  *
  * The guest's clock is that of the vCPU furthest behind, so it never goes back.
  * It stands at the horizon while a vCPU runs ahead.
@@ -41,7 +41,7 @@ static int64_t horizon;
 /* Stalls that did not fit in the budget, and so are not yet on the clock. */
 static int64_t owed_insns;
 
-/* Up to this count, instructions are known to come before the horizon. */
+/* Up to this count, instructions do not wait for other vCPUs. */
 static int64_t ordered_insns;
 
 static Vcpu *vcpu_of(CPUState *cpu)
@@ -54,7 +54,7 @@ static void stand_at(int64_t ns)
     vtime_set_clock(&(VtimeClock) { .ns = ns }, INT64_MAX);
 }
 
-void vtime_cpus_wake(void)
+void vtime_cpus_wake(int64_t ns)
 {
     CPUState *cpu;
 
@@ -63,8 +63,7 @@ void vtime_cpus_wake(void)
 
         if (!vcpu->awake && vtime_runnable(cpu)) {
             vcpu->awake = true;
-            vcpu->clock.ns = MAX(vcpu->clock.ns, icount_get()) +
-                             vtime_charge_wake(cpu);
+            vcpu->clock.ns = MAX(vcpu->clock.ns, ns) + vtime_charge_wake(cpu);
             vtime_turn.left = 0;
         }
     }
@@ -76,7 +75,8 @@ static bool next_turn(int64_t now)
     CPUState *cpu, *next = NULL;
     int64_t earliest = INT64_MAX;
 
-    vtime_cpus_wake();
+    vtime_turn.left = 0;
+    vtime_cpus_wake(now);
     horizon = INT64_MAX;
     CPU_FOREACH(cpu) {
         Vcpu *vcpu = vcpu_of(cpu);
@@ -122,6 +122,10 @@ static void execute(CPUState *cpu, int64_t deadline)
     *clock = vtime_clock;
     vtime_clock_advance(clock, icount_get_raw() + owed_insns);
     owed_insns = 0;
+    /* Whether the guest's clock shows a last stall depends on the budget. */
+    if (vtime_turn.left <= 0) {
+        vtime_cpus_wake(MIN(clock->ns, horizon));
+    }
     if (reason == EXCP_YIELD) {
         vcpu->spinning = true;
         vcpu->since = clock->ns;
@@ -183,12 +187,12 @@ void vtime_cpus_end_turn(CPUState *cpu)
     shorten_budget(cpu, 0);
 }
 
-/* Never at a turn's first instruction, nor at an instruction's second access. */
+/* Not at a turn's first instruction, nor at an instruction's second access. */
 void vtime_cpus_wait_for_others(CPUState *cpu, uintptr_t retaddr)
 {
     int64_t insns = icount_get_raw();
 
-    if (retaddr && insns > ordered_insns && vtime_cpus_now() > horizon) {
+    if (insns > ordered_insns && vtime_cpus_now() > horizon) {
         vtime_turn.left = 0;
         cpu->exception_index = EXCP_INTERRUPT;
         cpu_loop_exit_restore(cpu, retaddr);
@@ -201,7 +205,7 @@ void vtime_cpus_watch_line(CPUState *cpu, uint64_t line)
     vcpu_of(cpu)->line = line;
 }
 
-/* Else a lock would pass to its next holder only when that one's PAUSE ends. */
+/* The next holder goes on when the release is paid for: no sooner or later. */
 void vtime_cpus_release_line(CPUState *cpu, uint64_t line)
 {
     for (Vcpu *vcpu = vcpus; vcpu < vcpus + nr_vcpus; vcpu++) {

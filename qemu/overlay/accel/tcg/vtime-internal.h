@@ -44,8 +44,8 @@ void vtime_idle(int64_t until_timer);
 void vtime_cpus_init(void);
 void vtime_cpus_step(int64_t until_timer);
 
-/* Notice the vCPUs that have been interrupted while they were halted. */
-void vtime_cpus_wake(void);
+/* Wake, from @ns on, the halted vCPUs that have been interrupted. */
+void vtime_cpus_wake(int64_t ns);
 
 /* The running vCPU's own time. */
 int64_t vtime_cpus_now(void);
@@ -90,6 +90,6 @@ void vtime_accounts_init(void);
 void vtime_accounts_visit(Visitor *v);
 
 /* Book @time, in nanoseconds as 32.32, to the thread that is on @cpu. */
-void vtime_book(CPUState *cpu, VtimeUse use, uint64_t time);
+void vtime_book(CPUState *cpu, VtimeUse use, int64_t time);
 
 #endif

@@ -279,7 +279,7 @@ void vtime_run(void)
         } else if (until_timer == 0) {
             qemu_clock_run_timers(QEMU_CLOCK_VIRTUAL);
             if (vtime_has_costs) {
-                vtime_cpus_wake();
+                vtime_cpus_wake(icount_get());
             }
         } else if (vtime_has_costs) {
             vtime_cpus_step(until_timer);

@@ -25,11 +25,11 @@
  * thread adds up its requests.  The guest must keep that page where it is.
  *
  * Port 28 (wide) takes an interval, and starts a series of samples: one at the
- * workload's start, and then one at each whole number of intervals from the
- * phase, a time after that start which port 24 (wide) takes.  Each is a line of
- * gauges with two more keys: "ns" since the start, and "tenants", the sums of
- * each tenant's records.  A new interval applies after the next sample.  An
- * interval of 0 ends the series, and the records are forgotten.
+ * workload's start if that is yet to come, and then one at each whole number of
+ * intervals from the phase, a time after that start which port 24 (wide) takes.
+ * Each is a line of gauges with two more keys: "ns" since the start, and
+ * "tenants", the sums of each tenant's records.  A new interval applies after
+ * the next sample.  An interval of 0 ends the series, and forgets the records.
  *
  * A thread that writes a tenant's number to port 32 has its CPU time booked to
  * the virtual clock's account of that number plus 1.
@@ -229,7 +229,10 @@ static void meter_plan_series(MeterState *s)
     int64_t past = (now - s->phase) % s->interval;
 
     s->due = now < 0 ? 0 : now - past + (past < 0 ? 0 : s->interval);
-    timer_mod(&s->series, s->start + s->due);
+    /* An idle guest could otherwise be led on until the clock overflows. */
+    if (s->due < METER_MAX_NS) {
+        timer_mod(&s->series, s->start + s->due);
+    }
 }
 
 static void meter_sample_series(void *opaque)
@@ -348,7 +351,10 @@ static void meter_realize(DeviceState *dev, Error **errp)
 /* The next kernel knows nothing of the records, and will reuse their pages. */
 static void meter_reset(DeviceState *dev)
 {
-    meter_end_series(ISA_METER(dev));
+    MeterState *s = ISA_METER(dev);
+
+    meter_end_series(s);
+    timer_del(&s->watchdog);
 }
 
 static const Property meter_properties[] = {

@@ -24,8 +24,14 @@ static bool changes_thread(X86DecodedInsn *decode)
     X86GenFunc gen = decode->e.gen;
 
     return gen == gen_SYSRET || gen == gen_SYSEXIT || gen == gen_IRET ||
-           gen == gen_WRMSR || gen == gen_WRxxBASE ||
+           gen == gen_RETF || gen == gen_CALLF_m || gen == gen_WRMSR ||
+           gen == gen_WRxxBASE || gen == gen_LFS ||
            writes_register(decode, X86_OP_SEG, R_FS);
+}
+
+static void gen_switch(VtimeCost cost)
+{
+    gen_helper_vtime_switch(tcg_env, tcg_constant_i32(cost));
 }
 
 /* Called before the instruction, with its memory operand's address in A0. */
@@ -36,11 +42,9 @@ static void gen_vtime(DisasContext *s, X86DecodedInsn *decode)
     } else if (vtime_has_costs && is_unlock(decode)) {
         gen_helper_vtime_unlock(tcg_env, s->A0, tcg_constant_i32(s->mem_index));
     } else if (decode->e.gen == gen_SYSCALL || decode->e.gen == gen_SYSENTER) {
-        gen_helper_vtime_switch(tcg_env,
-                                tcg_constant_i32(VTIME_COST_KERNEL_ENTRY));
+        gen_switch(VTIME_COST_KERNEL_ENTRY);
     } else if (writes_register(decode, X86_OP_CR, 3)) {
-        gen_helper_vtime_switch(tcg_env,
-                            tcg_constant_i32(VTIME_COST_ADDRESS_SPACE_SWITCH));
+        gen_switch(VTIME_COST_ADDRESS_SPACE_SWITCH);
     } else if (changes_thread(decode)) {
         gen_helper_vtime_book(tcg_env);
     } else {

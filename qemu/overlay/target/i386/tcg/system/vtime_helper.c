@@ -20,7 +20,7 @@ VtimeThread vtime_thread(CPUState *cpu)
     };
 }
 
-/* Returns false if @addr is not RAM, or if the instruction is going to fault. */
+/* Returns false if @addr is not mapped, or is not RAM. */
 static bool translate(CPUX86State *env, target_ulong addr, int mmu_idx,
                       uintptr_t retaddr, uint64_t *phys)
 {
