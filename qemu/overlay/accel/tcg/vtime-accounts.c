@@ -46,6 +46,9 @@ static unsigned int last_account;
 
 static int64_t booked_insns;
 
+/* The running thread's stalls, which are booked with its instructions. */
+static int64_t stalls[VTIME_USE__MAX];
+
 static guint thread_hash(gconstpointer key)
 {
     const VtimeThread *thread = key;
@@ -80,6 +83,11 @@ void vtime_book(CPUState *cpu, VtimeUse use, int64_t time)
     book(&thread, use, time);
 }
 
+void vtime_book_stall(VtimeUse use, int64_t insns)
+{
+    stalls[use] += insns;
+}
+
 /* The count goes back by one if the last instruction that was booked faults. */
 void vtime_book_instructions(CPUState *cpu)
 {
@@ -89,6 +97,12 @@ void vtime_book_instructions(CPUState *cpu)
     book(&thread, thread.in_user_mode ? VTIME_USE_USER : VTIME_USE_KERNEL,
          (insns - booked_insns) * vtime_turn.step);
     booked_insns = insns;
+    for (VtimeUse use = 0; use < VTIME_USE__MAX; use++) {
+        if (stalls[use]) {
+            book(&thread, use, stalls[use] * vtime_turn.step);
+            stalls[use] = 0;
+        }
+    }
 }
 
 void vtime_open_account(CPUState *cpu, unsigned int account)

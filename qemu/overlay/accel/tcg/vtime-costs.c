@@ -27,14 +27,17 @@
 
 #define LINE_BITS 6
 
-/* Lines that share a slot evict each other, and then move for free once. */
-#define SLOT_BITS 12
+/*
+ * Lines that share a slot evict each other, and then move for free once.  More
+ * slots would not stay in the host's cache, and each write looks at one.
+ */
+#define SLOT_BITS 10
 
 /*
- * For this long after a line has moved, writes to it are kept in the order of
- * their times.  That is many turns, and so covers any lock that is fought for.
+ * After a line has moved, this many writes to it are kept in the order of their
+ * times.  That is several turns' worth, and so covers a lock that is fought for.
  */
-#define CONTENDED_NS (100 * SCALE_US)
+#define CONTENDED_WRITES 64
 
 static const struct {
     const char *option;
@@ -56,10 +59,10 @@ static const struct {
 };
 
 typedef struct Line {
-    uint64_t number;    /* counted from 1, so that an empty slot has none */
-    int writer;         /* the vCPU that last wrote it */
-    int holder;         /* the vCPU that last released a lock in it */
-    int64_t contended_until;
+    uint32_t tag;
+    uint32_t writer:12;     /* the vCPU that last wrote it */
+    uint32_t holder:12;     /* the vCPU that last released a lock in it */
+    uint32_t contended:8;   /* for this many more writes */
 } Line;
 
 bool vtime_has_costs;
@@ -73,7 +76,7 @@ void vtime_charge(CPUState *cpu, VtimeCost cost)
     int64_t insns = ((uint64_t)cost_ns[cost] * vtime_turn.mips + 500) / 1000;
 
     if (insns) {
-        vtime_book(cpu, costs[cost].use, insns * vtime_turn.step);
+        vtime_book_stall(costs[cost].use, insns);
         vtime_cpus_stall(cpu, insns);
     }
 }
@@ -98,48 +101,53 @@ void vtime_mmio(CPUState *cpu, VtimeCost cost, uintptr_t retaddr)
     }
 }
 
-static Line *slot_of(uint64_t number)
+/* Fibonacci hashing: locks lie at the same offset of many pages. */
+static uint32_t tag_of(uint64_t addr)
 {
-    /* Fibonacci hashing: locks lie at the same offset of many pages. */
-    return &lines[number * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_BITS)];
+    return (addr >> LINE_BITS) * 0x9e3779b97f4a7c15ULL >> 32;
+}
+
+static Line *slot_of(uint32_t tag)
+{
+    return &lines[tag >> (32 - SLOT_BITS)];
 }
 
 /* Returns whether the line is contended. */
 static bool write_line(CPUState *cpu, Line *line, uintptr_t retaddr)
 {
-    if (line->writer == cpu->cpu_index &&
-        (!line->contended_until || line->contended_until < vtime_cpus_now())) {
-        line->contended_until = 0;
+    if (line->writer == cpu->cpu_index && !line->contended) {
         return false;
     }
     vtime_cpus_wait_for_others(cpu, retaddr);
-    if (line->writer != cpu->cpu_index) {
+    if (line->writer == cpu->cpu_index) {
+        line->contended--;
+    } else {
         line->writer = cpu->cpu_index;
-        line->contended_until = vtime_cpus_now() + CONTENDED_NS;
+        line->contended = CONTENDED_WRITES;
         vtime_charge(cpu, VTIME_COST_LINE_TRANSFER);
     }
     return true;
 }
 
-void vtime_locked_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
+void vtime_locked_write(CPUState *cpu, uint64_t addr, uintptr_t retaddr)
 {
-    uint64_t number = (phys >> LINE_BITS) + 1;
-    Line *line = slot_of(number);
+    uint32_t tag = tag_of(addr);
+    Line *line = slot_of(tag);
 
-    if (line->number != number) {
-        *line = (Line) { number, cpu->cpu_index, cpu->cpu_index };
+    if (line->tag != tag) {
+        *line = (Line) { tag, cpu->cpu_index, cpu->cpu_index };
     } else if (write_line(cpu, line, retaddr)) {
-        vtime_cpus_watch_line(cpu, number);
+        vtime_cpus_watch_line(cpu, tag);
     }
     vtime_charge(cpu, VTIME_COST_LOCKED_INSTRUCTION);
 }
 
-void vtime_unlock_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
+void vtime_unlock_write(CPUState *cpu, uint64_t addr, uintptr_t retaddr)
 {
-    uint64_t number = (phys >> LINE_BITS) + 1;
-    Line *line = slot_of(number);
+    uint32_t tag = tag_of(addr);
+    Line *line = slot_of(tag);
 
-    if (line->number != number) {
+    if (line->tag != tag) {
         return;
     }
     /* A queued lock is taken with a plain store, so only its release shows. */
@@ -148,7 +156,7 @@ void vtime_unlock_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr)
         vtime_charge(cpu, VTIME_COST_LOCK_HANDOVER);
     }
     if (write_line(cpu, line, retaddr)) {
-        vtime_cpus_release_line(cpu, number);
+        vtime_cpus_release_line(cpu, tag);
     }
 }
 

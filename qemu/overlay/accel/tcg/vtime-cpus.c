@@ -31,7 +31,7 @@ typedef struct Vcpu {
     bool awake;
     bool spinning;      /* it has been in PAUSE ... */
     int64_t since;      /* ... since this time ... */
-    uint64_t line;      /* ... and probably waits for this cache line */
+    uint32_t line;      /* ... and probably waits for this cache line */
 } Vcpu;
 
 static Vcpu *vcpus;
@@ -200,13 +200,13 @@ void vtime_cpus_wait_for_others(CPUState *cpu, uintptr_t retaddr)
     ordered_insns = insns;
 }
 
-void vtime_cpus_watch_line(CPUState *cpu, uint64_t line)
+void vtime_cpus_watch_line(CPUState *cpu, uint32_t line)
 {
     vcpu_of(cpu)->line = line;
 }
 
 /* The next holder goes on when the release is paid for: no sooner or later. */
-void vtime_cpus_release_line(CPUState *cpu, uint64_t line)
+void vtime_cpus_release_line(CPUState *cpu, uint32_t line)
 {
     for (Vcpu *vcpu = vcpus; vcpu < vcpus + nr_vcpus; vcpu++) {
         if (vcpu->spinning && vcpu->line == line) {

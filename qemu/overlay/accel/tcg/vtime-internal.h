@@ -60,8 +60,8 @@ void vtime_cpus_wait_for_others(CPUState *cpu, uintptr_t retaddr);
 void vtime_cpus_end_turn(CPUState *cpu);
 
 /* If @cpu now spins, it waits for @line; and those that wait may go on. */
-void vtime_cpus_watch_line(CPUState *cpu, uint64_t line);
-void vtime_cpus_release_line(CPUState *cpu, uint64_t line);
+void vtime_cpus_watch_line(CPUState *cpu, uint32_t line);
+void vtime_cpus_release_line(CPUState *cpu, uint32_t line);
 
 /* vtime-costs.c */
 
@@ -91,5 +91,8 @@ void vtime_accounts_visit(Visitor *v);
 
 /* Book @time, in nanoseconds as 32.32, to the thread that is on @cpu. */
 void vtime_book(CPUState *cpu, VtimeUse use, int64_t time);
+
+/* The same for the running vCPU, and a time in instructions. */
+void vtime_book_stall(VtimeUse use, int64_t insns);
 
 #endif

@@ -96,7 +96,8 @@ static int64_t vtime_until_timer(void)
 
 bool vtime_runnable(CPUState *cpu)
 {
-    return !cpu->stopped && (!cpu->halted || cpu_has_work(cpu));
+    return !cpu->stopped &&
+           (!cpu->halted || (cpu->interrupt_request && cpu_has_work(cpu)));
 }
 
 /* Turns are equal in time, so a slower vCPU gets fewer instructions. */

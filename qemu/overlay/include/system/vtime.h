@@ -53,12 +53,13 @@ extern bool vtime_has_costs;
 /*
  * The running vCPU calls these between blocks, or from the last instruction of
  * one, where icount is exact.  Those with a @retaddr come before the access,
- * and may restart the instruction in a later turn.
+ * and may restart the instruction in a later turn.  All vCPUs must name a byte
+ * by the same @addr.
  */
 void vtime_charge(CPUState *cpu, VtimeCost cost);
 void vtime_mmio(CPUState *cpu, VtimeCost cost, uintptr_t retaddr);
-void vtime_locked_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr);
-void vtime_unlock_write(CPUState *cpu, uint64_t phys, uintptr_t retaddr);
+void vtime_locked_write(CPUState *cpu, uint64_t addr, uintptr_t retaddr);
+void vtime_unlock_write(CPUState *cpu, uint64_t addr, uintptr_t retaddr);
 
 /* What a vCPU is running. */
 typedef struct VtimeThread {

@@ -20,36 +20,38 @@ VtimeThread vtime_thread(CPUState *cpu)
     };
 }
 
-/* Returns false if @addr is not mapped, or is not RAM. */
-static bool translate(CPUX86State *env, target_ulong addr, int mmu_idx,
-                      uintptr_t retaddr, uint64_t *phys)
+/*
+ * Make @addr the same in every address space, or return false if it is not RAM.
+ * A kernel's addresses are so already, and the TLB is slow to look at.
+ */
+static bool make_global(CPUX86State *env, target_ulong *addr, int mmu_idx,
+                        uintptr_t retaddr)
 {
     CPUTLBEntryFull *full;
     void *host;
 
-    probe_access_full(env, addr, 1, MMU_DATA_LOAD, mmu_idx, true, &host, &full,
+    if ((target_long)*addr < 0) {
+        return true;
+    }
+    probe_access_full(env, *addr, 1, MMU_DATA_LOAD, mmu_idx, true, &host, &full,
                       retaddr);
     if (host) {
-        *phys = full->phys_addr | (addr & ~TARGET_PAGE_MASK);
+        *addr = full->phys_addr | (*addr & ~TARGET_PAGE_MASK);
     }
     return host;
 }
 
 void helper_vtime_locked(CPUX86State *env, target_ulong addr, uint32_t mmu_idx)
 {
-    uint64_t phys;
-
-    if (translate(env, addr, mmu_idx, GETPC(), &phys)) {
-        vtime_locked_write(env_cpu(env), phys, GETPC());
+    if (make_global(env, &addr, mmu_idx, GETPC())) {
+        vtime_locked_write(env_cpu(env), addr, GETPC());
     }
 }
 
 void helper_vtime_unlock(CPUX86State *env, target_ulong addr, uint32_t mmu_idx)
 {
-    uint64_t phys;
-
-    if (translate(env, addr, mmu_idx, GETPC(), &phys)) {
-        vtime_unlock_write(env_cpu(env), phys, GETPC());
+    if (make_global(env, &addr, mmu_idx, GETPC())) {
+        vtime_unlock_write(env_cpu(env), addr, GETPC());
     }
 }
 
@@ -60,6 +62,6 @@ void helper_vtime_book(CPUX86State *env)
 
 void helper_vtime_switch(CPUX86State *env, uint32_t cost)
 {
-    vtime_book_instructions(env_cpu(env));
     vtime_charge(env_cpu(env), cost);
+    vtime_book_instructions(env_cpu(env));
 }
