@@ -135,7 +135,7 @@ static void exec_plain_script(const char *script)
 
 	if (size == sizeof(line) - 1 || strcmp(line + strspn(line, PLAIN), "\n"))
 		return;
-	while ((words[count] = strtok_r(rest, " \n", &rest)))
+	while ((words[count] = strtok_r(rest, "\n ", &rest)))
 		count++;
 	if (count > 1 && !strcmp(words[0], "exec"))
 		execvp(words[1], words + 1);

@@ -14,7 +14,7 @@ TERMINATED = "terminating on signal"
 
 LINES_BEFORE, LINES_AFTER = 5, 45
 
-# Not always at the start of a line: with "quiet", the first message follows the firmware's.
+# Not always at the start of a line: a message may follow unfinished output.
 _STAMP = r"\[[ \d.]+\] "
 _ERROR = re.compile(
     _STAMP + r"(-+\[ cut here|WARNING:|BUG:|Oops|Kernel panic|INFO: task|rcu: INFO|watchdog: BUG"
