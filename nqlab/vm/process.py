@@ -27,6 +27,10 @@ PANIC_S = 30
 # Guest time added to a job's limit before the NMI, for booting and for init to report a hang.
 GRACE = 150 * SECOND
 
+# One heap in huge pages saves QEMU nine in ten of its page faults, for 30 MiB more.
+MALLOC = "hugetlb=1", "arena_max=1", "top_pad=0x400000", "mmap_threshold=0x2000000"
+TUNABLES = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in MALLOC)}
+
 Watcher = Callable[[int], None]
 """A callback that is called periodically with the guest's time, in nanoseconds."""
 
@@ -101,7 +105,7 @@ def run_emulator(machine: Machine, time_limit: int, watcher: Watcher) -> None:
             stdin=None if machine.terminal else subprocess.DEVNULL,
             stdout=None if machine.terminal else output,
             stderr=output,
-            env=os.environ | {"TMPDIR": str(machine.folder)},  # for QEMU's snapshot images
+            env={**TUNABLES, **os.environ, "TMPDIR": str(machine.folder)},  # for snapshot images
             pass_fds=[theirs.fileno()],
             start_new_session=not machine.terminal,
         )
