@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nqlab.base.destination import Destination
+from nqlab.build.host import guest_tool
 from nqlab.testing import NqlabTest
 
 NQLAB = str(Path(sys.executable).with_name("nqlab"))
@@ -35,6 +36,13 @@ class LabTest(NqlabTest):
     def instructions_per_io(self, tenant, *settings):
         result = self.measure("warmup=10ms", "duration=100ms", f"tenants={{A={tenant}}}", *settings)
         return result.guest_instructions / result.tenants["A"].ios
+
+    def compiled(self, name):
+        """Compile NAME.c, which lies beside the test, for the guest."""
+        program, source = self.new_folder() / name, Path(self.basedir, f"{name}.c")
+        options = "-O2", "-g", "-static", "-o", program
+        subprocess.run([guest_tool("gcc"), *options, source], check=True)
+        return program
 
     def nqlab(self, *arguments, status=None, **options):
         """Run the command and, if `status` is given, assert that it exits with that."""

@@ -4,6 +4,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 from avocado import Test
 
@@ -70,6 +71,19 @@ class Emulator(Test):
             done = subprocess.run(command, capture_output=True, text=True, timeout=60)
             self.assertEqual(done.returncode, 1)
             self.assertIn(message, done.stderr)
+
+    def test_code_that_is_fetched_from_no_memory_runs_on_a_host_with_costs(self):
+        """The firmware jumps to the hole at 0xa0000, whose zeros are instructions."""
+        firmware = Path(self.workdir, "bios")
+        firmware.write_bytes(bytes(0xFFF0) + b"\xea\x00\x00\x00\xa0".ljust(16, b"\0"))
+        command = [self.qemu / "qemu-system-x86_64", "-L", self.qemu / "firmware", "-M", "q35"]
+        command += ["-nodefaults", "-display", "none", "-bios", firmware]
+        command += ["-icount", "mips=4000,wake=1", "-d", "exec", "-dfilter", "0xa0010+2"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as qemu:
+            self.addCleanup(qemu.kill)
+            reached = qemu.stderr.readline()
+            qemu.kill()
+        self.assertIn("a0010", reached)
 
     def test_bad_hot_plug_is_only_refused(self):
         command = [self.qemu / "qemu-system-x86_64", "-L", self.qemu / "firmware", "-S"]

@@ -82,3 +82,11 @@ class HostCosts(LabTest):
         )
         self.assertNotEqual(usual.guest_instructions, halved.guest_instructions)
         self.assert_near(halved.tenants["A"].iops, usual.tenants["A"].iops, 0.05)
+
+    def test_an_instruction_that_faults_is_taken_off_the_accounts(self):
+        result = self.measure(
+            *(*BRIEF, "machine.cpus=1", "tenants={A={command='/tmp/segment'}}"),
+            f"guest.copy_in=['{self.compiled('segment')}:/tmp/segment']",
+        )
+        self.assertGreater(result.other_cpu_ns["kernel_entry"], 10 * US)
+        self.assert_near(sum(result.other_cpu_ns.values()), 10_000 * US, 0.001)

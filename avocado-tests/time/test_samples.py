@@ -2,9 +2,7 @@
 """The meter takes the timeline's samples, and the guest cannot tell."""
 
 import json
-import subprocess
 from itertools import pairwise
-from pathlib import Path
 from unittest.mock import patch
 
 from labtest import LabTest
@@ -12,7 +10,6 @@ from labtest import LabTest
 from nqlab.base.copies import Copy
 from nqlab.base.units import MS, US
 from nqlab.build import ensure_all
-from nqlab.build.host import guest_tool
 from nqlab.result.timeline import load_timeline
 from nqlab.run.execute import command_job
 from nqlab.run.runner import run_scenario
@@ -84,9 +81,7 @@ class Samples(LabTest):
         self.assert_covers(result, timeline)
 
     def test_the_meter_bounds_what_a_guest_asks_for(self):
-        program, folder = self.new_folder() / "records", self.new_folder()
-        source = Path(__file__).with_name("records.c")
-        subprocess.run([guest_tool("gcc"), "-O2", "-static", "-o", program, source], check=True)
+        program, folder = self.compiled("records"), self.new_folder()
         scenario = load_scenario(None)
         command = ["/tmp/records", "/sys/class/nvme/nvme0/device/resource0"]
         job = command_job(scenario, command, [Copy.parse(f"{program}:/tmp/records")])

@@ -3,14 +3,12 @@
 
 import socket
 import subprocess
-from pathlib import Path
 from unittest.mock import patch
 
 from emulators import running_on
 from labtest import NQLAB, LabTest
 
 from nqlab.build import ensure, ensure_all
-from nqlab.build.host import guest_tool
 from nqlab.run.runner import tenants_job
 from nqlab.scenario import load_scenario
 from nqlab.vm.boot import prepare
@@ -22,13 +20,6 @@ SMALL_CODE_CACHE = patch("nqlab.vm.qemu.CODE_CACHE_MIB", 16)
 
 
 class Shortcuts(LabTest):
-    def compiled(self, name):
-        program = self.new_folder() / name
-        source = Path(__file__).with_name(f"{name}.c")
-        options = "-O2", "-g", "-static", "-o", program
-        subprocess.run([guest_tool("gcc"), *options, source], check=True)
-        return program
-
     def lines_of(self, name):
         copy = f"{self.compiled(name)}:/tmp/program"
         return set(self.guest("/tmp/program", copies=[copy]).splitlines())
