@@ -93,6 +93,13 @@ static bool next_turn(int64_t now)
     }
     if (next) {
         vtime_begin_turn(next);
+        /*
+         * A lone vCPU has nobody to take turns with, and whatever wakes another
+         * ends its turn.  Each block that a turn splits is translated again.
+         */
+        if (horizon == INT64_MAX) {
+            vtime_turn.left = VTIME_MAX_QUANTUM;
+        }
         ordered_insns = icount_get_raw() + 1;
     }
     return next;
