@@ -36,7 +36,7 @@ _UNMISTAKABLE = {
 }
 _BESIDE_A_RESULT = {
     FIO_JSON: r'(?s)\{\}\n\Z|\{\n  "fio version":.*"allow_file_create": "0"',
-    CONSOLE: r"(?s).{,20}SeaBIOS .*\] Linux version ",
+    CONSOLE: r"(?s)(.{,20}SeaBIOS .*|\[ +0\.0+)\] Linux version ",
 }
 _JOB = re.compile(
     r"\[global\]\nthread=1\n(\w+=.*\n)*allow_file_create=0\n(\w+=.*\n|\n\[[\w-]+\.\d+\]\n)*"
