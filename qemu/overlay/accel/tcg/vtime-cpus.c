@@ -94,8 +94,9 @@ static bool next_turn(int64_t now)
     if (next) {
         vtime_begin_turn(next);
         /*
-         * A lone vCPU has nobody to take turns with, and whatever wakes another
-         * ends its turn.  Each block that a turn splits is translated again.
+         * A lone vCPU has nobody to take turns with, and a timer or an IPI that
+         * wakes another ends its turn.  Each block that a turn splits has to be
+         * translated again.
          */
         if (horizon == INT64_MAX) {
             vtime_turn.left = VTIME_MAX_QUANTUM;
