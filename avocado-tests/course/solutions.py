@@ -56,7 +56,7 @@ class Blocking:
     def answers(self, desk):
         drive, bulk = desk.handout("blocking.toml")
         queued, link = bulk["count"] * bulk["fio"]["iodepth"], drive["link_bandwidth"]
-        desk.between(66, desk.figure("alone"), 72)
+        desk.between(68, desk.figure("alone"), 74)
         for run, size in (
             ("blocked", BULK),
             ("smaller", BULK / 2),

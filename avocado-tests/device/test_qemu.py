@@ -4,6 +4,7 @@
 import json
 import os
 import subprocess
+from itertools import islice
 from pathlib import Path
 
 from avocado import Test
@@ -73,17 +74,16 @@ class Emulator(Test):
             self.assertIn(message, done.stderr)
 
     def test_code_that_is_fetched_from_no_memory_runs_on_a_host_with_costs(self):
-        """The firmware jumps to the hole at 0xa0000, whose zeros are instructions."""
+        """The firmware jumps past the end of RAM, where reads give zeros, which are instructions."""
         firmware = Path(self.workdir, "bios")
         firmware.write_bytes(bytes(0xFFF0) + b"\xea\x00\x00\x00\xa0".ljust(16, b"\0"))
         command = [self.qemu / "qemu-system-x86_64", "-L", self.qemu / "firmware", "-M", "q35"]
-        command += ["-nodefaults", "-display", "none", "-bios", firmware]
-        command += ["-icount", "mips=4000,wake=1", "-d", "exec", "-dfilter", "0xa0010+2"]
+        command += ["-nodefaults", "-display", "none", "-m", "512k", "-bios", firmware]
+        command += ["-icount", "mips=4000,wake=1", "-d", "exec"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as qemu:
-            self.addCleanup(qemu.kill)
-            reached = qemu.stderr.readline()
+            blocks = "".join(islice(qemu.stderr, 100))
             qemu.kill()
-        self.assertIn("a0010", reached)
+        self.assertIn("000a0010/", blocks)
 
     def test_bad_hot_plug_is_only_refused(self):
         command = [self.qemu / "qemu-system-x86_64", "-L", self.qemu / "firmware", "-S"]

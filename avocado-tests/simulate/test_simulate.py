@@ -153,9 +153,8 @@ class Workloads(LabTest):
     def test_a_vcpu_limits_the_rate(self):
         def iops(cpus, mips):
             tenants = f"A={{count=2, cpus={cpus}, fio={{iodepth=32}}}}"
-            return (
-                simulate(tenants, "device.profile=ideal", f"machine.mips={mips}").tenants["A"].iops
-            )
+            ideal = "device.profile=ideal", "machine.profile=ideal"
+            return simulate(tenants, *ideal, f"machine.mips={mips}").tenants["A"].iops
 
         self.assert_near(iops([0, 1], 1000), 2 * iops([0], 1000), 0.01)
         self.assert_near(iops([0], 2000), 2 * iops([0], 1000), 0.01)

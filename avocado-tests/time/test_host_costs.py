@@ -47,8 +47,10 @@ class HostCosts(LabTest):
     def test_a_busy_neighbour_changes_neither_vcpus_pace(self):
         """On the ideal host, the reader waits for its turn and the neighbour gains by that."""
         reader = "A={cpus=[0], fio={ioengine='psync'}}"
-        alone = self.lone_reader(tenants=reader)
-        beside = self.lone_reader(tenants=reader + ", B={cpus=[1], command='while :; do :; done'}")
+        alone, beside = (
+            self.lone_reader("warmup=20ms", tenants=f"{reader}, B={{cpus=[1], command='{it}'}}")
+            for it in ("sleep 1", "while :; do :; done")
+        )
         self.assert_near(beside.tenants["A"].iops, alone.tenants["A"].iops, 0.005)
         gained = beside.guest_instructions - alone.guest_instructions
         self.assert_near(gained, 4000 * 10_000, 0.01)
@@ -65,15 +67,17 @@ class HostCosts(LabTest):
         self.assertGreater(per_request(sharing, "spin"), 1)
         self.assertLess(sharing.tenants["A"].iops, 2 * alone.tenants["A"].iops)
 
-    def test_a_lock_passes_no_faster_than_it_is_handed_over(self):
-        """Each request takes the lock at least twice, and the vCPUs queue for it."""
-        result = self.measure(
-            *BRIEF, *lock_bound("mq-deadline", 4), *NEARLY_IDEAL, "machine.lock_handover_time=5us"
-        )
-        handovers = per_request(result, "line_transfer") * result.tenants["A"].ios
-        self.assertGreater(per_request(result, "line_transfer"), 2 * 5)
-        self.assertLess(handovers, 10_000)
-        self.assertGreater(handovers, 0.8 * 10_000)
+    def test_a_lock_passes_when_it_has_been_held_and_handed_over(self):
+        """It is held for 1 µs, and a vCPU's turn is 2 µs or 20."""
+        copies = [f"{self.compiled('contend')}:/tmp/contend"]
+        for setting, ns in [
+            ("machine.quantum=8000", 1000),
+            ("machine.quantum=80000", 1000),
+            ("machine.lock_handover_time=2us", 3000),
+            ("machine.line_transfer_time=300ns", 1600),  # the waiters take the line back
+        ]:
+            output = self.guest("/tmp/contend", *NEARLY_IDEAL, setting, copies=copies)
+            self.assert_near(int(output), ns, 0.03)
 
     def test_the_quantum_hardly_moves_a_lock_bound_figure(self):
         usual, halved = (

@@ -150,7 +150,10 @@ class Figures(LabTest):
 
     def test_trims_are_apart_from_throughput(self):
         text, out = self.run_command(
-            "C={fio={rw='trimwrite', bs='64k'}}", "warmup=5ms", "duration=50ms"
+            "C={fio={rw='trimwrite', bs='64k'}}",
+            "warmup=5ms",
+            "duration=50ms",
+            "machine.profile=ideal",
         )
         tenant, timeline = load_result(out).tenants["C"], load_timeline(out)
         self.assert_near(tenant.bytes_per_s, 1288e6, 0.01)

@@ -71,5 +71,16 @@ class JobFiles(DifferentialTest):
 
     def test_a_pinned_thread_s_poller_has_a_cpu_of_its_own(self):
         tenant = "tenants={A={fio={ioengine='io_uring', sqthread_poll=1, iodepth=16}}}"
-        result = self.measure("stack=vanilla", "warmup=5ms", "duration=10ms", tenant)
+        result = self.measure(
+            "stack=vanilla", "warmup=5ms", "duration=10ms", "machine.profile=ideal", tenant
+        )
         self.assert_near(result.tenants["A"].iops, 224_000, 0.05)
+
+    def test_threads_with_many_files_start_at_once(self):
+        """A table of descriptors that grows under running threads stalls them for 10 ms."""
+        files = ":".join(f"/dev/nvme0n{nsid}" for nsid in range(1, 9))
+        result = self.measure(
+            *("stack=vanilla", "warmup=1ms", "duration=3ms", "namespaces.count=8"),
+            f"tenants={{A={{count=12, fio={{filename='{files}'}}}}}}",
+        )
+        self.assertGreater(min(result.tenants["A"].thread_ios), 20)

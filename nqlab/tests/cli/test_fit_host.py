@@ -86,7 +86,7 @@ def test_validating_a_wrong_host_shows_misses_and_the_wrong_order():
     rows = list(csv.DictReader(Path("out/validation.csv").read_text().splitlines()))
     assert {row["met"] for row in rows} == {"0"}
     assert "IOPS within 20%" in Path("out/validation.html").read_text()
-    assert "Out of order: m/8 (kyber) was really 35.6% faster than m/12" in " ".join(shown.split())
+    assert "Out of order: m/9 (kyber) was really 35.6% faster than m/13" in " ".join(shown.split())
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@
 
 /*
  * After a line has moved, this many writes to it are kept in the order of their
- * times.  That is several turns' worth, and so covers a lock that is fought for.
+ * times.  That is several turns' worth, so it covers a contended lock.
  */
 #define CONTENDED_WRITES 64
 
