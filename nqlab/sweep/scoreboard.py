@@ -22,7 +22,8 @@ its rule holds, and one with no published figure is the experiment's own. The na
 defined in the experiment's file, in [`configs/experiments/`](../configs/experiments/).
 
 The shipped experiments use the `-datasheet` forms of `pm1735`, `980pro` and `optane`, which
-[flatter separate queues](accuracy.md#what-separate-queues-gain).
+[flatter separate queues](accuracy.md#what-separate-queues-gain), and the [host](host.md) `server`.
+Those in slow motion use `ideal`.
 """
 
 
