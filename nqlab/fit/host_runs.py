@@ -3,10 +3,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from nqlab.base.errors import InputError
 from nqlab.fit.comparison import Comparison
+from nqlab.measured.checks import drive_model
 from nqlab.measured.model import Run
 from nqlab.measured.of_drive import measured_runs
 from nqlab.measured.pace import is_host_bound
@@ -60,8 +62,8 @@ def scheduler_pairs(rows: Sequence[Comparison]) -> Iterator[tuple[Comparison, Co
     alike = defaultdict(list)
     for each in rows:
         if len(each.run.rows) == 1 and not each.failure:
-            run = each.run
-            alike[run.source, run.drives, run.engine, each.row.workload, each.row.cpus].append(each)
+            set_up = replace(each.run, scheduler="none").set_up
+            alike[drive_model(each.run), set_up, each.row.cpus].append(each)
     for group in alike.values():
         for pair in combinations(sorted(group, key=lambda each: -each.row.iops), 2):
             if pair[0].run.scheduler != pair[1].run.scheduler:

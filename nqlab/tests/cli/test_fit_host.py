@@ -89,6 +89,14 @@ def test_validating_a_wrong_host_shows_misses_and_the_wrong_order():
     assert "Out of order: m/9 (kyber) was really 35.6% faster than m/13" in " ".join(shown.split())
 
 
+def test_schedulers_are_compared_across_files():
+    header, *lines = Path("m.csv").read_text().splitlines()
+    for name in "none", "bfq":
+        Path(f"{name}.csv").write_text("\n".join([header, *(it for it in lines if name in it)]))
+    shown = nqlab("validate server none.csv bfq.csv --drive=optane --out=out").stdout
+    assert "real order: 4 of 4" in " ".join(shown.split())
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
