@@ -74,7 +74,7 @@ class Emulator(Test):
             self.assertIn(message, done.stderr)
 
     def test_code_that_is_fetched_from_no_memory_runs_on_a_host_with_costs(self):
-        """The firmware jumps past the end of RAM, where reads give zeros, which are instructions."""
+        """The firmware jumps past the end of RAM, whose zeros are instructions."""
         firmware = Path(self.workdir, "bios")
         firmware.write_bytes(bytes(0xFFF0) + b"\xea\x00\x00\x00\xa0".ljust(16, b"\0"))
         command = [self.qemu / "qemu-system-x86_64", "-L", self.qemu / "firmware", "-M", "q35"]
