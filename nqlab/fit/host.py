@@ -7,7 +7,6 @@ One replay with each value raised gives those counts, and the search then runs o
 round replays the runs once more, to correct the sum where it has led.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,7 +19,8 @@ from nqlab.base.units import US
 from nqlab.fit.comparison import HOST_BOUNDS, Comparison
 from nqlab.fit.host_runs import Replays
 from nqlab.fit.objective import Vector, loss
-from nqlab.fit.search import UNDETERMINED
+from nqlab.fit.search import left_open
+from nqlab.fit.selection import median_run
 from nqlab.fit.validate import replay_and_compare
 from nqlab.measured.model import Run
 from nqlab.scenario import load_scenario
@@ -30,6 +30,8 @@ from nqlab.scenario.table import suggest
 SCALE = 0.05
 # Moving a value by a factor of e from the usual one counts as a residual of this much.
 PULL = 1.5
+# With PULL itself, the usual values would seem to determine what the runs do not.
+FAINT_PULL = 0.1
 # Slopes are taken by raising a time by this factor.
 RAISED = 1.5
 # The share of a full replay that is run. A host's pace is steady within milliseconds.
@@ -95,8 +97,7 @@ def distinct(replays: Replays) -> Replays:
             f"a host is fitted to runs of up to {MAX_JOBS} equal jobs under Linux, and none of "
             "those shows it; `nqlab measure --host` prints what to run"
         )
-    ranked = (sorted(runs, key=lambda run: run.rows[0].iops) for runs in alike.values())
-    return {run: replays[run] for run in (runs[len(runs) // 2] for runs in ranked)}
+    return {run: replays[run] for run in map(median_run, alike.values())}
 
 
 def as_keys(values: Mapping[str, int]) -> dict[str, int | str]:
@@ -173,11 +174,9 @@ class _Search:
 
     def undetermined(self, values: Values, slowness: Vector, slopes: Vector) -> set[str]:
         """Return the keys that the runs alone leave open, or that others can make up for."""
-        weights = (1 + (np.log(slowness) / SCALE) ** 2) ** -0.75
-        by_logarithm = slopes * self.times(values) * (weights / slowness / SCALE)[:, np.newaxis]
-        information = by_logarithm.T @ by_logarithm + 0.01 * np.eye(len(self.parameters))
-        errors = zip(self.parameters, np.sqrt(np.diag(np.linalg.inv(information))), strict=True)
-        return {each.key for each, error in errors if error > math.log(UNDETERMINED)}
+        by_logarithm = slopes * self.times(values) / (slowness * SCALE)[:, np.newaxis]
+        keys = [each.key for each in self.parameters]
+        return left_open(keys, np.log(slowness) / SCALE, by_logarithm, FAINT_PULL)
 
 
 def fit_host(replays: Replays, given: Values, rounds: int, jobs: int) -> HostFit:

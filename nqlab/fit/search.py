@@ -29,6 +29,18 @@ PULL = 0.3
 UNDETERMINED = 1.5
 
 
+def left_open(keys: Sequence[str], residuals: Vector, slopes: Vector, pull: float) -> set[str]:
+    """Return the keys whose standard error is more than the factor UNDETERMINED.
+
+    `slopes` has a column for the logarithm of each key. `pull` holds a key that no residual shows.
+    """
+    weights = (1 + residuals**2) ** -0.75  # the square root of the loss's curvature
+    weighted = slopes * weights[:, np.newaxis]
+    covariance = np.linalg.inv(weighted.T @ weighted + pull**2 * np.eye(len(keys)))
+    errors = zip(keys, np.sqrt(np.diag(covariance)), strict=True)
+    return {key for key, error in errors if error > math.log(UNDETERMINED)}
+
+
 @dataclass
 class Search:
     objective: Objective
@@ -135,10 +147,7 @@ class Search:
                 keys |= {each.key} if losses[1] - losses[0] < 1 + GAIN * losses[0] else set()
 
         (here,) = self.objective.residuals(self.runs, [self.values])
-        weights = (1 + here**2) ** -0.75  # the square root of the loss's curvature
         for distance in (-COARSE, COARSE) if numbers else ():
-            slopes = self._slopes(numbers, self.values, distance) * weights[:, np.newaxis]
-            covariance = np.linalg.inv(slopes.T @ slopes + PULL**2 * np.eye(len(numbers)))
-            errors = zip(numbers, np.sqrt(np.diag(covariance)), strict=True)
-            keys |= {each.key for each, error in errors if error > math.log(UNDETERMINED)}
+            slopes = self._slopes(numbers, self.values, distance)
+            keys |= left_open([each.key for each in numbers], here, slopes, PULL)
         return keys

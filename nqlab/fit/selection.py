@@ -41,6 +41,11 @@ def _objection(run: Run, runs: Sequence[Run], host_cpus: int, set_aside: bool) -
     return ""
 
 
+def median_run(repeats: Sequence[Run]) -> Run:
+    """Return the run whose first row has the median IOPS."""
+    return sorted(repeats, key=lambda run: run.rows[0].iops)[len(repeats) // 2]
+
+
 def select(runs: Sequence[Run], host_cpus: int, set_aside: bool) -> Selection:
     """Choose the runs that show the drive. Of repeats, take the one with the median IOPS.
 
@@ -58,6 +63,6 @@ def select(runs: Sequence[Run], host_cpus: int, set_aside: bool) -> Selection:
 
     chosen = []
     for alike in repeats.values():
-        chosen.append(sorted(alike, key=lambda run: run.rows[0].iops)[len(alike) // 2])
+        chosen.append(median_run(alike))
         left_out["repeats"] += len(alike) - 1
     return Selection(chosen, +left_out)

@@ -10,7 +10,7 @@ from nqlab.guest.threads import Thread
 from nqlab.scenario import Namespace, Scenario
 from nqlab.scenario.fio_syntax import parse_cpus, split_names
 from nqlab.scenario.machine import Machine
-from nqlab.simulate.costs import Costs, costs_of, stalls_of
+from nqlab.simulate.costs import POLLING, Costs, costs_of, stalls_of
 from nqlab.simulate.options import LARGEST, Options
 
 READ, WRITE, TRIM, SYNC, WAIT = range(5)
@@ -87,7 +87,7 @@ def _engine(
     fields = {
         "depth": 1 if is_sync else depth,
         "blocking": sum(1 << op for op in BLOCKING.get(engine, (READ, WRITE, TRIM, SYNC))),
-        "spins": bool(flags & {"hipri", "sqthread_poll"}),
+        "spins": bool(flags & POLLING),
         "fua": options.flag("sync"),
     }
     buffers = fields["depth"] * largest
