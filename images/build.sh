@@ -16,6 +16,9 @@ cp -r --remove-destination "$RECIPE/overlay/." "$root"
 (cd "$RECIPE/overlay" && find . -print0) | (cd "$root" && xargs -0 chmod u=rwX,go=rX)
 install "$FIO/fio" "$root/usr/bin/fio"
 ln -s gawk "$root/usr/bin/awk"
+for addon in $ADDONS; do
+	cp -r --remove-destination "$(printenv "$addon")/root/." "$root"
+done
 
 compile() {
 	program=$1

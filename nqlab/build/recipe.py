@@ -14,6 +14,10 @@ from nqlab.base.paths import PROJECT
 
 FOLDERS = {"qemu": "qemu", "kernel": "guest-kernel", "fio": "images/fio", "image": "images"}
 
+# Components that are built only for an image that lists them among its packages. The root/
+# of such a build is copied into that image.
+ADDONS = {"iceclave": "images/iceclave", "spdk": "images/spdk"}
+
 # Debian Policy 5.6.1. apt would take any other string as an option, a pattern or a file.
 PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]{1,127}")
 MAX_ADDED_PACKAGES = 100
@@ -105,6 +109,8 @@ class Recipe(Series):
     """Packages that are added for a full kernel. They are locked as extras."""
     added_packages: list[str] = []
     """Packages that the user adds to the recipe's own."""
+    addons: list[str] = []
+    """Those of `ADDONS` that the user adds. They are in `needs` too."""
     options: list[str] = []
     """The user's Kconfig options, as NAME=VALUE."""
     lock: Lock = Lock()
@@ -116,7 +122,7 @@ class Recipe(Series):
     @property
     def additions(self) -> list[str]:
         """What the user adds to the recipe, which is part of a build's name."""
-        return [*self.added_packages, *self.options]
+        return [*self.added_packages, *self.addons, *self.options]
 
     @property
     def has_unlocked_packages(self) -> bool:
@@ -167,13 +173,17 @@ def image_packages(kernel: str, packages: Sequence[str]) -> tuple[str, ...]:
 
 
 def load_recipe(name: str, packages: Sequence[str] = (), options: Sequence[str] = ()) -> Recipe:
-    if name not in FOLDERS:
-        raise InputError(f"there is no component {name!r}; choose from {', '.join(FOLDERS)}")
-    folder = PROJECT / FOLDERS[name]
+    folders = FOLDERS | ADDONS
+    if name not in folders:
+        raise InputError(f"there is no component {name!r}; choose from {', '.join(folders)}")
+    folder = PROJECT / folders[name]
     recipe = Recipe(name=name, folder=folder, **tomllib.loads((folder / "recipe.toml").read_text()))
     if (folder / LOCK_FILE).exists():
         recipe.lock = Lock.model_validate_json((folder / LOCK_FILE).read_bytes())
-    recipe.added_packages = sorted(_check_package_names(packages) - set(recipe.packages))
+    added = _check_package_names(packages) - set(recipe.packages)
+    recipe.added_packages = sorted(added - ADDONS.keys())
+    recipe.addons = sorted(added & ADDONS.keys())
+    recipe.needs = [*recipe.needs, *recipe.addons]
     recipe.options = list(options)
     return recipe
 

@@ -201,6 +201,7 @@ def _build(
         "OUT": str(out),
         "VARIANT": variant,
         "OPTIONS": "\n".join(recipe.options),
+        "ADDONS": " ".join(addon.upper() for addon in recipe.addons),
         "JOBS": str(len(os.sched_getaffinity(0))),
         "PYTHON": str(Path(sys.executable).resolve()),
         "LC_ALL": "C.UTF-8",
