@@ -20,11 +20,11 @@ build: $(NQLAB) ## Build what has changed: QEMU, the kernel, the guest image
 	@$(NQLAB) build >/dev/null
 
 test: build ## Set everything up, then run the linters and the tests
-	@nqlab/build/host-packages.sh browser
+	@nqlab/build/host-packages.sh browser iceclave
 	@avocado-tests/run
 
 test-full: build ## The same, and the slow tests too
-	@nqlab/build/host-packages.sh browser test-full
+	@nqlab/build/host-packages.sh browser iceclave test-full
 	@avocado-tests/run --full
 
 lint: build ## Run the linters alone

@@ -22,6 +22,11 @@ packages_for() {
 		echo python-apt-common # names a Debian mirror where apt has none
 		[ "$machine" = x86_64 ] || echo gcc-x86-64-linux-gnu
 		;;
+	iceclave) # compiles programs to WebAssembly
+		echo clang lld
+		;;
+	spdk) # needs no more than any build
+		;;
 	browser) # the tests load reports in it
 		echo chromium fonts-dejavu-core
 		;;

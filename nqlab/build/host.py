@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nqlab.base.errors import BuildError
+from nqlab.build.recipe import ADDONS
 
 SCRIPT = Path(__file__).with_name("host-packages.sh")
 OR_IMPORT = "Or take a build from another machine, with 'nqlab bundle import FILE'."
@@ -72,10 +73,10 @@ def compiler() -> str | None:
         return None
 
 
-def build_obstacle() -> str | None:
-    """Return a message that says why this host cannot build, or None if it can."""
+def build_obstacle(*addons: str) -> str | None:
+    """Return a message that says why this host cannot build, with `addons`, or None if it can."""
     try:
-        if missing := missing_packages("build"):
+        if missing := missing_packages("build", *addons):
             return advice(missing)
     except BuildError as error:
         return f"{error}."
@@ -83,5 +84,6 @@ def build_obstacle() -> str | None:
 
 
 def require_build_tools(component: str) -> None:
-    if obstacle := build_obstacle():
+    addons = [component] if component in ADDONS else []
+    if obstacle := build_obstacle(*addons):
         raise BuildError(f"cannot build {component}: {obstacle}\n{OR_IMPORT}")

@@ -56,6 +56,11 @@ class Guest(Table):
             raise KeyProblem("copy_out", "each path must end in a distinct file name")
         return self
 
+    def with_packages(self, packages: Sequence[str]) -> "Guest":
+        """Return a copy of this table that has `packages` too."""
+        missing = [name for name in dict.fromkeys(packages) if name not in self.packages]
+        return self.model_copy(update={"packages": [*self.packages, *missing]}) if missing else self
+
     def with_copies(self, inward: Sequence[str], outward: Sequence[str]) -> "Guest":
         """Return a copy of this table with the arguments of --copy and --copy-out added."""
         try:

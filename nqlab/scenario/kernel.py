@@ -17,7 +17,7 @@ FULL_TWIN: dict[Kernel, Kernel] = {
     "full-debug": "full-debug",
 }
 
-# Debian's packages that are of use only on a full kernel, with their programs.
+# The packages that are of use only on a full kernel, with their programs.
 FULL_TOOLS = {
     "bpfcc-tools": (),
     "bpftool": (),
@@ -30,6 +30,7 @@ FULL_TOOLS = {
     "linux-perf": (),
     "lvm2": ("lvcreate", "lvm", "pvcreate", "vgcreate"),
     "mdadm": ("mdadm",),
+    "spdk": (),
     "zonefs-tools": ("mkfs.zonefs", "mkzonefs"),
 }
 
@@ -61,14 +62,22 @@ def _parse_option(given: str) -> str:
 Option = Annotated[str, AfterValidator(_parse_option)]
 
 
+def _uncommented(script: str) -> str:
+    return re.sub(r"(?m)^\s*#.*", "", script)
+
+
+def script_words(scripts: Iterable[str]) -> set[str]:
+    """Return the words of shell `scripts`, with the standard directories of programs removed."""
+    paths = (word for script in scripts for word in re.findall(r"[\w./=+-]+", _uncommented(script)))
+    return {re.sub(r"^(/usr)?/s?bin/", "", path) for path in paths}
+
+
 def wants_full(packages: Iterable[str], scripts: Iterable[str]) -> bool:
     """Return whether the user's `packages` or shell `scripts` have a tool of the full kernel."""
     added = set(packages)
     programs = {program for package in FULL_TOOLS.values() for program in package}
     if "blktrace" not in added:
         programs.update(BLKTRACE)
-    uncommented = [re.sub(r"(?m)^\s*#.*", "", script) for script in scripts]
-    paths = (word for script in uncommented for word in re.findall(r"[\w./=+-]+", script))
-    words = {re.sub(r"^(/usr)?/s?bin/", "", path) for path in paths}
+    uncommented = [_uncommented(script) for script in scripts]
     formats = any(NVME_FORMAT.search(script) for script in uncommented)
-    return bool(added & FULL_TOOLS.keys() or words & programs or formats)
+    return bool(added & FULL_TOOLS.keys() or script_words(uncommented) & programs or formats)

@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from nqlab.base.errors import InputError
 from nqlab.base.units import HOUR, MS, SECOND, SIZE, TIME, Quantity
+from nqlab.scenario.addons import named_addons
 from nqlab.scenario.cgroup import STOCK_STACKS, Io, resolve_io
 from nqlab.scenario.controllers import Controller, share_queues
 from nqlab.scenario.device import MAX_DRIVES, Device
@@ -154,10 +155,10 @@ class Scenario(Table):
         return self.machine.kernel, tuple(self.guest.packages), options
 
     def for_script(self, script: str) -> Self:
-        """Return the scenario with a full kernel, if `script` has one of its tools."""
-        if wants_full(self.guest.packages, [script]):
-            return self.model_copy(update={"machine": self._full_machine()})
-        return self
+        """Return the scenario with the add-ons and the kernel that `script` needs."""
+        guest = self.guest.with_packages(named_addons([script]))
+        machine = self._full_machine() if wants_full(guest.packages, [script]) else self.machine
+        return self.model_copy(update={"guest": guest, "machine": machine})
 
     def require_repeatable(self, each: str = "run") -> None:
         """Raise InputError if the scenario modifies an image, which would affect later runs.
@@ -194,6 +195,7 @@ class Scenario(Table):
         self._count_drives()
         for key, problem in layout_problems(self):
             raise KeyProblem(key, problem)
+        self._choose_addons()
         self._choose_kernel()
         check_expect(self)
         for name in self.until if isinstance(self.until, list) else ():
@@ -242,11 +244,21 @@ class Scenario(Table):
         for number, fault in enumerate(self.faults):
             if isinstance(fault, Unplug):
                 yield f"faults.{number}"
+        for name, tenant in self.tenants.items():
+            if tenant.has_spdk_engine:
+                yield f"tenants.{name}.fio.ioengine"
+
+    def _scripts(self) -> list[str]:
+        scripts = (script or "" for t in self.tenants.values() for script in (t.command, t.setup))
+        return [self.guest.setup, *scripts]
+
+    def _choose_addons(self) -> None:
+        engines = ["spdk" for tenant in self.tenants.values() if tenant.has_spdk_engine]
+        self.guest = self.guest.with_packages([*named_addons(self._scripts()), *engines])
 
     def _choose_kernel(self) -> None:
         key = next(self._keys_that_need_full(), None)
-        scripts = (script or "" for t in self.tenants.values() for script in (t.command, t.setup))
-        if key or wants_full(self.guest.packages, [self.guest.setup, *scripts]):
+        if key or wants_full(self.guest.packages, self._scripts()):
             self.machine = self._full_machine()
         if key and not self.machine.is_full:
             raise KeyProblem("machine.kernel", f'must be unset or "full", which {key} needs')

@@ -43,6 +43,8 @@ FIO_OWN_DEFAULTS = {"ioengine": "psync", "direct": 0, "rw": "read", "bs": "4k", 
 
 # This engine sends NVMe commands to a namespace's character device, /dev/ng*.
 PASSTHROUGH_ENGINE = "io_uring_cmd"
+# This engine is SPDK's, which drives the controller from user space.
+SPDK_ENGINE = "spdk"
 # These engines open no file.
 FILELESS_ENGINES = "cpuio", "null"
 
@@ -233,6 +235,10 @@ class Tenant(Table):
     @property
     def is_passthrough(self) -> bool:
         return str(self.fio.get("ioengine")).strip() == PASSTHROUGH_ENGINE
+
+    @property
+    def has_spdk_engine(self) -> bool:
+        return str(self.fio.get("ioengine")).strip() == SPDK_ENGINE
 
     @property
     def is_job(self) -> bool:
