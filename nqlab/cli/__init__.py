@@ -48,6 +48,7 @@ MODULES = {
     },
     "policy": {"policy": "Write a routing policy of your own."},
     "module": {"module": "Write a kernel module, or change a copy of the NVMe driver."},
+    "iceclave": {"iceclave": "Write a program that runs in the drive."},
     "lab": {"lab": "Hand out the course's labs, and mark them."},
     "build": {
         "build": "Build what has changed, and print where each build is.",

@@ -23,7 +23,13 @@ from nqlab.scenario.stack import Policy, names_policy
 from nqlab.scenario.table import KeyProblem, suggest
 from nqlab.scenario.text import read_text
 
-HOST_PATHS = "namespaces.file", "tenants.*.iolog", "guest.copy_in", "guest.modules"
+HOST_PATHS = (
+    "namespaces.file",
+    "tenants.*.iolog",
+    "guest.copy_in",
+    "guest.modules",
+    "guest.iceclave_programs",
+)
 
 # The tables that take a profile.
 DEFAULT_PROFILES = {"device": DEFAULT_PROFILE, "machine": DEFAULT_HOST}
