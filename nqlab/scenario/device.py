@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from nqlab.base.units import BANDWIDTH, GIB, KIB, MB, MIB, SECOND, SIZE, TIME, US, Quantity
+from nqlab.scenario.iceclave import IceClave
 from nqlab.scenario.properties import OF_CONTROLLER, Properties, parse_properties
 from nqlab.scenario.table import KeyProblem, Table, optional, written
 
@@ -215,6 +216,10 @@ class Device(Table):
     """How Linux chooses among several `paths`. With `numa` it uses one until that is lost."""
     remember: bool = optional(False)
     """Whether the [drive's state is kept](layouts.md#a-drive-that-remembers) beside its image."""
+    iceclave: IceClave | None = optional(None)
+    """With this table, or with `iceclave` among the guest's packages, the drive
+    [runs programs](iceclave-device.md).
+    """
     properties: Properties = optional({})
     """[Further properties](layouts.md#qemus-properties) of QEMU's `nvme` device."""
 

@@ -113,6 +113,14 @@ def apply_setting(document: dict[str, Any], setting: str) -> str:
     return key
 
 
+def _overridden(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Return `base` with the keys of `own`. Their [iceclave] tables are merged key by key."""
+    merged = base | own
+    if all(isinstance(keys.get("iceclave"), dict) for keys in (base, own)):
+        merged["iceclave"] = base["iceclave"] | own["iceclave"]
+    return merged
+
+
 def _read_profile(kind: str, profile: Path) -> dict[str, Any]:
     """Return a profile's keys, merged over those of the shipped profile it names, if any."""
     keys = read_toml(profile)
@@ -123,7 +131,7 @@ def _read_profile(kind: str, profile: Path) -> dict[str, Any]:
     if str(base) not in shipped(kind):
         advice = suggest(str(base), shipped(kind))
         raise InputError(f"{profile}: profile: must name a shipped profile; {advice}")
-    return _read_profile(kind, shipped(kind)[base]) | keys
+    return _overridden(_read_profile(kind, shipped(kind)[base]), keys)
 
 
 def load_published(name: str) -> Published:
@@ -168,10 +176,11 @@ def _merge_drives(
         if not isinstance(table, dict):
             continue
         profile = find_own(number) if "profile" in table else default
-        own = {key: value for key, value in common.items() if key != "count"} | table
+        own = _overridden({key: value for key, value in common.items() if key != "count"}, table)
         if all(isinstance(keys.get("properties"), dict) for keys in (common, table)):
             own["properties"] = dict([*leaves(common["properties"]), *leaves(table["properties"])])
-        merged = {**_read_profile("device", profile), "count": 1, **own, "profile": profile.stem}
+        merged = _overridden(_read_profile("device", profile) | {"count": 1}, own)
+        merged["profile"] = profile.stem
         _complete_device(merged, own, document.get("stack"))
         document["drives"][number] = merged
 
@@ -274,7 +283,8 @@ def load_scenario(
                 profile = profiles[kind] = _find_profile(kind, table, folder)
             except InputError as error:
                 raise InputError(f"{origin}: {kind}.profile: {error}") from None
-            document[kind] = _read_profile(kind, profile) | table | {"profile": profile.stem}
+            document[kind] = _overridden(_read_profile(kind, profile), table)
+            document[kind]["profile"] = profile.stem
 
     def find_drives_profile(number: int) -> Path:
         key = f"drives.{number}.profile"

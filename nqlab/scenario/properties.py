@@ -21,6 +21,7 @@ OF_CONTROLLER = {
     "sriov_.*": "namespaces.function",
     "timing.state": "remember",
     "timing.placement-handles": "placement_handles",
+    "timing.tee-.*": "the keys of [device.iceclave]",
     "timing.namespaces": "the keys of [[namespaces]]",
 }
 OF_NAMESPACE = {
