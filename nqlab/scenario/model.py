@@ -25,6 +25,7 @@ from nqlab.scenario.machine import Mips as Mips
 from nqlab.scenario.module import kernel_options
 from nqlab.scenario.namespace import FULL_FILESYSTEMS, Namespace
 from nqlab.scenario.namespace import MAX_NAMESPACES as MAX_NAMESPACES
+from nqlab.scenario.pack import Pack
 from nqlab.scenario.stack import STACKS as STACKS
 from nqlab.scenario.stack import AnyStack
 from nqlab.scenario.stack import Stack as Stack
@@ -71,6 +72,7 @@ class Scenario(Table):
     """Random seed for the tenants' offsets and the guest's randomness."""
     machine: Machine = Field(default_factory=Machine)
     nqreg: Nqreg = Field(default_factory=Nqreg)
+    pack: Pack = optional(Pack())
     guest: Guest = Field(default_factory=Guest)
     io: Io = Field(default_factory=Io)
     device: Device

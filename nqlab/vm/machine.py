@@ -151,7 +151,8 @@ def stack_args(scenario: Scenario) -> str:
     if isinstance(scenario.stack, Policy):
         return f"blex.stack=loadable {ALL_BACKTRACES}"
     alpha, mru = round(scenario.nqreg.alpha * 1000), scenario.nqreg.mru
-    return f"blex.stack={scenario.stack} blex.alpha_permille={alpha} blex.mru={mru}"
+    args = f"blex.stack={scenario.stack} blex.alpha_permille={alpha} blex.mru={mru}"
+    return f"{args} {scenario.pack.kernel_args()}" if scenario.stack == "dare-pack" else args
 
 
 def _own_kernel_args(scenario: Scenario, kernel: PackedKernel) -> list[str]:

@@ -81,7 +81,7 @@ struct blk_mq_hw_ctx *__blex_route(struct request_queue *q, blk_opf_t opf,
 				   struct bio *bio)
 {
 	struct blex *blex = q->tag_set->blex;
-	struct blex_io io = { .opf = opf };
+	struct blex_io io = { .opf = opf, .queue = q };
 	struct nproxy *sq;
 
 	/* Elevators assume the static map, and only poll queues are polled. */

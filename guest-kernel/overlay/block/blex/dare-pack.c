@@ -2,21 +2,18 @@
 /*
  * dare-pack: Daredevil, with the bulk backlog kept in the host
  *
- * An SQ of its own spares an L-request the wait behind T-requests, but not the
- * wait beside them. Round-robin gives each busy SQ a turn, so with T on 32 SQs
- * it waits for 32 x 128 KiB to be fetched: 1.1 ms at 3.8 GB/s. Then it waits
- * for whatever is already inside the drive. None of that backlog adds to T's
- * throughput.
+ * An SQ of its own spares an L-request the wait behind T-requests in an SQ. But
+ * a real drive fetches them all, and L then waits behind them inside it: 95 ms
+ * for 128 MiB of writes. Little of that backlog adds to T's throughput.
  *
  * troute still routes all that is urgent. The rest is bulk, and while a real-time
  * tenant is using the controller:
  *
- *  - bulk goes to as few SQs as the governor finds enough;
  *  - a request that the governor does not yet allow is held, see track.c;
  *  - held requests leave by deficit round-robin, so each thread has an equal
  *    share of the bytes, however large or many its requests.
  *
- * Otherwise bulk goes straight to an SQ of its CPU. It is still counted, without
+ * Otherwise bulk goes straight to the drive. It is still counted, without
  * the lock, so that the governor starts out knowing what is in the drive.
  *
  * Progress. Nothing here allocates or sleeps. While a request is held, either
@@ -26,9 +23,10 @@
  *
  * This is not from the Daredevil paper, and has been measured on a model only.
  */
-#include <linux/hrtimer.h>
+#include <linux/moduleparam.h>
 #include <linux/seq_file.h>
 #include <linux/sizes.h>
+#include <linux/timer.h>
 #include <trace/events/blex.h>
 
 #include "governor.h"
@@ -41,39 +39,42 @@
 #define LINGER		HZ
 /* A flow's turn: one bulk request of the usual size. */
 #define QUANTUM		SZ_128K
-/* Small requests that fall due within this time share one interrupt of the timer. */
-#define MIN_TIMER_NS	(10 * NSEC_PER_USEC)
 
 /* In the count of bytes: it may change only under the lock, as the governor follows it. */
 #define GOVERNED	BIT_ULL(62)
+
+static struct governor_goal goal = { .loss_permille = 50 };
+module_param_named(pack_loss_permille, goal.loss_permille, uint, 0444);
+module_param_named(pack_latency_ns, goal.latency_ns, uint, 0444);
+module_param_named(pack_window, goal.window, uint, 0444);
 
 /**
  * struct pack_flow - a thread's held requests
  * @requests: oldest first
  * @link: in the round, while there are any
  * @deficit: bytes that it may still send in its turn
+ * @directions: a bit for reads and one for writes, if it has done any while packing
  */
 struct pack_flow {
 	struct list_head requests;
 	struct list_head link;
 	int deficit;
+	u8 directions;
 };
 
 /**
  * struct dare_pack - of one controller
  * @troute: first, where troute expects it
- * @sq_of_cpu: for bulk while not packing
+ * @sq_of_cpu: for bulk
  * @pack_until: in jiffies
- * @turn: spreads bulk over the SQs in use
+ * @spare: the SQ of the low group that was last found to have a tag
  * @outstanding: bytes of bulk that have been sent and not freed, and %GOVERNED
  *	while packing or while any request is held
- * @tags: bulk requests, held or sent, by SQ
  * @work: releases what the governor allows
- * @timer: queues @work
+ * @timer: queues @work if nothing is done for too long
  * @lock: for the rest; taken in interrupts
- * @nr_sqs: in use for bulk, or 0 while not packing. Also read without the lock.
+ * @packing: whether the governor decides
  * @gov: valid while packing
- * @timer_ns: for when @timer was last set
  * @held: requests
  * @round: the flows that have held requests, the one whose turn it is first
  * @flows: see %BLEX_NR_FLOWS
@@ -82,16 +83,14 @@ struct dare_pack {
 	struct troute troute;
 	struct nproxy *sq_of_cpu[NR_CPUS];
 	unsigned long pack_until;
-	atomic_t turn;
+	unsigned int spare;
 	atomic64_t outstanding;
-	atomic_t tags[BLEX_MAX_QUEUES];
 	struct work_struct work;
-	struct hrtimer timer;
+	struct timer_list timer;
 
 	spinlock_t lock;
-	unsigned int nr_sqs;
+	bool packing;
 	struct governor gov;
-	u64 timer_ns;
 	unsigned int held;
 	struct list_head round;
 	struct pack_flow flows[BLEX_NR_FLOWS];
@@ -107,19 +106,21 @@ static struct blex *blex_of(struct dare_pack *pack)
 static const char *phase_name(struct dare_pack *pack)
 {
 	static const char * const names[] = {
-		[GOVERNOR_CLIMB]	= "climb",
-		[GOVERNOR_MEASURE]	= "measure",
-		[GOVERNOR_PACE]		= "pace",
+		[GOVERNOR_FILL]		= "fill",
+		[GOVERNOR_PROBE]	= "probe",
+		[GOVERNOR_STEER]	= "steer",
+		[GOVERNOR_FIXED]	= "fixed",
 	};
 
-	return pack->nr_sqs ? names[pack->gov.phase] : "off";
+	return pack->packing ? names[pack->gov.phase] : "off";
 }
 
-static void decided(struct dare_pack *pack, unsigned int nr_sqs)
+static void trace_governor(struct dare_pack *pack)
 {
-	WRITE_ONCE(pack->nr_sqs, nr_sqs);
-	trace_dare_pack_govern(blex_of(pack)->name, phase_name(pack), pack->gov.window,
-			       pack->gov.pace, nr_sqs);
+	const struct governor *gov = &pack->gov;
+
+	trace_dare_pack_govern(blex_of(pack)->name, phase_name(pack), gov->window, gov->gauge.rate,
+			       gov->probe.capacity, gov->latency);
 }
 
 static u64 outstanding(struct dare_pack *pack)
@@ -146,57 +147,59 @@ static __always_inline bool count_ungoverned(struct dare_pack *pack, s64 bytes)
 	return true;
 }
 
+static void start_packing(struct dare_pack *pack)
+{
+	unsigned int i;
+
+	atomic64_or(GOVERNED, &pack->outstanding);
+	governor_start(&pack->gov, &goal, ktime_get_ns(), outstanding(pack));
+	for (i = 0; i < BLEX_NR_FLOWS; i++)
+		pack->flows[i].directions = 0;
+}
+
 /* Start or stop packing, and tell the governor the time. */
 static void advance(struct dare_pack *pack)
 {
-	if (!should_pack(pack)) {
-		if (pack->nr_sqs)
-			decided(pack, 0);
-	} else if (!pack->nr_sqs) {
-		atomic64_or(GOVERNED, &pack->outstanding);
-		/* As many SQs as stock Linux has, so that it starts out no slower. */
-		governor_start(&pack->gov, ktime_get_ns(), outstanding(pack), num_online_cpus(),
-			       blex_of(pack)->groups[BLEX_LOW].nr_sqs);
-		decided(pack, pack->gov.sqs);
-	} else if (governor_advance(&pack->gov, ktime_get_ns())) {
-		decided(pack, pack->gov.sqs);
+	if (pack->packing != should_pack(pack)) {
+		pack->packing = !pack->packing;
+		if (pack->packing)
+			start_packing(pack);
+		trace_governor(pack);
+	} else if (pack->packing && governor_advance(&pack->gov, ktime_get_ns())) {
+		trace_governor(pack);
 	}
 }
 
 static bool may_send(struct dare_pack *pack)
 {
-	return !pack->nr_sqs || governor_may_send(&pack->gov);
+	return !pack->packing || governor_may_send(&pack->gov);
 }
 
 static void count_sent(struct dare_pack *pack, struct request *rq)
 {
 	atomic64_add(blex_rq(rq)->bytes, &pack->outstanding);
-	if (pack->nr_sqs)
+	if (pack->packing)
 		governor_sent(&pack->gov, blex_rq(rq)->bytes);
 }
 
 /* See that held requests will be looked at again. The last step under the lock. */
 static void plan_release(struct dare_pack *pack)
 {
-	u64 when;
+	struct governor *gov = &pack->gov;
 
-	if (pack->nr_sqs)
-		governor_set_waiting(&pack->gov, pack->held);
+	if (pack->packing)
+		governor_set_waiting(gov, pack->held);
 	else if (!pack->held)
 		atomic64_andnot(GOVERNED, &pack->outstanding);
 	if (!pack->held)
 		return;
-	if (may_send(pack)) {
-		kblockd_schedule_work(&pack->work);
-		return;
-	}
 
 	/* A timer that is set for sooner will do: the work plans again. */
-	when = max_t(u64, governor_next_event(&pack->gov), pack->gov.now + MIN_TIMER_NS);
-	if (pack->timer_ns <= pack->gov.now || pack->timer_ns > when) {
-		pack->timer_ns = when;
-		hrtimer_start(&pack->timer, ns_to_ktime(when), HRTIMER_MODE_ABS);
-	}
+	if (may_send(pack))
+		kblockd_schedule_work(&pack->work);
+	else if (!timer_pending(&pack->timer))
+		mod_timer(&pack->timer, jiffies + 1 +
+			  min_t(u64, nsecs_to_jiffies(gov->stall_time - gov->now), LINGER));
 }
 
 static void hold(struct dare_pack *pack, struct request *rq)
@@ -260,15 +263,9 @@ static void release_work(struct work_struct *work)
 }
 
 /* The driver's lock of an SQ must not be taken in an interrupt. */
-static enum hrtimer_restart release_timer(struct hrtimer *timer)
+static void release_timer(struct timer_list *timer)
 {
 	kblockd_schedule_work(&container_of(timer, struct dare_pack, timer)->work);
-	return HRTIMER_NORESTART;
-}
-
-static bool is_bulk(const struct blex_rq *brq)
-{
-	return brq->sq->prio == BLEX_LOW && brq->bytes;
 }
 
 static bool dare_pack_issue(struct blex *blex, struct request *rq)
@@ -278,9 +275,13 @@ static bool dare_pack_issue(struct blex *blex, struct request *rq)
 	unsigned long flags;
 	bool send;
 
-	if (!is_bulk(brq))
+	if (!brq->bytes)
 		return true;
-	atomic_inc(&pack->tags[brq->sq->index]);
+	if (brq->sq->prio == BLEX_HIGH) {
+		/* With no bulk about, its latency is nothing to the governor. */
+		brq->stamp = should_pack(pack) && outstanding(pack) ? ktime_get_ns() : 0;
+		return true;
+	}
 	if (count_ungoverned(pack, brq->bytes))
 		return true;
 
@@ -296,58 +297,65 @@ static bool dare_pack_issue(struct blex *blex, struct request *rq)
 	return send;
 }
 
+static void count_done(struct dare_pack *pack, struct request *rq)
+{
+	struct blex_rq *brq = blex_rq(rq);
+	struct pack_flow *flow = &pack->flows[brq->flow];
+
+	atomic64_sub(brq->bytes, &pack->outstanding);
+	flow->directions |= BIT(rq_data_dir(rq));
+	if (pack->packing)
+		governor_done(&pack->gov, brq->bytes, rq_data_dir(rq) == WRITE,
+			      flow->directions == (BIT(READ) | BIT(WRITE)));
+}
+
 static void dare_pack_done(struct blex *blex, struct request *rq)
 {
 	struct dare_pack *pack = blex->private;
 	struct blex_rq *brq = blex_rq(rq);
+	bool urgent = brq->sq->prio == BLEX_HIGH;
 	unsigned long flags;
 
-	if (!is_bulk(brq))
-		return;
-	atomic_dec(&pack->tags[brq->sq->index]);
-	if (count_ungoverned(pack, -(s64)brq->bytes))
+	if (!brq->bytes || (urgent ? !brq->stamp : count_ungoverned(pack, -(s64)brq->bytes)))
 		return;
 
 	spin_lock_irqsave(&pack->lock, flags);
 	advance(pack);
-	atomic64_sub(brq->bytes, &pack->outstanding);
-	if (pack->nr_sqs && governor_done(&pack->gov, brq->bytes))
-		decided(pack, pack->gov.sqs);
+	if (!urgent)
+		count_done(pack, rq);
+	else if (pack->packing)
+		governor_urgent_done(&pack->gov, brq->stamp);
 	plan_release(pack);
 	spin_unlock_irqrestore(&pack->lock, flags);
 }
 
-static bool has_tags(struct blex *blex, struct nproxy *sq)
-{
-	struct dare_pack *pack = blex->private;
-
-	return atomic_read(&pack->tags[sq->index]) < blex->depth - 1;
-}
-
 /*
- * Held requests keep their tags. When those run out, another SQ takes the rest:
- * a thread that slept for a tag would be missing from the round.
+ * Held requests keep their tags. When @own has none left, another SQ takes the
+ * request: a thread that slept for a tag would be missing from the round.
  */
-static struct nproxy *packed_sq(struct blex *blex, unsigned int nr_sqs)
+static struct nproxy *sq_with_tag(struct blex *blex, const struct blex_io *io, struct nproxy *own)
 {
 	struct blex_group *low = &blex->groups[BLEX_LOW];
 	struct dare_pack *pack = blex->private;
-	unsigned int i = atomic_fetch_inc_relaxed(&pack->turn);
-	struct nproxy *sq = low->sqs[i % nr_sqs];
+	unsigned int first = READ_ONCE(pack->spare), i;
 
-	if (has_tags(blex, sq))
-		return sq;
+	if (blex_has_tag(io, own))
+		return own;
 	for (i = 0; i < low->nr_sqs; i++) {
-		if (has_tags(blex, low->sqs[i]))
-			return low->sqs[i];
+		unsigned int spare = (first + i) % low->nr_sqs;
+
+		if (blex_has_tag(io, low->sqs[spare])) {
+			WRITE_ONCE(pack->spare, spare);
+			return low->sqs[spare];
+		}
 	}
-	return sq;
+	return own;
 }
 
 static struct nproxy *dare_pack_route(struct blex *blex, const struct blex_io *io)
 {
 	struct dare_pack *pack = blex->private;
-	unsigned int nr_sqs;
+	struct nproxy *own;
 
 	/* Written once a tick at most, as every CPU reads it. */
 	if (io->prio == BLEX_HIGH && time_before(READ_ONCE(pack->pack_until), jiffies + LINGER))
@@ -355,8 +363,8 @@ static struct nproxy *dare_pack_route(struct blex *blex, const struct blex_io *i
 	if (troute_prio_of(io) == BLEX_HIGH)
 		return troute_route(blex, io);
 
-	nr_sqs = READ_ONCE(pack->nr_sqs);
-	return nr_sqs ? packed_sq(blex, nr_sqs) : pack->sq_of_cpu[raw_smp_processor_id()];
+	own = pack->sq_of_cpu[raw_smp_processor_id()];
+	return should_pack(pack) ? sq_with_tag(blex, io, own) : own;
 }
 
 static void dare_pack_start(struct blex *blex)
@@ -369,8 +377,7 @@ static void dare_pack_start(struct blex *blex)
 	blex_deal(&blex->groups[BLEX_LOW], pack->sq_of_cpu);
 	pack->pack_until = jiffies;
 	INIT_WORK(&pack->work, release_work);
-	hrtimer_init(&pack->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	pack->timer.function = release_timer;
+	timer_setup(&pack->timer, release_timer, 0);
 	spin_lock_init(&pack->lock);
 	INIT_LIST_HEAD(&pack->round);
 	for (i = 0; i < BLEX_NR_FLOWS; i++)
@@ -382,7 +389,7 @@ static void dare_pack_stop(struct blex *blex)
 {
 	struct dare_pack *pack = blex->private;
 
-	hrtimer_cancel(&pack->timer);
+	timer_delete_sync(&pack->timer);
 	cancel_work_sync(&pack->work);
 	WARN_ON_ONCE(pack->held || outstanding(pack));
 	troute_stop(blex);
@@ -395,9 +402,10 @@ static void dare_pack_show_state(struct blex *blex, struct seq_file *m)
 	spin_lock_irq(&pack->lock);
 	advance(pack);
 	plan_release(pack);
-	seq_printf(m, "phase=%s window=%llu bytes_per_ms=%llu sqs=%u outstanding=%llu held=%u\n",
-		   phase_name(pack), pack->gov.window, pack->gov.pace, pack->nr_sqs,
-		   outstanding(pack), pack->held);
+	seq_printf(m, "phase=%s window=%lld bytes_per_ms=%lld capacity=%lld latency_ns=%lld",
+		   phase_name(pack), pack->gov.window, pack->gov.gauge.rate,
+		   pack->gov.probe.capacity, pack->gov.latency);
+	seq_printf(m, " outstanding=%llu held=%u\n", outstanding(pack), pack->held);
 	spin_unlock_irq(&pack->lock);
 }
 

@@ -1,287 +1,247 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The governor, on a drive that completes a request of 128 KiB at the intervals
- * that each case gives it. Time is made up, so nothing sleeps.
+ * The governor and its gauge, on made-up drives. Time is made up too, so nothing
+ * sleeps.
  */
 #include <kunit/test.h>
+#include <linux/minmax.h>
 #include <linux/sizes.h>
-#include <linux/time64.h>
 
 #include "governor.h"
 
-/* Intervals in ns, named after the throughput in MB/s. */
-#define AT_8192		16000
-#define AT_8066		16250
-#define AT_8000		16384
-#define AT_6400		20480
-#define AT_4000		32768
+#define REQUEST		SZ_128K
+/* A request every 100 us, in bytes per ms. */
+#define CAPACITY	(10 * REQUEST)
+#define IDLE_LATENCY_NS	(200 * NSEC_PER_USEC)
 
-static void pass(struct governor *gov, u64 ns)
-{
-	governor_advance(gov, gov->now + ns);
-}
+/**
+ * struct drive - what it gives with some bytes of bulk in flight
+ * @capacity: bytes per ms
+ * @enough: with fewer bytes than this, the throughput is less in proportion
+ * @overtaken: an urgent request waits for what is in flight beyond this
+ * @toll_ns: bulk loses the share that this is of the urgent latency
+ * @write: whether bulk is writes
+ */
+struct drive {
+	s64 capacity;
+	s64 enough;
+	s64 overtaken;
+	s64 toll_ns;
+	bool write;
+};
 
-/* Keep the window full, with more waiting, until the governor decides. */
-static void epoch_of(struct governor *gov, unsigned int bytes, u64 interval)
+/* Its dies fall idle below 20 requests. */
+static const struct drive reader = { CAPACITY, 20 * REQUEST, 16 * REQUEST };
+/* Urgent requests overtake 16 MiB, and then cost bulk 15%. */
+static const struct drive writer = { CAPACITY, REQUEST, SZ_16M, 30 * NSEC_PER_USEC, true };
+
+static const struct governor_goal five_percent = { .loss_permille = 50 };
+
+/**
+ * struct outcome - of a run
+ * @permille: the throughput, as a share of the drive's capacity
+ * @latency: the mean over time, in ns
+ * @probes: that began
+ */
+struct outcome {
+	s64 permille;
+	s64 latency;
+	unsigned int probes;
+};
+
+/* Bulk always has more waiting, and an urgent request ends with each of its own. */
+static struct outcome run(struct governor *gov, const struct drive *drive, s64 ms)
 {
+	u64 start = gov->now, latencies = 0, done = 0;
+	struct outcome outcome = {};
+
 	governor_set_waiting(gov, true);
-	do {
-		while (gov->in_flight < gov->window)
-			governor_sent(gov, bytes);
-		pass(gov, interval);
-	} while (!governor_done(gov, bytes));
-}
+	for (; gov->now < start + ms * NSEC_PER_MSEC; done++) {
+		bool filling = gov->phase == GOVERNOR_FILL;
+		s64 latency, rate;
 
-static void epoch(struct governor *gov, u64 interval)
-{
-	epoch_of(gov, SZ_128K, interval);
-}
+		while (governor_may_send(gov))
+			governor_sent(gov, REQUEST);
+		latency = max(gov->in_flight - drive->overtaken, 0) * NSEC_PER_MSEC;
+		latency = IDLE_LATENCY_NS + latency / drive->capacity;
+		rate = drive->capacity * min(gov->in_flight, drive->enough) / drive->enough;
+		rate -= rate * drive->toll_ns / latency;
 
-static void drain(struct governor *gov)
-{
-	governor_set_waiting(gov, false);
-	governor_done(gov, gov->in_flight);
-}
-
-static void start(struct governor *gov)
-{
-	governor_start(gov, NSEC_PER_SEC, 0, 4, 32);
-}
-
-/* From a window of 1 MiB, which is too small, to one of 1.5 MiB. */
-static void climb(struct governor *gov, u64 interval)
-{
-	epoch(gov, interval * 5 / 4);
-	epoch(gov, interval);
-	epoch(gov, interval);
-}
-
-static void settle(struct governor *gov, u64 interval)
-{
-	unsigned int i;
-
-	climb(gov, interval);
-	for (i = 0; i < GOVERNOR_STEADY_EPOCHS; i++)
-		epoch(gov, interval);
-}
-
-static unsigned int sqs_after_cycle(struct governor *gov, u64 interval)
-{
-	drain(gov);
-	pass(gov, 400 * NSEC_PER_MSEC);
-	settle(gov, interval);
-	return gov->sqs;
-}
-
-static void test_climb(struct kunit *test)
-{
-	struct governor gov;
-
-	start(&gov);
-	KUNIT_EXPECT_EQ(test, gov.window, SZ_1M);
-	epoch(&gov, AT_6400);
-	KUNIT_EXPECT_EQ(test, gov.rates[0], 6400000);
-	KUNIT_EXPECT_EQ(test, gov.window, 1536 * SZ_1K);
-	epoch(&gov, AT_8000);
-	KUNIT_EXPECT_EQ(test, gov.window, 2304 * SZ_1K);
-	/* A gain of 2.4% counts, */
-	epoch(&gov, AT_8192);
-	KUNIT_EXPECT_EQ(test, gov.window, 3456 * SZ_1K);
-	KUNIT_EXPECT_EQ(test, gov.phase, GOVERNOR_CLIMB);
-
-	/* and one of 0.8% does not. */
-	start(&gov);
-	epoch(&gov, AT_6400);
-	epoch(&gov, AT_8000);
-	epoch(&gov, AT_8066);
-	KUNIT_EXPECT_EQ(test, gov.window, 1536 * SZ_1K);
-	KUNIT_EXPECT_EQ(test, gov.phase, GOVERNOR_MEASURE);
-}
-
-static void test_a_window_that_was_enough_is_cut_again(struct kunit *test)
-{
-	struct governor gov;
-
-	start(&gov);
-	epoch(&gov, AT_4000);
-	epoch(&gov, AT_4000);
-	KUNIT_EXPECT_EQ(test, gov.window, 699050);
-	/* That holds six requests, and the next step is half as many again. */
-	epoch(&gov, AT_4000);
-	KUNIT_EXPECT_EQ(test, gov.window, 9 * SZ_128K);
-
-	/* 6, 4, 3 and 2 requests; two thirds of 2 is 2 again. */
-	while (gov.phase == GOVERNOR_CLIMB)
-		epoch(&gov, AT_4000);
-	KUNIT_EXPECT_EQ(test, gov.window, SZ_256K);
-}
-
-static void test_requests_larger_than_the_window(struct kunit *test)
-{
-	struct governor gov;
-
-	start(&gov);
-	epoch_of(&gov, SZ_2M, NSEC_PER_MSEC);
-	KUNIT_EXPECT_EQ(test, gov.window, 3 * SZ_1M);
-}
-
-static void test_only_a_steady_drive_is_paced(struct kunit *test)
-{
-	struct governor gov;
-
-	start(&gov);
-	climb(&gov, AT_8000);
-	epoch(&gov, AT_8000);
-	epoch(&gov, AT_6400);
-	epoch(&gov, AT_8192);
-	epoch(&gov, AT_8000);
-	KUNIT_EXPECT_EQ(test, gov.pace, 0);
-	/* (8,192 + 8,000 + 8,000) / 3 = 8,064, less 2.5% */
-	epoch(&gov, AT_8000);
-	KUNIT_EXPECT_EQ(test, gov.pace, 7862400);
-}
-
-static void test_pace(struct kunit *test)
-{
-	struct governor gov;
-	unsigned int sent;
-
-	start(&gov);
-	settle(&gov, AT_8000);
-	drain(&gov);
-
-	/* 131,072 bytes at 7,800 MB/s take 16,804 ns. */
-	governor_sent(&gov, SZ_128K);
-	KUNIT_EXPECT_EQ(test, governor_next_event(&gov) - gov.now, 16804);
-	pass(&gov, 16803);
-	KUNIT_EXPECT_FALSE(test, governor_may_send(&gov));
-	pass(&gov, 1);
-	KUNIT_EXPECT_TRUE(test, governor_may_send(&gov));
-
-	/* Of a pause, 200 us are made up for: 11 intervals, and so 12 requests. */
-	pass(&gov, 10 * NSEC_PER_MSEC);
-	for (sent = 0; sent < 100 && governor_may_send(&gov); sent++) {
-		governor_sent(&gov, SZ_128K);
-		drain(&gov);
+		governor_advance(gov, gov->now + REQUEST * NSEC_PER_MSEC / rate);
+		governor_done(gov, REQUEST, drive->write, false);
+		governor_urgent_done(gov, gov->now - latency);
+		latencies += latency;
+		outcome.probes += !filling && gov->phase == GOVERNOR_FILL;
 	}
-	KUNIT_EXPECT_EQ(test, sent, 12);
+	outcome.permille = done * REQUEST * 1000 / (drive->capacity * ms);
+	outcome.latency = latencies / done;
+	return outcome;
 }
 
-static void test_falling_behind_starts_a_climb(struct kunit *test)
+static struct outcome settle(struct governor *gov, const struct drive *drive)
 {
-	struct governor gov;
-
-	start(&gov);
-	settle(&gov, AT_8000);
-	epoch(&gov, AT_8000);
-	KUNIT_EXPECT_EQ(test, gov.phase, GOVERNOR_PACE);
-	epoch(&gov, AT_6400);
-	KUNIT_EXPECT_EQ(test, gov.phase, GOVERNOR_CLIMB);
-	KUNIT_EXPECT_EQ(test, gov.window, SZ_1M);
-	KUNIT_EXPECT_EQ(test, gov.pace, 0);
+	run(gov, drive, 400);
+	return run(gov, drive, 200);
 }
 
-static void test_a_backlog_from_before_does_not_count(struct kunit *test)
-{
-	struct governor gov;
-	unsigned int i;
+#define EXPECT_BETWEEN(test, value, least, most)	\
+	do {						\
+		s64 found = (value);			\
+							\
+		KUNIT_EXPECT_GE(test, found, least);	\
+		KUNIT_EXPECT_LE(test, found, most);	\
+	} while (0)
 
-	governor_start(&gov, NSEC_PER_SEC, 1008 * SZ_128K, 4, 32);
-	governor_set_waiting(&gov, true);
-	for (i = 0; i < 1001; i++) {
-		KUNIT_ASSERT_FALSE(test, governor_may_send(&gov));
-		pass(&gov, AT_8000);
-		KUNIT_ASSERT_FALSE(test, governor_done(&gov, SZ_128K));
+static void test_waves_cancel(struct kunit *test)
+{
+	struct gauge gauge = {};
+	unsigned int wave, epochs = 0;
+
+	/* An epoch has three waves or four, which is 6% too few or 25% too many. */
+	for (wave = 0; wave < 100; wave++) {
+		if (gauge_advance(&gauge, 2500 * NSEC_PER_USEC) && epochs++)
+			EXPECT_BETWEEN(test, gauge.rate, 975000, 1025000);
+		gauge_count(&gauge, 2500000, true, false);
 	}
-	epoch(&gov, AT_4000);
-	KUNIT_EXPECT_EQ(test, gov.rates[0], 4000000);
+	KUNIT_EXPECT_EQ(test, epochs, 31);
 }
 
-/* Keep @depth requests in flight for @ns, with none waiting. */
-static void light_load(struct governor *gov, unsigned int depth, u64 ns)
+static void test_only_mixed_threads_are_weighed(struct kunit *test)
 {
-	u64 end = gov->now + ns;
+	struct gauge gauge = {};
 
-	while (gov->now < end) {
-		while (gov->in_flight < depth * SZ_128K)
-			governor_sent(gov, SZ_128K);
-		pass(gov, 10 * AT_4000);
-		governor_done(gov, SZ_128K);
-	}
+	gauge_count(&gauge, 2400, false, false);
+	gauge_count(&gauge, 2400, false, true);
+	gauge_count(&gauge, 4800, true, true);
+	KUNIT_ASSERT_TRUE(test, gauge_advance(&gauge, GAUGE_EPOCH_NS));
+	KUNIT_EXPECT_EQ(test, gauge.rate, (2400 + 800 + 8000) / 8);
+	KUNIT_EXPECT_EQ(test, gauge.write_permille, 500);
 }
 
-static void test_a_light_load(struct kunit *test)
+static void test_idle_dies_set_the_window(struct kunit *test)
+{
+	struct governor_goal goal = five_percent;
+	struct governor gov;
+
+	governor_start(&gov, &goal, NSEC_PER_SEC, 0);
+	EXPECT_BETWEEN(test, settle(&gov, &reader).permille, 955, 965);
+	EXPECT_BETWEEN(test, gov.window, 18 * REQUEST, 20 * REQUEST);
+
+	goal.loss_permille = 250;
+	governor_start(&gov, &goal, NSEC_PER_SEC, 0);
+	EXPECT_BETWEEN(test, settle(&gov, &reader).permille, 790, 810);
+}
+
+/* The toll is 4% at a latency of 750 us, which is 5.5 requests beyond the knee. */
+static void test_the_window_crosses_the_knee(struct kunit *test)
+{
+	struct outcome outcome;
+	struct governor gov;
+
+	governor_start(&gov, &five_percent, NSEC_PER_SEC, 0);
+	outcome = settle(&gov, &writer);
+	EXPECT_BETWEEN(test, outcome.permille, 955, 965);
+	EXPECT_BETWEEN(test, outcome.latency, 650 * NSEC_PER_USEC, 800 * NSEC_PER_USEC);
+	KUNIT_EXPECT_EQ(test, outcome.probes, 0);
+}
+
+static void test_a_backlog_from_before(struct kunit *test)
 {
 	struct governor gov;
 
-	/* It says nothing about the drive, */
-	start(&gov);
-	light_load(&gov, 6, 399 * NSEC_PER_MSEC);
-	KUNIT_EXPECT_EQ(test, gov.rates[0], 0);
-	KUNIT_EXPECT_EQ(test, gov.window, SZ_1M);
-
-	/* but may yet be more than the drive needs, so the window comes down to it. */
-	pass(&gov, NSEC_PER_MSEC);
-	KUNIT_EXPECT_EQ(test, gov.window, SZ_512K);
-
-	/* Six requests fit in the next step, and still show that four were enough. */
-	epoch(&gov, 10 * AT_4000);
-	KUNIT_EXPECT_EQ(test, gov.window, 6 * SZ_128K);
-	governor_set_waiting(&gov, false);
-	light_load(&gov, 6, 48 * 10 * AT_4000);
-	KUNIT_EXPECT_EQ(test, gov.window, 349525);
+	governor_start(&gov, &five_percent, NSEC_PER_SEC, SZ_128M);
+	run(&gov, &reader, 100);
+	EXPECT_BETWEEN(test, settle(&gov, &reader).permille, 955, 965);
 }
 
-static void test_a_stall_opens_the_window(struct kunit *test)
+static void expect_to_follow(struct kunit *test, const struct drive *before,
+			     const struct drive *after)
 {
 	struct governor gov;
 
-	start(&gov);
+	governor_start(&gov, &five_percent, NSEC_PER_SEC, 0);
+	settle(&gov, before);
+	KUNIT_EXPECT_EQ(test, run(&gov, after, 40).probes, 1);
+	EXPECT_BETWEEN(test, settle(&gov, after).permille, 955, 965);
+}
+
+static void test_a_change_of_load_is_followed(struct kunit *test)
+{
+	/* With the reader's window, this one gives just the reader's throughput. */
+	struct drive deeper = { 2 * CAPACITY, 40 * REQUEST, 32 * REQUEST, 0, true };
+	struct drive faster = reader, slower = reader;
+
+	faster.capacity *= 2;
+	slower.capacity /= 2;
+	expect_to_follow(test, &reader, &faster);
+	expect_to_follow(test, &reader, &slower);
+	expect_to_follow(test, &reader, &deeper);
+}
+
+static void test_probes_are_rationed(struct kunit *test)
+{
+	struct governor gov;
+
+	governor_start(&gov, &five_percent, NSEC_PER_SEC, 0);
+	KUNIT_EXPECT_EQ(test, run(&gov, &reader, 1500).probes, 0);
+	KUNIT_EXPECT_EQ(test, run(&gov, &reader, 100).probes, 1);
+}
+
+static void test_a_latency_target(struct kunit *test)
+{
+	struct governor_goal goal = { .loss_permille = 50, .latency_ns = 2 * NSEC_PER_MSEC };
+	struct outcome outcome;
+	struct governor gov;
+
+	governor_start(&gov, &goal, NSEC_PER_SEC, 0);
+	KUNIT_EXPECT_EQ(test, gov.phase, GOVERNOR_STEER);
+	outcome = settle(&gov, &writer);
+	EXPECT_BETWEEN(test, outcome.latency, 1950 * NSEC_PER_USEC, 2050 * NSEC_PER_USEC);
+
+	/* One that cannot be met leaves bulk one request at a time. */
+	goal.latency_ns = IDLE_LATENCY_NS / 2;
+	governor_start(&gov, &goal, NSEC_PER_SEC, 0);
+	run(&gov, &reader, 3000);
+	EXPECT_BETWEEN(test, run(&gov, &reader, 200).permille, 49, 51);
+}
+
+static void test_a_fixed_window(struct kunit *test)
+{
+	struct governor_goal goal = { .loss_permille = 50, .window = 10 * REQUEST };
+	struct governor gov;
+
+	governor_start(&gov, &goal, NSEC_PER_SEC, 0);
+	KUNIT_EXPECT_EQ(test, run(&gov, &reader, 200).permille, 500);
+}
+
+static void test_a_stall_lets_one_more_in(struct kunit *test)
+{
+	struct governor gov;
+	unsigned int ms;
+
+	governor_start(&gov, &five_percent, 0, 0);
 	governor_sent(&gov, SZ_1M);
-	pass(&gov, 100 * NSEC_PER_MSEC);
 	governor_set_waiting(&gov, true);
-	KUNIT_EXPECT_EQ(test, governor_next_event(&gov) - gov.now, 50 * NSEC_PER_MSEC);
-	pass(&gov, 50 * NSEC_PER_MSEC - 1);
-	KUNIT_EXPECT_FALSE(test, governor_may_send(&gov));
-	pass(&gov, 1);
-	KUNIT_EXPECT_TRUE(test, governor_may_send(&gov));
-	KUNIT_EXPECT_EQ(test, gov.window, SZ_2M);
-}
-
-static void test_sqs(struct kunit *test)
-{
-	struct governor gov;
-	unsigned int i;
-
-	/* Two do as well as four, but one does not. */
-	start(&gov);
-	settle(&gov, AT_8000);
-	KUNIT_EXPECT_EQ(test, gov.sqs, 2);
-	KUNIT_EXPECT_EQ(test, sqs_after_cycle(&gov, AT_8000), 1);
-	KUNIT_EXPECT_EQ(test, sqs_after_cycle(&gov, AT_4000), 2);
-
-	/* After a rest, more are tried for as long as they help. */
-	for (i = 0; i < 16; i++)
-		KUNIT_EXPECT_EQ(test, sqs_after_cycle(&gov, AT_6400), 2);
-	KUNIT_EXPECT_EQ(test, sqs_after_cycle(&gov, AT_6400), 4);
-	KUNIT_EXPECT_EQ(test, sqs_after_cycle(&gov, AT_8000), 8);
-	KUNIT_EXPECT_EQ(test, sqs_after_cycle(&gov, AT_8000), 4);
-
-	governor_start(&gov, 0, 0, 4, 3);
-	KUNIT_EXPECT_EQ(test, gov.sqs, 3);
+	for (ms = 50; ms <= 400; ms *= 2) {
+		governor_advance(&gov, ms * NSEC_PER_MSEC - 1);
+		KUNIT_EXPECT_FALSE(test, governor_may_send(&gov));
+		governor_advance(&gov, ms * NSEC_PER_MSEC);
+		KUNIT_EXPECT_TRUE(test, governor_may_send(&gov));
+		governor_sent(&gov, REQUEST);
+	}
 }
 
 static struct kunit_case governor_cases[] = {
-	KUNIT_CASE(test_climb),
-	KUNIT_CASE(test_a_window_that_was_enough_is_cut_again),
-	KUNIT_CASE(test_requests_larger_than_the_window),
-	KUNIT_CASE(test_only_a_steady_drive_is_paced),
-	KUNIT_CASE(test_pace),
-	KUNIT_CASE(test_falling_behind_starts_a_climb),
-	KUNIT_CASE(test_a_backlog_from_before_does_not_count),
-	KUNIT_CASE(test_a_light_load),
-	KUNIT_CASE(test_a_stall_opens_the_window),
-	KUNIT_CASE(test_sqs),
+	KUNIT_CASE(test_waves_cancel),
+	KUNIT_CASE(test_only_mixed_threads_are_weighed),
+	KUNIT_CASE(test_idle_dies_set_the_window),
+	KUNIT_CASE(test_the_window_crosses_the_knee),
+	KUNIT_CASE(test_a_backlog_from_before),
+	KUNIT_CASE(test_a_change_of_load_is_followed),
+	KUNIT_CASE(test_probes_are_rationed),
+	KUNIT_CASE(test_a_latency_target),
+	KUNIT_CASE(test_a_fixed_window),
+	KUNIT_CASE(test_a_stall_lets_one_more_in),
 	{ }
 };
 

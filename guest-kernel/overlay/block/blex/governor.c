@@ -1,302 +1,356 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The governor: how much bulk I/O a drive needs to be busy
+ * The governor: how many bytes of bulk I/O to let into a drive
  *
- * Beyond some amount, more bytes in a drive add no throughput, only delay for
- * whoever comes next. That amount depends on the drive and on the load, so it
- * is found by trial, much as TCP BBR finds a path's, in cycles of three phases:
+ * The narrower that window, the less an urgent request finds ahead of it. Bulk
+ * pays in two ways: dies fall idle, and urgent requests that have become fast
+ * take more of the drive. The governor looks for the narrowest window that costs
+ * bulk no more than the user allows, in three phases:
  *
- * CLIMB cuts the window of bytes in flight by a third, and then widens it by half
- * for as long as that gains throughput. If windows of 1, 1.5 and 2.25 MiB give
- * 7.0, 7.9 and 8.0 GB/s, it settles on 1.5 MiB. If the first was enough, it cuts
- * again.
+ * FILL widens the window until the drive has 30 ms of work, or all that there is.
  *
- * MEASURE keeps that window until the throughput is steady. That is the drive's
- * capacity. One that is collecting garbage may have none to speak of, and then
- * has only the window to limit it.
+ * PROBE measures the throughput then. That is the capacity: what bulk would get
+ * if nobody held it back.
  *
- * PACE sends just below the capacity. A window cannot see into a write cache,
- * and fills it: writes complete early until there is no room, and from then on
- * every command waits for room. At a pace the cache stays short of full.
+ * STEER moves the window after each epoch, by how far the throughput is from its
+ * share of the capacity. It goes on until the load changes, or a probe is due.
  *
- * Only time in which the load presses on the limits counts towards a rate. One
- * that asks for less than it may have says nothing about the drive.
+ * With a target for latency there is nothing to probe, and it only steers.
  *
- * From one cycle to the next the governor also tries half or twice as many SQs,
- * since a drive may take only so many commands from each.
- *
+ * Only time with bulk in flight counts, so a pause is no loss of throughput.
  * This file has no clock, timer or lock. Call governor_advance() with the time
  * before anything else.
  */
-#include <linux/math64.h>
+#include <linux/math.h>
 #include <linux/minmax.h>
 #include <linux/sizes.h>
 #include <linux/string.h>
-#include <linux/time64.h>
 
 #include "governor.h"
 
-/* Where to start: a dozen bulk requests. A wrong guess costs a few epochs. */
-#define FIRST_WINDOW	(12 * SZ_128K)
-#define MIN_WINDOW	SZ_16K
-/* What a drive of 16 GB/s holds if it takes 4 ms to answer. */
-#define MAX_WINDOW	SZ_64M
+/* Where a search starts: eight bulk requests. A wrong guess costs a few epochs. */
+#define FIRST_WINDOW	SZ_1M
+#define MIN_WINDOW	SZ_4K
+#define MAX_WINDOW	SZ_1G
+/* Until an urgent request has been timed: a read from flash. */
+#define FIRST_LATENCY_NS	(100 * NSEC_PER_USEC)
 
-/* Several programs of a flash page, which end in waves, */
-#define EPOCH_NS	(4 * NSEC_PER_MSEC)
-/* and several round trips, so that a slow drive's first and last matter little. */
-#define EPOCH_WINDOWS	8
-/*
- * A change of load that only the climb would notice costs throughput for this
- * long. Climbing more often would show in the 99th percentile of latency.
- */
-#define CYCLE_NS	(400 * NSEC_PER_MSEC)
+/* For one epoch, each byte that is done widens the window by this many. */
+#define FILL_FACTOR	4
+#define FULL_LATENCY_NS	(FILL_FACTOR * GAUGE_EPOCH_NS)
 
-/* Less than this is noise, or not worth half as much delay again. */
-#define GAIN_PERCENT	2
-/* Epochs that differ by more than this would give a pace that is as wrong. */
-#define STEADY_PERCENT	5
-/* The throughput that is given up to keep the drive's queues from standing. */
-#define SLACK_PERMILLE	25
-/* To fall this far behind the pace, the drive or the load must have changed. */
-#define BEHIND_PERCENT	10
-/* A late timer or a full window may be made up for, but an idle spell may not. */
-#define CATCH_UP_NS	(200 * NSEC_PER_USEC)
+/* A probe ends once the noise, divided by its epochs, is this share of the capacity. */
+#define PROBE_PERMILLE	3
+#define MIN_PROBE_EPOCHS	3
+#define MAX_PROBE_EPOCHS	8
+/* Probes that agree within this, and the noise, are averaged over so many epochs. */
+#define AGREE_PERMILLE	20
+#define MAX_AVERAGED	64U
 /*
- * Longer than any erase. With nothing done for this long, the window is taken
- * to be full of commands that will only end by timing out, and is doubled.
+ * A probe keeps each urgent thread waiting for about 80 ms, which should be
+ * little beside its other waits. So the next is due when urgent requests have
+ * taken this long in all,
  */
+#define PROBE_AFTER_NS	(5 * NSEC_PER_SEC)
+/* but no sooner, however many they are, and no later, in case the load has changed unseen. */
+#define MIN_PROBE_GAP_NS	(1500 * NSEC_PER_MSEC)
+#define MAX_PROBE_GAP_NS	(10 * NSEC_PER_SEC)
+
+/* Of the loss that is allowed. The rest is for the error of the probe. */
+#define AIM_PERMILLE	800
+/* To miss the aim by this share of the capacity is worth a full step, at the least. */
+#define STEP_PERMILLE	40
+/* A full step is 0.4 strides at first, and 0.03 at the greatest damping. */
+#define FIRST_DAMPING	10U
+#define TURN_DAMPING	6U
+#define SETTLED_DAMPING	(FIRST_DAMPING + 3 * TURN_DAMPING)
+#define MAX_DAMPING	130U
+
+/* The load has changed if so many epochs in a row are off by this much. */
+#define SURPRISES	3
+#define CHANGE_PERMILLE	100
+#define MIX_CHANGE_PERMILLE	250
+
+/* Longer than any erase. */
 #define STALL_NS	(50 * NSEC_PER_MSEC)
-/* A trial of SQs that fails may cost a cycle's throughput, so the next one waits. */
-#define REST_CYCLES	16
-/* Held requests have their SQs already. This long sends 200 MB of them at 4 GB/s. */
-#define TURNOVER_NS	(50 * NSEC_PER_MSEC)
 
-static bool exceeds(u64 rate, u64 other, unsigned int percent)
+static s64 permille(s64 value, s64 share)
 {
-	return rate * 100 > other * (100 + percent);
+	return div_s64(value * share, 1000);
 }
 
-static void start_epoch(struct governor *gov)
+/* What the drive does in that time. */
+static s64 bytes_in(const struct governor *gov, s64 ns)
 {
-	memset(&gov->epoch, 0, sizeof(gov->epoch));
+	return div_s64(ns * gov->gauge.rate, NSEC_PER_MSEC);
 }
 
-static void set_window(struct governor *gov, u64 window)
+static void begin_trial(struct governor *gov)
 {
-	gov->window = clamp_t(u64, window, MIN_WINDOW, MAX_WINDOW);
-	gov->draining = gov->in_flight > gov->window;
+	gov->trial.draining = false;
+	gov->trial.began = gov->now;
+	gov->trial.peak = gov->in_flight;
 }
 
-static void start_phase(struct governor *gov, enum governor_phase phase, u64 window)
+static void try_window(struct governor *gov, s64 window)
 {
-	gov->phase = phase;
-	gov->pace = 0;
-	gov->cycle_ends = gov->now + CYCLE_NS;
-	memset(gov->rates, 0, sizeof(gov->rates));
-	set_window(gov, window);
-	start_epoch(gov);
+	gov->window = clamp_t(s64, window, MIN_WINDOW, MAX_WINDOW);
+	memset(&gov->trial, 0, sizeof(gov->trial));
+	begin_trial(gov);
+	gov->trial.draining = gov->in_flight > gov->window + bytes_in(gov, NSEC_PER_MSEC);
 }
 
-static void start_climb(struct governor *gov, u64 from)
+static s64 window_in_use(const struct governor *gov)
 {
-	gov->climb.from = from;
-	start_phase(gov, GOVERNOR_CLIMB, div_u64(from * 2, 3));
+	return gov->trial.pressed ? gov->window : min(gov->window, gov->trial.peak);
 }
 
-/* Takes effect on requests that are allocated from now on, so in time for the next cycle. */
-static void try_sqs(struct governor *gov, u64 capacity)
+static void move_window(struct governor *gov, s64 by)
 {
-	unsigned int from = gov->trial.from, next;
+	s64 from = window_in_use(gov);
 
-	gov->trial.from = 0;
-	if (from && (gov->sqs > from ? !exceeds(capacity, gov->trial.capacity, GAIN_PERCENT) :
-				       exceeds(gov->trial.capacity, capacity, GAIN_PERCENT))) {
-		gov->sqs = from;
-		/* The pace is that of the wrong number. */
-		if (exceeds(gov->trial.capacity, capacity, GAIN_PERCENT))
-			gov->cycle_ends = gov->now + TURNOVER_NS;
-		gov->trial.more = !gov->trial.more;
-		gov->trial.rest = REST_CYCLES;
+	try_window(gov, from + clamp(by, -from / 2, from));
+}
+
+static void start_probe(struct governor *gov)
+{
+	gov->phase = GOVERNOR_FILL;
+	gov->probe.from = gov->window;
+	gov->probe.sum = 0;
+}
+
+static void end_probe(struct governor *gov, s64 capacity, unsigned int epochs)
+{
+	s64 change = capacity - gov->probe.capacity;
+
+	if (abs(change) > permille(gov->probe.capacity, AGREE_PERMILLE) + gov->noise) {
+		gov->probe.averaged = 0;
+		gov->probe.from = FIRST_WINDOW;
+		gov->steer.damping = FIRST_DAMPING;
+		gov->steer.widening = true;
+	}
+	epochs = min(epochs, MAX_AVERAGED);
+	gov->probe.averaged = min(gov->probe.averaged + epochs, MAX_AVERAGED);
+	gov->probe.capacity += div_s64(change * epochs, gov->probe.averaged);
+	gov->probe.write_permille = gov->gauge.write_permille;
+	gov->probe.knee = window_in_use(gov) - bytes_in(gov, gov->latency);
+	gov->probe.ended = gov->now;
+	gov->probe.urgent_ns = 0;
+
+	gov->phase = GOVERNOR_STEER;
+	gov->steer.surprises = 0;
+	gov->steer.stale = true;
+	try_window(gov, gov->probe.from);
+}
+
+/* The first epoch is left out: part of it is the fill's, which a write cache speeds up. */
+static void probe(struct governor *gov, s64 rate_change)
+{
+	unsigned int epochs = gov->trial.epochs - 1;
+	s64 mean;
+
+	if (!epochs)
+		return;
+	gov->probe.sum += gov->gauge.rate;
+	mean = div_s64(gov->probe.sum, epochs);
+	if (epochs > 1)
+		gov->noise += div_s64(rate_change - gov->noise, epochs - 1);
+
+	if (epochs < MIN_PROBE_EPOCHS || !gov->trial.urgent)
+		return;
+	if (epochs >= MAX_PROBE_EPOCHS || gov->noise <= permille(mean, PROBE_PERMILLE) * (epochs - 1))
+		end_probe(gov, mean, epochs);
+}
+
+static bool is_probe_due(const struct governor *gov)
+{
+	return gov->now - gov->probe.ended >
+	       (gov->probe.urgent_ns > PROBE_AFTER_NS ? MIN_PROBE_GAP_NS : MAX_PROBE_GAP_NS);
+}
+
+static bool is_surprise(const struct governor *gov, s64 aim)
+{
+	s64 margin = permille(gov->probe.capacity, CHANGE_PERMILLE) + 3 * gov->noise;
+	s64 rate = gov->gauge.rate;
+
+	if (abs(gov->gauge.write_permille - gov->probe.write_permille) > MIX_CHANGE_PERMILLE)
+		return true;
+	if (rate >= aim)
+		return rate > gov->probe.capacity + margin;
+	/* A wider window would be no help. */
+	if (!gov->trial.pressed || gov->latency > FULL_LATENCY_NS)
+		return true;
+	return gov->steer.damping >= SETTLED_DAMPING && rate < aim - margin;
+}
+
+/*
+ * The change of the window that about doubles the urgent latency. By Little's
+ * law, that is what the drive does in that latency. But a drive may let urgent
+ * requests overtake many megabytes, and below that knee the window can double.
+ */
+static s64 stride(const struct governor *gov)
+{
+	s64 window = window_in_use(gov);
+
+	return min(max(bytes_in(gov, gov->latency), gov->probe.knee - window), window);
+}
+
+/* Kesten's rule: a search that keeps turning round is there, and hears only noise. */
+static void damp(struct governor *gov, bool widen)
+{
+	if (widen != gov->steer.widening)
+		gov->steer.damping = min(gov->steer.damping + TURN_DAMPING, MAX_DAMPING);
+	else if (gov->steer.damping > SETTLED_DAMPING)
+		gov->steer.damping -= TURN_DAMPING / 3;
+	gov->steer.widening = widen;
+}
+
+static void steer_by_throughput(struct governor *gov, s64 rate_change)
+{
+	s64 capacity = gov->probe.capacity;
+	s64 loss = permille(permille(capacity, gov->goal.loss_permille), AIM_PERMILLE);
+	s64 shortfall = capacity - loss - gov->gauge.rate;
+	s64 step;
+
+	gov->steer.surprises = is_surprise(gov, capacity - loss) ? gov->steer.surprises + 1 : 0;
+	if (gov->steer.surprises == SURPRISES || is_probe_due(gov)) {
+		start_probe(gov);
 		return;
 	}
-	if (gov->trial.rest) {
-		gov->trial.rest--;
-		return;
-	}
+	if (gov->steer.damping >= SETTLED_DAMPING && !gov->steer.surprises)
+		gov->noise += (rate_change - gov->noise) / 8;
 
-	next = clamp(gov->trial.more ? gov->sqs * 2 : gov->sqs / 2, 1U, gov->trial.most);
-	if (next == gov->sqs) {
-		gov->trial.more = !gov->trial.more;
-		gov->trial.rest = REST_CYCLES;
+	/* Narrowing is for urgent requests, and its stride needs their latency. */
+	if (shortfall <= 0 && !gov->trial.urgent)
 		return;
-	}
-	gov->trial.from = gov->sqs;
-	gov->trial.capacity = capacity;
-	gov->sqs = next;
+	damp(gov, shortfall > 0);
+	step = div64_s64(shortfall * 1000,
+			 max3(loss / 2, gov->noise, permille(capacity, STEP_PERMILLE) + 1));
+	step = clamp_t(s64, div_s64(4 * step, gov->steer.damping), -500, 1000);
+	move_window(gov, permille(stride(gov), step));
 }
 
-static void climb(struct governor *gov, u64 rate)
+/* Half of what Little's law asks for, since the latency of one epoch is rough. */
+static void steer_by_latency(struct governor *gov)
 {
-	if (!gov->rates[0] || exceeds(rate, gov->rates[0], GAIN_PERCENT)) {
-		/* A request may overfill the window, and the next step must still add one. */
-		gov->climb.below = max(gov->window, gov->epoch.peak);
-		gov->rates[0] = rate;
-		set_window(gov, gov->climb.below + gov->climb.below / 2);
-	} else if (gov->climb.below < gov->climb.from) {
-		start_climb(gov, gov->climb.below);
-	} else {
-		start_phase(gov, GOVERNOR_MEASURE, gov->climb.below);
-	}
+	if (gov->trial.urgent)
+		move_window(gov, bytes_in(gov, gov->goal.latency_ns - gov->latency) / 2);
 }
 
-static void measure(struct governor *gov, u64 rate)
+static void end_epoch(struct governor *gov, s64 rate_change)
 {
-	u64 least = rate, most = rate, sum = rate;
-	unsigned int i;
+	gov->trial.epochs++;
+	if (gov->trial.urgent)
+		gov->latency = div_u64(gov->trial.urgent_ns, gov->trial.urgent);
 
-	for (i = GOVERNOR_STEADY_EPOCHS - 1; i; i--) {
-		gov->rates[i] = gov->rates[i - 1];
-		least = min(least, gov->rates[i]);
-		most = max(most, gov->rates[i]);
-		sum += gov->rates[i];
+	switch (gov->phase) {
+	case GOVERNOR_FILL:
+		gov->phase = GOVERNOR_PROBE;
+		try_window(gov, gov->window);
+		break;
+	case GOVERNOR_PROBE:
+		probe(gov, rate_change);
+		break;
+	case GOVERNOR_STEER:
+		if (gov->trial.draining || gov->steer.stale)
+			gov->steer.stale = gov->trial.draining;
+		else if (gov->goal.latency_ns)
+			steer_by_latency(gov);
+		else
+			steer_by_throughput(gov, rate_change);
+		break;
+	case GOVERNOR_FIXED:
+		break;
 	}
-	gov->rates[0] = rate;
-	if (exceeds(most, least, STEADY_PERCENT))
-		return;
-
-	sum = div_u64(sum, GOVERNOR_STEADY_EPOCHS);
-	start_phase(gov, GOVERNOR_PACE, gov->window);
-	gov->pace = sum - div_u64(sum * SLACK_PERMILLE, 1000);
-	gov->due = gov->now;
-	try_sqs(gov, sum);
-}
-
-static void end_epoch(struct governor *gov)
-{
-	u64 rate = max(div64_u64(gov->epoch.bytes * NSEC_PER_MSEC, gov->epoch.ns), 1ULL);
-
-	if (gov->phase == GOVERNOR_CLIMB)
-		climb(gov, rate);
-	else if (gov->phase == GOVERNOR_MEASURE)
-		measure(gov, rate);
-	else if (exceeds(gov->pace, rate, BEHIND_PERCENT))
-		start_climb(gov, gov->window);
-	start_epoch(gov);
 }
 
 /**
  * governor_start - forget all that is known of the drive
  * @gov: need not be initialised
+ * @goal: is copied
  * @now: the time
  * @in_flight: bytes that were sent before, and that governor_done() will hear of
- * @sqs: the number to start with
- * @most_sqs: the number that there are
  */
-void governor_start(struct governor *gov, u64 now, u64 in_flight, unsigned int sqs,
-		    unsigned int most_sqs)
+void governor_start(struct governor *gov, const struct governor_goal *goal, u64 now, u64 in_flight)
 {
 	*gov = (struct governor) {
-		.sqs		= min(sqs, most_sqs),
+		.goal		= *goal,
+		.phase		= goal->window ? GOVERNOR_FIXED : GOVERNOR_STEER,
 		.in_flight	= in_flight,
+		.latency	= FIRST_LATENCY_NS,
 		.now		= now,
-		.trial.most	= most_sqs,
+		.steer.damping	= FIRST_DAMPING,
 	};
-	start_climb(gov, FIRST_WINDOW);
-}
-
-/* A step of the climb is put to the test by any load that the last would have held back. */
-static bool is_pressed(const struct governor *gov)
-{
-	if (gov->draining)
-		return false;
-	return gov->waiting || (gov->phase == GOVERNOR_CLIMB && gov->rates[0] &&
-				gov->in_flight > gov->climb.below);
+	try_window(gov, goal->window ?: FIRST_WINDOW);
+	if (!goal->window && !goal->latency_ns)
+		start_probe(gov);
 }
 
 /*
- * A climb waits for a load that presses. One that never does may still be more
- * than the drive needs, so try less than that.
+ * The window may be full of commands that will only end by timing out, so let
+ * one more in. Or the drive may be collecting garbage, so wait twice as long
+ * before the next.
  */
-static void end_cycle(struct governor *gov)
+static void stalled(struct governor *gov)
 {
-	if (gov->phase != GOVERNOR_CLIMB)
-		start_climb(gov, gov->window);
-	else if (!gov->was_pressed && gov->epoch.peak)
-		start_climb(gov, gov->epoch.peak);
-	else
-		gov->epoch.peak = gov->in_flight;
-	gov->cycle_ends = gov->now + CYCLE_NS;
-	gov->was_pressed = false;
+	gov->window = max(gov->window, gov->in_flight + 1);
+	gov->stall_time = gov->now + (gov->now - gov->progressed);
 }
 
-/* Returns whether the governor has made a decision, if only to carry on. */
+static void progress(struct governor *gov)
+{
+	gov->progressed = gov->now;
+	gov->stall_time = gov->now + STALL_NS;
+}
+
+/* Returns whether an epoch has ended. */
 bool governor_advance(struct governor *gov, u64 now)
 {
-	if (is_pressed(gov)) {
-		gov->epoch.ns += now - gov->now;
-		gov->was_pressed = true;
-	}
-	gov->now = now;
+	s64 last_rate = gov->gauge.rate;
+	bool ended = gov->in_flight && gauge_advance(&gov->gauge, now - gov->now);
 
-	if (gov->waiting && now - gov->progressed >= STALL_NS) {
-		gov->progressed = now;
-		start_climb(gov, 3 * max(gov->window, gov->in_flight));
-		return true;
-	}
-	if (now >= gov->cycle_ends) {
-		end_cycle(gov);
-		return true;
-	}
-	return false;
+	gov->now = now;
+	gov->trial.pressed |= gov->waiting;
+	if (ended)
+		end_epoch(gov, abs(gov->gauge.rate - last_rate));
+	if (gov->waiting && now >= gov->stall_time)
+		stalled(gov);
+	return ended;
 }
 
-/* Say whether any request is being kept back. */
+/* Say whether any request is being kept back. If so, call again by @stall_time. */
 void governor_set_waiting(struct governor *gov, bool waiting)
 {
 	if (!gov->waiting)
-		gov->progressed = gov->now;
+		progress(gov);
 	gov->waiting = waiting;
-}
-
-bool governor_may_send(const struct governor *gov)
-{
-	return gov->in_flight < gov->window && (!gov->pace || gov->now >= gov->due);
-}
-
-/* When to ask again if no request is done first. */
-u64 governor_next_event(const struct governor *gov)
-{
-	u64 stalled = gov->progressed + STALL_NS;
-
-	return gov->in_flight < gov->window ? min(gov->due, stalled) : stalled;
 }
 
 void governor_sent(struct governor *gov, unsigned int bytes)
 {
 	gov->in_flight += bytes;
-	gov->epoch.peak = max(gov->epoch.peak, gov->in_flight);
-	gov->draining = false;
-	gov->progressed = gov->now;
-	if (gov->pace) {
-		gov->due = max(gov->due + CATCH_UP_NS, gov->now) - CATCH_UP_NS;
-		gov->due += div64_u64((u64)bytes * NSEC_PER_MSEC, gov->pace);
-	}
+	gov->trial.peak = max(gov->trial.peak, gov->in_flight);
 }
 
-/* Returns what governor_advance() does. */
-bool governor_done(struct governor *gov, unsigned int bytes)
+/* @mixed says that the request's thread has both read and written. */
+void governor_done(struct governor *gov, unsigned int bytes, bool write, bool mixed)
 {
-	bool pressed = is_pressed(gov);
-
 	gov->in_flight -= bytes;
-	gov->progressed = gov->now;
-	if (!pressed)
-		return false;
+	gauge_count(&gov->gauge, bytes, write, mixed);
+	progress(gov);
+	if (gov->phase == GOVERNOR_FILL && gov->waiting)
+		gov->window = min_t(s64, gov->window + (s64)bytes * FILL_FACTOR, MAX_WINDOW);
+	if (gov->trial.draining && governor_may_send(gov))
+		begin_trial(gov);
+}
 
-	gov->epoch.bytes += bytes;
-	if (gov->epoch.ns < EPOCH_NS || gov->epoch.bytes < EPOCH_WINDOWS * gov->window)
-		return false;
-	end_epoch(gov);
-	return true;
+void governor_urgent_done(struct governor *gov, u64 issued)
+{
+	u64 latency = gov->now - issued;
+
+	gov->probe.urgent_ns += latency;
+	if (!gov->trial.draining && issued >= gov->trial.began) {
+		gov->trial.urgent++;
+		gov->trial.urgent_ns += latency;
+	}
 }

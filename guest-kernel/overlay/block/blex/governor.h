@@ -1,93 +1,120 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The governor: how much bulk I/O a drive needs to be busy
+ * The governor: how many bytes of bulk I/O to let into a drive
  */
 #ifndef BLEX_GOVERNOR_H
 #define BLEX_GOVERNOR_H
 
-#include <linux/types.h>
+#include "gauge.h"
 
-/* A rate is steady if this many epochs in a row agree on it. */
-#define GOVERNOR_STEADY_EPOCHS	3
+/**
+ * struct governor_goal - the last member that is not 0 counts
+ * @loss_permille: the share of its throughput that bulk may lose
+ * @latency_ns: the mean latency that urgent requests should have
+ * @window: a fixed window, to compare the governor with
+ */
+struct governor_goal {
+	unsigned int loss_permille;
+	unsigned int latency_ns;
+	unsigned int window;
+};
 
 enum governor_phase {
-	GOVERNOR_CLIMB,
-	GOVERNOR_MEASURE,
-	GOVERNOR_PACE,
+	GOVERNOR_FILL,
+	GOVERNOR_PROBE,
+	GOVERNOR_STEER,
+	GOVERNOR_FIXED,
 };
 
 /**
- * struct governor - times are in ns, and rates in bytes per ms
+ * struct governor - sizes are in bytes, times in ns, and rates in bytes per ms
+ * @goal: what the user wants
  * @phase: see governor.c
- * @window: a request may be sent while fewer bytes than this are in flight
- * @pace: the rate at which requests may be sent, or 0 for any
- * @sqs: how many SQs to use
- * @in_flight: bytes
- * @due: when the pace allows the next request
+ * @window: a request may be sent while less than this is in flight
+ * @in_flight: what has been sent, and is not done
+ * @gauge: the throughput of bulk
+ * @noise: the mean difference between one epoch's throughput and the next's
+ * @latency: the mean of urgent requests, when any were last timed
  * @waiting: whether a request has been waiting since @now
- * @draining: whether what is in flight was sent under a larger window
- * @was_pressed: whether any time has counted in this cycle
  * @now: the time of the last call
- * @progressed: when a request was last sent or done, or the first began to wait
- * @cycle_ends: when to climb again
- * @epoch: the measurement in progress
- * @epoch.ns: its length, which counts only time in which the load pressed
- * @epoch.bytes: done in that time
- * @epoch.peak: the most that was in flight
- * @rates: of the phase's last epochs, the latest first; 0 if it has had fewer
- * @climb: the search for the window
- * @climb.from: the window before it
- * @climb.below: the window of the last epoch, whose rate is @rates[0]
- * @trial: the search for the number of SQs
- * @trial.most: as many as there are
- * @trial.from: the number that @sqs is being compared with, or 0 for none
- * @trial.capacity: the rate with that number
- * @trial.more: whether the next trial is of more SQs, or of fewer
- * @trial.rest: cycles until then
+ * @progressed: when a request was last done, or the first began to wait
+ * @stall_time: when to give up waiting for one to be done
+ * @trial: what has been seen with this window
+ * @trial.draining: whether much of what is in flight was sent under a wider one
+ * @trial.began: when that ended
+ * @trial.epochs: that have ended since the window was set
+ * @trial.peak: the most that was in flight
+ * @trial.pressed: whether a request had to wait
+ * @trial.urgent: the urgent requests that were issued and done
+ * @trial.urgent_ns: the sum of their latencies
+ * @probe: what the last probe found
+ * @probe.capacity: the throughput that bulk has with no window
+ * @probe.averaged: the epochs that @probe.capacity is the mean of
+ * @probe.write_permille: the share of writes in it
+ * @probe.knee: urgent requests did not wait behind this much of the window
+ * @probe.from: the window before it
+ * @probe.sum: of its epochs' throughputs
+ * @probe.ended: when it did
+ * @probe.urgent_ns: the sum of all urgent requests' latencies since then
+ * @steer: the search for the window
+ * @steer.stale: whether the next throughput is partly that of a far wider one
+ * @steer.widening: its last direction
+ * @steer.damping: grows when it turns round, and makes its steps shorter
+ * @steer.surprises: epochs in a row that did not fit the last probe
  *
  * The caller does the locking.
  */
 struct governor {
+	struct governor_goal goal;
 	enum governor_phase phase;
-	u64 window;
-	u64 pace;
-	unsigned int sqs;
+	s64 window;
+	s64 in_flight;
+	struct gauge gauge;
+	s64 noise;
+	s64 latency;
 
-	u64 in_flight;
-	u64 due;
 	bool waiting;
-	bool draining;
-	bool was_pressed;
 	u64 now;
 	u64 progressed;
-	u64 cycle_ends;
+	u64 stall_time;
 
 	struct {
-		u64 ns;
-		u64 bytes;
-		u64 peak;
-	} epoch;
-	u64 rates[GOVERNOR_STEADY_EPOCHS];
-	struct {
-		u64 from;
-		u64 below;
-	} climb;
-	struct {
-		unsigned int most;
-		unsigned int from;
-		u64 capacity;
-		bool more;
-		unsigned int rest;
+		bool draining;
+		u64 began;
+		unsigned int epochs;
+		s64 peak;
+		bool pressed;
+		unsigned int urgent;
+		u64 urgent_ns;
 	} trial;
+	struct {
+		s64 capacity;
+		unsigned int averaged;
+		int write_permille;
+		s64 knee;
+		s64 from;
+		s64 sum;
+		u64 ended;
+		u64 urgent_ns;
+	} probe;
+	struct {
+		bool stale;
+		bool widening;
+		unsigned int damping;
+		unsigned int surprises;
+	} steer;
 };
 
-void governor_start(struct governor *gov, u64 now, u64 in_flight, unsigned int sqs,
-		    unsigned int most_sqs);
+void governor_start(struct governor *gov, const struct governor_goal *goal, u64 now, u64 in_flight);
 bool governor_advance(struct governor *gov, u64 now);
 void governor_set_waiting(struct governor *gov, bool waiting);
-bool governor_may_send(const struct governor *gov);
-u64 governor_next_event(const struct governor *gov);
 void governor_sent(struct governor *gov, unsigned int bytes);
-bool governor_done(struct governor *gov, unsigned int bytes);
+void governor_done(struct governor *gov, unsigned int bytes, bool write, bool mixed);
+void governor_urgent_done(struct governor *gov, u64 issued);
+
+static inline bool governor_may_send(const struct governor *gov)
+{
+	return gov->in_flight < gov->window;
+}
 
 #endif /* BLEX_GOVERNOR_H */

@@ -54,10 +54,12 @@ struct blex {
  * struct blex_io - what is known of a request before it has a queue
  * @opf: its operation and flags
  * @prio: from ionice, per-I/O priority or the cgroup's io.prio.class
+ * @queue: its namespace's
  */
 struct blex_io {
 	blk_opf_t opf;
 	enum blex_prio prio;
+	struct request_queue *queue;
 };
 
 /*
@@ -78,12 +80,14 @@ static inline unsigned int blex_current_flow(void)
  * @bytes: the data that it had to transfer when it was issued
  * @flow: of the thread that allocated it
  * @stage: private to track.c
+ * @stamp: for the policy, from ->issue() on
  */
 struct blex_rq {
 	struct nproxy *sq;
 	unsigned int bytes;
 	u16 flow;
 	u8 stage;
+	u64 stamp;
 };
 
 /* A routed request has no elevator, and so can lend that one's space. */
@@ -173,6 +177,7 @@ static inline enum blex_class blex_class_by_turns(unsigned int index)
 }
 
 void blex_deal(const struct blex_group *group, struct nproxy *sq_of_cpu[NR_CPUS]);
+bool blex_has_tag(const struct blex_io *io, const struct nproxy *sq);
 void blex_release(struct list_head *requests);
 
 /* Within blex, and for its tests. */

@@ -67,6 +67,23 @@ void __blex_free_request(struct request *rq)
 }
 
 /**
+ * blex_has_tag - whether a request would get a tag of an SQ without sleeping
+ * @io: the request
+ * @sq: the SQ
+ *
+ * The namespaces that are busy on an SQ divide its tags equally. Another CPU may
+ * take the last one first, so this is only a hint.
+ */
+bool blex_has_tag(const struct blex_io *io, const struct nproxy *sq)
+{
+	struct blk_mq_hw_ctx *hctx = xa_load(&io->queue->hctx_table, sq->index);
+	struct sbitmap_queue *tags = &hctx->tags->bitmap_tags;
+
+	return hctx_may_queue(hctx, tags) && sbitmap_weight(&tags->sb) < tags->sb.depth;
+}
+EXPORT_SYMBOL_GPL(blex_has_tag);
+
+/**
  * blex_release - send on requests that ->issue() has kept
  * @requests: linked by their queuelist; emptied
  *

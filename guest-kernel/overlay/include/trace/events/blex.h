@@ -151,22 +151,26 @@ TRACE_EVENT(d2fq_ratio,
 	TP_printk("%s spread=%llu ratio=%u", __get_str(ctrl), __entry->spread, __entry->ratio)
 );
 
-/* Packing has started or stopped, or the governor has set its limits. */
+/* Packing has started or stopped, or an epoch of the governor has ended. */
 TRACE_EVENT(dare_pack_govern,
-	TP_PROTO(const char *ctrl, const char *phase, u64 window, u64 pace, unsigned int sqs),
-	TP_ARGS(ctrl, phase, window, pace, sqs),
+	TP_PROTO(const char *ctrl, const char *phase, u64 window, u64 rate, u64 capacity,
+		 u64 latency),
+	TP_ARGS(ctrl, phase, window, rate, capacity, latency),
 	TP_STRUCT__entry(__string(ctrl, ctrl)
 			 __string(phase, phase)
 			 __field(u64, window)
-			 __field(u64, pace)
-			 __field(unsigned int, sqs)),
+			 __field(u64, rate)
+			 __field(u64, capacity)
+			 __field(u64, latency)),
 	TP_fast_assign(__assign_str(ctrl);
 		       __assign_str(phase);
 		       __entry->window = window;
-		       __entry->pace = pace;
-		       __entry->sqs = sqs;),
-	TP_printk("%s phase=%s window=%llu bytes_per_ms=%llu sqs=%u", __get_str(ctrl),
-		  __get_str(phase), __entry->window, __entry->pace, __entry->sqs)
+		       __entry->rate = rate;
+		       __entry->capacity = capacity;
+		       __entry->latency = latency;),
+	TP_printk("%s phase=%s window=%llu bytes_per_ms=%llu capacity=%llu latency_ns=%llu",
+		  __get_str(ctrl), __get_str(phase), __entry->window, __entry->rate,
+		  __entry->capacity, __entry->latency)
 );
 
 /* A request that was held has its turn. */
