@@ -23,9 +23,9 @@ test: build ## Set everything up, then run the linters and the tests
 	@nqlab/build/host-packages.sh browser iceclave
 	@avocado-tests/run
 
-test-full: build ## The same, and the slow tests too
+test-full: build ## The same with the slow tests, resuming an earlier run unless AFRESH=1
 	@nqlab/build/host-packages.sh browser iceclave test-full
-	@avocado-tests/run --full
+	@avocado-tests/run --full $(if $(filter-out 0,$(AFRESH)),--afresh)
 
 lint: build ## Run the linters alone
 	@avocado-tests/run lint

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Which tests have already passed with the present sources and builds.
+
+A directory of logs has the hashes of what its tests ran on. Avocado and pytest each add to a
+journal there as soon as a test ends, so a run that is killed loses only the tests that were
+running. This module is also the plugin that gives pytest its journal.
+"""
+
+import json
+import os
+import sqlite3
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+
+from nqlab.base.hashing import digest_of, is_executable, sha256_of
+
+INPUTS_FILE, PYTEST_JOURNAL = "inputs.json", "pytest-passed.txt"
+PHASES = "setup", "call", "teardown"
+
+# Where a run's own output is likely to be sent.
+OUTPUT = "/*.log", "/nohup.out"
+
+Inputs = Mapping[str, str]
+"""A hash for each file and each build, by name."""
+
+
+def sources(checkout: Path) -> Inputs:
+    """Hash each file that .gitignore does not name, whether or not it is committed."""
+    # To an empty repository every file is untracked, so this works in an unpacked tarball too.
+    with tempfile.TemporaryDirectory() as empty:
+        subprocess.run(["git", "init", "--quiet", "--bare", empty], check=True)
+        command = ["git", f"--git-dir={empty}", "--work-tree=.", "ls-files", "-z", "--others"]
+        command += ["--exclude-standard", *(f"--exclude={pattern}" for pattern in OUTPUT)]
+        names = os.fsdecode(subprocess.check_output(command, cwd=checkout)).split("\0")
+    files = {name: file for name in names if (file := checkout / name).is_file()}
+    return {name: digest_of([sha256_of(f), str(is_executable(f))]) for name, f in files.items()}
+
+
+def changes(before: Inputs, after: Inputs) -> list[str]:
+    return sorted({name for name, _ in before.items() ^ after.items()})
+
+
+def recorded_inputs(logs: Path) -> Inputs | None:
+    with suppress(OSError, ValueError):
+        return dict(json.loads((logs / INPUTS_FILE).read_text()))
+    return None
+
+
+def record_inputs(logs: Path, inputs: Inputs) -> None:
+    (logs / INPUTS_FILE).write_text(json.dumps(inputs, indent=2))
+
+
+def forget(logs: Path) -> None:
+    """Make the next run start afresh."""
+    (logs / INPUTS_FILE).unlink(missing_ok=True)
+
+
+def passed_in_avocado(logs: Path) -> set[str]:
+    """Return the tests that passed in any job, each as FILE:Class.test."""
+    passed: set[str] = set()
+    for journal in logs.glob("job-*/.journal.sqlite"):
+        # A job that was killed as it started may have left a journal with no table.
+        with suppress(sqlite3.Error), closing(sqlite3.connect(journal)) as database:
+            rows = database.execute("SELECT tag FROM test_journal WHERE status = 'PASS'")
+            passed |= {tag.partition("-")[2] for (tag,) in rows}  # a tag starts with a number
+    return passed
+
+
+def passed_in_pytest(logs: Path) -> set[str]:
+    with suppress(FileNotFoundError):
+        return set((logs / PYTEST_JOURNAL).read_text().splitlines())
+    return set()
+
+
+class PytestJournal:
+    """Leaves out the tests that have passed, and notes each one that now does."""
+
+    def __init__(self, logs: Path) -> None:
+        self.logs = logs
+        self.phases: Counter[str] = Counter()
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        passed = passed_in_pytest(self.logs)
+        items[:] = [item for item in items if item.nodeid not in passed]
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.phases[report.nodeid] += report.passed
+        if self.phases[report.nodeid] == len(PHASES):
+            with (self.logs / PYTEST_JOURNAL).open("a") as journal:
+                journal.write(f"{report.nodeid}\n")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--journal-in", type=Path, help="the directory of logs to resume")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(PytestJournal(config.getoption("--journal-in")))
