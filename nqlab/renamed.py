@@ -231,6 +231,7 @@ REEXPORTED = [
     ("sweep.outputs", "nqlab.sweep.summary", "blaming"),
     ("sweep.runner", "nqlab.parallel", "side_by_side"),
     ("sweep.runner", "nqlab.sweep.task", "point_key"),
+    ("sweep.summary", "nqlab.sweep.kinds", "Kind"),
     ("sweep.sweep", "nqlab.publish", "publish"),
     ("sweep.sweep", "nqlab.sweep.outputs", "Analysis"),
     ("sweep.task", "nqlab.build.recipe", "digest_of files_under sha256_of"),

@@ -14,6 +14,7 @@ from nqlab.cli.common import Seeds, Settings, reporting
 from nqlab.report import tables
 from nqlab.report.replicates import stacked_rows
 from nqlab.sweep.experiment import load_experiment
+from nqlab.sweep.flips import Comparison, compare
 from nqlab.sweep.outputs import (
     CSV_FILE,
     PAGE_FILE,
@@ -30,6 +31,8 @@ from nqlab.sweep.sweep import plan
 from nqlab.sweep.sweep import sweep as run_sweep
 
 app = typer.Typer()
+
+SCOREBOARD_FILE = Path("docs/scoreboard.md")
 
 
 def _show(analysis: SweepResult) -> None:
@@ -49,6 +52,7 @@ def _show(analysis: SweepResult) -> None:
     for claim in summary.claims:
         published = f"; published: {claim.published}" if claim.published else ""
         tables.show(f"[{claim.verdict}] {claim.statement}", f"  Ours: {claim.ours}{published}")
+        tables.show(*([f"  What holds: {claim.agreement}"] if claim.agreement else []))
         tables.show(*([f"  {claim.finding}"] if claim.finding else []), "")
     tables.show(*(f"undecided {p.name}: {check}" for p in summary.points for check in p.undecided))
     tables.show(*filter(None, [seeds_text(summary)]), tables.modelled_text(summary.guest))
@@ -74,19 +78,28 @@ def sweep(
         bool, typer.Option("--simulate", help="Run each point on the drive alone, with no guest.")
     ] = False,
     seeds: Seeds = None,
+    seed_set: Annotated[
+        int,
+        typer.Option(
+            metavar="K",
+            min=1,
+            help="Use the Kth of the disjoint sets of seeds, by default in results/set-K/.",
+        ),
+    ] = 1,
 ) -> None:
     """Run an experiment's matrix of scenarios, draw its figures and judge its claims."""
     with reporting():
         if jobs and scheduler:
             raise InputError("--jobs: with --scheduler, each worker's --nthreads sets this")
         loaded = load_experiment(experiment)
-        form = Form(quick, settings or (), only or (), simulate, seeds)
+        form = Form(quick, settings or (), only or (), simulate, seeds, seed_set)
         if dry_run:
             replicates = replicates_of(plan(loaded, form), seeds)
             tables.show(*(point.name for replicate in replicates for point in replicate))
             return
         suffix = ("-quick" if quick else "") + ("-simulated" if simulate else "")
-        out = out or Path("results", loaded.name + suffix)
+        parent = Path("results", f"set-{seed_set}" if seed_set > 1 else "")
+        out = out or parent / (loaded.name + suffix)
         analysis = run_sweep(loaded, out, form, jobs, scheduler)
         _show(analysis)
         say(f"Wrote {out / PAGE_FILE}, {CSV_FILE} and {SUMMARY_FILE}")
@@ -103,19 +116,48 @@ def sweep(
         raise typer.Exit(MISSED if misses else 0)
 
 
+def _show_changes(comparison: Comparison, first: Path, second: Path) -> None:
+    for pair in comparison.changes:
+        kind = "flips" if pair.flips else "changes"
+        tables.show(
+            f"[{kind}] {pair.experiment}, claim {pair.number}: {pair.first.statement}",
+            f"  {first}: {pair.first.outcome}: {pair.first.ours}",
+            f"  {second}: {pair.second.outcome}: {pair.second.ours}",
+        )
+    tables.show(*comparison.caveats, str(comparison))
+
+
 @app.command()
 def scoreboard(
     results: Annotated[
         Path, typer.Argument(metavar="RESULTS_DIR", help="Has a subdirectory for each sweep.")
     ],
-    out: Path = Path("docs/scoreboard.md"),
+    out: Annotated[
+        Path | None,
+        typer.Option(help=f"By default {SCOREBOARD_FILE}, or no page with --against."),
+    ] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="RESULTS_DIR", help="List the verdicts that differ there. Exit 1 if one flips."
+        ),
+    ] = None,
 ) -> None:
     """Gather the claims of finished sweeps into one page of Markdown."""
     with reporting():
-        summaries = load_summaries(results)
-        if out.is_dir():
-            raise InputError(f"--out: {out} is a directory; name a file")
+        summaries, comparison = load_summaries(results), None
         destination = LooseFiles(is_scoreboard)
-        destination.check([str(out)])
-        destination.write({str(out): page(summaries)})
-        say(f"Wrote {out}, with {sum(len(summary.claims) for summary in summaries)} claims")
+        if out := out or (None if against else SCOREBOARD_FILE):
+            if out.is_dir():
+                raise InputError(f"--out: {out} is a directory; name a file")
+            destination.check([str(out)])
+        if against:
+            comparison = compare(summaries, load_summaries(against))
+            if not comparison.pairs:
+                raise InputError(f"--against: {results} and {against} have no claim in common")
+            _show_changes(comparison, results, against)
+        if out:
+            destination.write({str(out): page(summaries, comparison)})
+            say(f"Wrote {out}, with {sum(len(summary.claims) for summary in summaries)} claims")
+        if comparison and comparison.flips:
+            raise typer.Exit(MISSED)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The schema of an experiment file, and its loader. See docs/experiment-files.md."""
 
+import math
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -24,6 +25,16 @@ def _labels(given: Any) -> list[Label]:
     if not labels or len(set(labels)) < len(labels):
         raise ValueError("must be one or more values, all different")
     return labels
+
+
+def _size(given: Any) -> list[float | str]:
+    ends: list[Any] = _as_list(given)
+    numbers = [end for end in ends if type(end) in (int, float) and not math.isnan(end)]
+    if len(ends) > 2 or len(numbers) + sum(type(end) is str for end in ends) < len(ends):
+        raise ValueError("must be a number, an expression, or a range such as [2, 4]")
+    if ends and numbers == ends and (ends[0] > ends[-1] or all(map(math.isinf, ends))):
+        raise ValueError("must have a finite end, and the lower end first")
+    return ends
 
 
 Names = Annotated[list[str], BeforeValidator(_as_list)]
@@ -112,6 +123,18 @@ class Claim(Table):
     """An explanation that is shown only if the rule does not hold."""
     note: str = ""
     """A remark that is shown whether or not the rule holds."""
+    direction: str = ""
+    """A rule that holds if the effect points the paper's way, whatever its size."""
+    size: Annotated[list[float | str], BeforeValidator(_size)] = []
+    """The paper's figure in the unit of `ours`, or the two ends of its range."""
+
+    @model_validator(mode="after")
+    def _check_direction_and_size(self) -> Self:
+        if (self.direction or self.size) and not self.published:
+            raise ValueError("direction and size are the paper's, so the claim needs published")
+        if self.size and not self.direction:
+            raise ValueError('a size needs a direction too, such as direction = "ours > 1"')
+        return self
 
 
 class Column(Table):

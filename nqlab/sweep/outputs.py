@@ -2,7 +2,7 @@
 """The output files of a sweep: points.csv, summary.json and report.html."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from nqlab.report.csv_files import csv_text
@@ -20,6 +20,7 @@ from nqlab.sweep.points import Form, Point
 from nqlab.sweep.readings import Reading, Readings
 from nqlab.sweep.reasons import Explainer
 from nqlab.sweep.replicated import ReplicatedEvaluator, ReplicatedExplainer
+from nqlab.sweep.rules import FIRM_SEEDS
 from nqlab.sweep.summary import ClaimResult, PointResult, Summary, errors_at_key, summarise
 
 SUMMARY_FILE, CSV_FILE, PAGE_FILE = "summary.json", "points.csv", "report.html"
@@ -107,7 +108,13 @@ def analyse(
 
 def _verdict(claim: ClaimResult) -> str:
     """Return a claim's verdict, with the reason if it is undecided or was not measured."""
-    return claim.finding[:1].lower() + claim.finding[1:] if claim.holds is None else claim.verdict
+    return claim.finding[:1].lower() + claim.finding[1:] if claim.holds is None else claim.outcome
+
+
+def aspects_text(claim: ClaimResult, as_code: Callable[[str], str] = str) -> str:
+    """Return what a claim's direction and size ask for, to follow its rule."""
+    aspects = {"direction": claim.direction, "size": claim.size}
+    return "".join(f"; {name}: {as_code(each.wanted)}" for name, each in aspects.items() if each)
 
 
 def _claims(summary: Summary) -> Iterator[Table]:
@@ -163,10 +170,11 @@ def seeds_text(summary: Summary) -> str:
     """Return the sentences that explain a sweep's intervals, or "" if it has no replicates."""
     if summary.seeds == 1:
         return ""
+    advice = f" A verdict is provisional below {FIRM_SEEDS} seeds."
     return (
         f"Each point ran with {summary.seeds:,} seeds. A figure is a mean, and its ±, range or "
         f"error bar is the {CONFIDENCE:.0%} confidence interval."
-    )
+    ) + (advice if summary.claims and summary.seeds < FIRM_SEEDS else "")
 
 
 def _page(experiment: Experiment, analysis: SweepResult) -> str:
@@ -183,7 +191,10 @@ def _page(experiment: Experiment, analysis: SweepResult) -> str:
         parts.append(Table(table.title, table.caption, headings, table.rows(), len(headings)))
     parts += [*analysis.charts, points_table(analysis)]
     if summary.claims:
-        rules = [[c.statement, f"ours = {c.expression}", c.rule] for c in summary.claims]
+        rules = [
+            [c.statement, f"ours = {c.expression}", c.rule + aspects_text(c)]
+            for c in summary.claims
+        ]
         rules += [["", f"{name} = {text}", ""] for name, text in experiment.values.items()]
         parts.append(Table("Rules", "", ["claim", "figure", "rule"], rules, 3, folded=True))
     made = f"Made by: {summary.command}"

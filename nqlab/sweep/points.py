@@ -14,7 +14,7 @@ from typing import Any
 from nqlab.base.errors import InputError
 from nqlab.base.hashing import digest_of
 from nqlab.result.replicates import MAX_SEEDS
-from nqlab.run.replicates import with_seeds
+from nqlab.run.replicates import SEED_LIMIT, with_seeds
 from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.fallback import require_stack
 from nqlab.scenario.load import DEFAULT_PROFILES, anchor_paths, assign, find, shipped
@@ -41,6 +41,8 @@ class Form:
     only: Sequence[str] = ()
     simulate: bool = False
     seeds: int | None = None
+    seed_set: int = 1
+    """Each set's seeds are MAX_SEEDS above the previous set's, so no two sets share one."""
 
     def command(self, experiment: Experiment) -> str:
         """Return the `nqlab sweep` command line that runs `experiment` in this form."""
@@ -49,6 +51,7 @@ class Form:
         words += ["--quick"] if self.quick else []
         words += ["--simulate"] if self.simulate else []
         words += ["--seeds", str(self.seeds)] if self.seeds else []
+        words += ["--seed-set", str(self.seed_set)] if self.seed_set != 1 else []
         words += [word for setting in self.settings for word in ("--set", setting)]
         words += [word for choice in self.only for word in ("--only", choice)]
         return shlex.join(words)
@@ -238,6 +241,14 @@ def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document
     anchor_paths(document, experiment.file.parent.absolute())
 
 
+def _first_seed(scenario: Scenario, seed_set: int) -> int:
+    """Return the seed that takes the place of the scenario's own in `seed_set`."""
+    seed = scenario.seed + (seed_set - 1) * MAX_SEEDS
+    if seed_set < 1 or seed >= SEED_LIMIT:
+        raise InputError(f"--seed-set: must be 1 or more, and keep the seeds below {SEED_LIMIT:,}")
+    return seed
+
+
 def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
     """Return the experiment's points, each with a validated scenario.
 
@@ -259,6 +270,7 @@ def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
         except InputError as error:
             problem = str(error).replace(f"{base or 'the default scenario'}: ", "")
             raise InputError(f"{origin}: {problem}") from None
+        scenario = scenario.model_copy(update={"seed": _first_seed(scenario, form.seed_set)})
         scenario._origin = origin
         scenario.require_repeatable("point")
         require_stack(scenario)

@@ -8,7 +8,6 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from nqlab.analysis import replicates
-from nqlab.analysis.intervals import Decision, all_met
 from nqlab.analysis.replicated_verdict import judge_replicates
 from nqlab.analysis.verdict import Verdict, judge
 from nqlab.base.errors import InputError
@@ -17,12 +16,11 @@ from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.experiment import Claim, Column, Experiment, RowTable
 from nqlab.sweep.formatting import UNKNOWN, cell_text, fill, grid_text, place_text
 from nqlab.sweep.grid import Cell, Grid, Label
-from nqlab.sweep.kinds import Kind
-from nqlab.sweep.means import Mean, Undecided
+from nqlab.sweep.means import Mean
 from nqlab.sweep.points import Form, Point
 from nqlab.sweep.readings import Reading
 from nqlab.sweep.reasons import NOT_RUN, Explainer
-from nqlab.sweep.replicated import as_decision
+from nqlab.sweep.rules import Aspect, agreement, decide_rule, direction_of, size_of
 from nqlab.sweep.syntax import ExpressionError
 
 
@@ -45,6 +43,19 @@ class ClaimResult(BaseModel):
     undecided: bool = Field(False, exclude_if=lambda undecided: not undecided)
     more_seeds: int | None = Field(None, exclude_if=lambda more: more is None)
     """About how many more seeds would settle an undecided claim, if an allowed number would."""
+    direction: Aspect | None = Field(None, exclude_if=lambda aspect: aspect is None)
+    size: Aspect | None = Field(None, exclude_if=lambda aspect: aspect is None)
+
+    @property
+    def agreement(self) -> str:
+        """Whether the direction holds, and the size too. It is "" if the claim states neither."""
+        return agreement(self.direction, self.size) if self.direction else ""
+
+    @property
+    def outcome(self) -> str:
+        """The verdict, and the agreement if it adds anything."""
+        adds = self.agreement not in ("", self.verdict)
+        return f"{self.verdict} ({self.agreement})" if adds else self.verdict
 
     @property
     def verdict(self) -> str:
@@ -89,11 +100,16 @@ class Summary(BaseModel):
     description: str
     command: str
     whole: bool
-    """Whether the experiment ran in its full form, with no option of `Form` but `seeds`."""
+    """Whether the experiment ran in its full form, with no option but those for its seeds."""
     guest: bool = Field(True, exclude_if=lambda guest: guest)
     """False if the points were simulated. The file of any other sweep leaves this key out."""
     seeds: int = Field(1, exclude_if=lambda seeds: seeds == 1)
     """The number of replicates of each point."""
+    seed_set: int = Field(1, exclude_if=lambda seed_set: seed_set == 1)
+    drives: list[str] = Field([], exclude_if=lambda drives: not drives)
+    """The names of the points' device profiles."""
+    hosts: list[str] = Field([], exclude_if=lambda hosts: not hosts)
+    """The names of their machine profiles."""
     builds: list[BuildIdentity]
     claims: list[ClaimResult]
     tables: list[TableResult]
@@ -109,19 +125,10 @@ def errors_at_key(experiment: Experiment, key: str) -> Iterator[None]:
         raise InputError(f"{experiment.file}: {key}: {problem}") from None
 
 
-def _decision(rule: Grid) -> Decision | None:
-    """Decide whether the rule is true in every cell. None means no cells, or an unknown one."""
-    cells = list(rule.cells.values())
-    are_truths = all(isinstance(cell, bool | Undecided | None) for cell in cells)
-    if Kind.TRUTH not in rule.kind or not are_truths:
-        raise ExpressionError("a rule must be a comparison, such as ours >= 2")
-    return None if not cells or None in cells else all_met(map(as_decision, cells))
-
-
 def _claim(claim: Claim, evaluate: Evaluator, explain: Explainer, seeds: int) -> ClaimResult:
     """Evaluate a claim's figure, `ours`, and its rule. Show its finding only if the rule fails."""
     ours = evaluate(claim.ours)
-    decision = _decision(evaluate(claim.rule, ours=ours))
+    decision = decide_rule(evaluate(claim.rule, ours=ours))
     holds = decision.met if decision else None
     finding, note = (fill(text, evaluate, ours=ours) for text in (claim.finding, claim.note))
     if not decision:
@@ -219,11 +226,16 @@ def summarise(
     for number, claim in enumerate(experiment.claims):
         with errors_at_key(experiment, f"claims.{number}"):
             claims.append(_claim(claim, evaluate, explain, 1 + len(others)))
+        with errors_at_key(experiment, f"claims.{number}.direction"):
+            claims[-1].direction = direction_of(claim, evaluate)
+        with errors_at_key(experiment, f"claims.{number}.size"):
+            claims[-1].size = size_of(claim, evaluate)
     for number, table in enumerate(experiment.tables):
         with errors_at_key(experiment, f"tables.{number}"):
             tables.append(_table(table, evaluate, explain))
     verdicts = {name: _verdict([each[name] for each in (readings, *others)]) for name in readings}
     builds = {repr(reading.result.build): reading.result.build for reading in readings.values()}
+    scenarios = [point.scenario for point in points]
     return Summary(
         experiment=experiment.name,
         title=experiment.title or experiment.name,
@@ -233,6 +245,9 @@ def summarise(
         whole=not (form.quick or form.settings or form.only or form.simulate),
         guest=not form.simulate,
         seeds=1 + len(others),
+        seed_set=form.seed_set,
+        drives=sorted({drive.profile for each in scenarios for drive in each.each_drive()}),
+        hosts=sorted({scenario.machine.profile for scenario in scenarios}),
         builds=list(builds.values()),
         claims=claims,
         tables=tables,
