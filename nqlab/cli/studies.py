@@ -27,11 +27,14 @@ def calibrate(
     profile: Annotated[str, typer.Argument(help="A profile file, or the name of a shipped one.")],
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(help="By default, results/calibrate-PROFILE.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, help="VMs at once. By default, one a core.")
+    ] = None,
 ) -> None:
     """Run a datasheet's workloads, and compare published and modelled figures."""
     with reporting():
         out = out or Path("results", f"calibrate-{Path(profile).stem}")
-        show_calibration(run_calibration(profile, out, settings or ()))
+        show_calibration(run_calibration(profile, out, settings or (), jobs))
 
 
 @app.command()

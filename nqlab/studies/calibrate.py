@@ -9,10 +9,10 @@ from pathlib import Path
 from nqlab.base.units import GIB, MB, MIB
 from nqlab.report import tables
 from nqlab.result import Result
-from nqlab.run.runner import run_scenarios
 from nqlab.scenario import load_scenario
 from nqlab.scenario.load import load_published
 from nqlab.scenario.published import Published
+from nqlab.studies.batch import run_batch
 
 NAMESPACE_SIZE = 64 * GIB
 
@@ -84,9 +84,9 @@ def _two_flows(published: Published) -> Iterator[Figure]:
 
 
 def calibrate(
-    profile: str, out: Path, settings: Sequence[str] = ()
+    profile: str, out: Path, settings: Sequence[str] = (), jobs: int | None = None
 ) -> list[tuple[Figure, float | None]]:
-    """Run the workloads of `profile`, and return each figure with its modelled value."""
+    """Run `profile`'s workloads, `jobs` at a time. Return the figures, with modelled values."""
     published = load_published(profile)
     figures = list(_two_flows(published))
     if not figures or any(figure.published for figure in _datasheet(published)):
@@ -104,7 +104,7 @@ def calibrate(
         )
         for number, (state, workload) in enumerate(workloads, start=1)
     }
-    results = dict(zip(workloads, run_scenarios(scenarios, report=False), strict=True))
+    results = dict(zip(workloads, run_batch(scenarios, jobs), strict=True))
     return [(figure, figure.read(results[figure.state, figure.settings])) for figure in figures]
 
 
