@@ -22,7 +22,7 @@ class Desk:
         """Its [device], in µs and MB/s, and T's table."""
         scenario = tomllib.loads((self.folder / name).read_text())
         device = {k: number(v) for k, v in scenario["device"].items() if str(v)[0].isdigit()}
-        return device, scenario["tenants"].get("T")
+        return device, scenario.get("tenants", {}).get("T")
 
     def printed(self, run):
         return self.terminal.output_of(f"--out results/{run}")

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Labs 1 to 5 as a good student does them, with nothing from nqlab.course.
+"""Labs 1 to 5, 7 and 8 as a good student does them, with nothing from nqlab.course.
 
 `answers` reads the sheet's answers off the commands' output, and holds the page's formulas and the
 notes' claims against it. `make` and `miss` edit mine.toml to meet its goal and to miss it, and
 `CHEATS` are edits that break its rules.
 """
 
+import csv
 import math
 import re
 from collections import Counter
@@ -192,6 +193,67 @@ class Controls:
         """T gets what it paid for, in bursts."""
         paid = desk.goal(r"(\d+) MB/s")
         desk.edit("mine.toml", r"\n\[io\]\n.*\n", f'io.max.rbps = "{paid:.0f}MB/s"\n')
+
+
+class Fitting:
+    def ratios(self, desk, words):
+        """Each run's modelled over real IOPS, as `nqlab validate` printed them."""
+        table = desk.terminal.output_of(f"validate {words}")
+        rows = re.findall(r"(?m)^(\w+/\S+) .*\n.*\n.* ratio +([\d.]+)", table)
+        return {run: float(ratio) for run, ratio in rows}
+
+    def answers(self, desk):
+        runs = {}
+        for name in "small.csv", "large.csv":
+            with (desk.folder / name).open() as file:
+                runs |= {row["run"]: row for row in csv.DictReader(file)}
+        ceiling = float(runs["4k-256"]["iops"])
+        first, later = (
+            self.ratios(desk, "first.toml large.csv"),
+            self.ratios(desk, "mine.toml later.csv"),
+        )
+        *others, worst = sorted(later, key=later.get)
+        desk.between(1.2, first["large/64k-1"], 4)
+        desk.between(1.35, later[worst], 2.25)
+        for run in others:
+            desk.predicted(later[run], 1, 0.15)
+        return {
+            "bottleneck_time": f"{1e6 / ceiling:.2f}",
+            "knee": f"{ceiling * float(runs['4k-1']['mean_us']) / 1e6:.1f}",
+            "link": f"{float(runs['128k-32']['iops']) * BULK / 1e6:.0f}",
+            "first_ratio": first["large/64k-1"],
+            "worst_run": worst,
+            "worst_ratio": later[worst],
+        }
+
+
+class AddCommand:
+    # A mistake for each point: where it is made, the right code, and the wrong.
+    MISTAKES = (
+        ("count.c", r"first \* ns->lbasz", "first * 512"),
+        ("count.c", r"\d+ \* SCALE_US \+ ", ""),
+        ("count.c", r"if \(!ns\)", "if (0)"),
+        ("count.c", r"totals->blocks \+=", "totals->blocks ="),
+        ("driver/nvme-count.c", r"ret & NVME_SCT_SC_MASK", "ret"),
+    )
+
+    def answers(self, desk):
+        spec = (desk.folder / "count.c").read_text()
+        pattern = r"(?s)from 1 to (\d+).*takes (\d+) us, and (\d+) ns"
+        most, setup, each = map(int, re.search(pattern, spec).groups())
+        on_link = 4096 / desk.handout("count.toml")[0]["link_bandwidth"]
+        time = 10 + setup + most * each / 1000
+        printed = desk.terminal.output_of("try.sh")
+        desk.between(time, int(re.findall(r"latency: (\d+)", printed)[1]), time + 10)
+        counts = {"equal to": 20, "below": 4073, "above": 3, "other than": 4076}
+        count = counts[re.search("blocks are (.*) the value", spec)[1]]
+        desk.test.assertRegex(printed, rf"== totals\s+2\s+{most + 1}\s+== driver\s+{count}\s")
+        return {
+            "direction": "nowhere",
+            "command_time": f"{time:.1f}",
+            "link_time": f"{most * on_link:.0f}",
+            "break_even": f"{(10 + setup) / (on_link - each / 1000):.2f}",
+        }
 
 
 SOLUTIONS = {1: OneRead(), 2: Blocking(), 3: Namespaces(), 4: Garbage(), 5: Controls()}

@@ -10,8 +10,9 @@ from pathlib import Path
 from desk import Desk
 from labtest import LabTest
 from pages import Terminal, commands
-from solutions import SOLUTIONS
+from solutions import SOLUTIONS, AddCommand, Fitting
 
+from nqlab.build.recipe import load_recipe
 from nqlab.course import LABS, find_lab
 from nqlab.course.lab import PAGES
 
@@ -59,9 +60,15 @@ class Course(LabTest):
             terminal.type(command)
         return Desk(terminal), answers
 
-    def assert_key_passes(self, terminal, number):
-        for name, text in json.loads(terminal.type(KEY.format(number))).items():
+    def copy_key(self, terminal, number, options=""):
+        for name, text in json.loads(terminal.type(f"{KEY.format(number)} {options}")).items():
             (terminal.folder / name).write_text(text)
+
+    def wrong(self, terminal, options=""):
+        return [name for name, mark in self.marks(terminal, options).items() if not mark["right"]]
+
+    def assert_key_passes(self, terminal, number):
+        self.copy_key(terminal, number)
         terminal.type(CHECK)
 
     def assert_wrong_work_fails(self, number, desk, answers):
@@ -130,6 +137,60 @@ class Course(LabTest):
         self.assertIn("route() returned NULL", marks["data"]["feedback"])
         self.assert_key_passes(terminal, 6)
 
+    def test_lab_7(self):
+        """The page's two fits earn every point.
+
+        :avocado: tags=slow
+        """
+        terminal = self.terminal(STUDENTS[1])
+        for command in commands(PAGES / find_lab(7).page):
+            if command == CHECK:
+                Desk(terminal).fill_in(Fitting().answers(Desk(terminal)))
+            terminal.type(command)
+        self.assertIn("8 of 8", terminal.output_of(CHECK))
+
+    def test_lab_7_with_a_secret(self):
+        """Only the instructor's key fits, for the student and the instructor alike."""
+        terminal, secret = self.terminal(), "--secret-file ../secret"
+        (terminal.folder / "secret").write_text("sixteen characters")
+        terminal.type("nqlab lab start 7 --secret-file secret mine && cd mine")
+        self.assertNotRegex((terminal.folder / "lab.toml").read_text(), "_time|_bandwidth")
+        key = json.loads(terminal.type(f"cd .. && {KEY.format(7)} && cd mine"))
+        for name, text in key.items():
+            (terminal.folder / name).write_text(text)
+        self.assertLessEqual({"link", "worst_run", "mine.toml"}, set(self.wrong(terminal)))
+
+        self.copy_key(terminal, 7, secret)
+        terminal.type(CHECK)
+        # A profile that has seen only small reads fails, whatever the student's copies say.
+        shutil.copy(terminal.folder / "first.toml", terminal.folder / "mine.toml")
+        (terminal.folder / "large.csv").unlink()
+        self.assertEqual(self.wrong(terminal, secret), ["worst_run", "worst_ratio", "mine.toml"])
+
+    def test_lab_8(self):
+        """The key's code earns every point, and the usual mistakes lose them. Each builds QEMU.
+
+        :avocado: tags=slow
+        """
+        terminal, sources = self.terminal(), load_recipe("qemu").digest()
+        for command in commands(PAGES / find_lab(8).page):
+            if "lab exec" in command:
+                self.assertEqual(len(self.wrong(terminal)), 10)
+                self.copy_key(terminal, 8)
+            if command == CHECK:
+                Desk(terminal).fill_in(AddCommand().answers(Desk(terminal)))
+            terminal.type(command)
+        self.assertIn("10 of 10", terminal.printed[CHECK])
+
+        for mistake in AddCommand.MISTAKES:
+            Desk(terminal).edit(*mistake)
+        marks = list(self.marks(terminal).values())[4:]
+        self.assertEqual([mark["right"] for mark in marks], [False] * 6)
+        causes = "the result", "a latency", "SIGSEGV", "'totals'", "'driver 1 5 9", "EINVAL"
+        for mark, cause in zip(marks, causes, strict=True):
+            self.assertIn(cause, mark["feedback"])
+        self.assertEqual(load_recipe("qemu").digest(), sources)
+
     def test_no_page_or_command_is_left_out(self):
         names = ["README.md", *(lab.page for lab in LABS)]
         pages = {folder / name for folder in (PAGES, NOTES) for name in names}
@@ -156,8 +217,14 @@ class Course(LabTest):
                 terminal = Terminal(self, terminal.folder, terminal.env | bare)
             terminal.type(command, [int(command.startswith(CHECK))])
         self.assertEqual(terminal.output_of("doctor").count("imported, "), 4)
-        (terminal.folder / "first-lab/answers.txt").write_text(terminal.output_of("lab key"))
+        (terminal.folder / "first-lab/answers.txt").write_text(
+            terminal.output_of('key 1 --student "Your Name"')
+        )
         self.assertIn("Your Name: 7 of 7", terminal.type(f"{CHECK} first-lab"))
+        (terminal.folder / "ada/answers.txt").write_text(
+            terminal.output_of('key 1 --student "Ada Lovelace"')
+        )
+        self.assertIn("Ada Lovelace: 7 of 7", terminal.type(f"{CHECK} ada"))
 
     def every_lab(self, student, copier):
         for number in SOLUTIONS:

@@ -9,8 +9,19 @@ from nqlab.course.lab3_namespaces import Namespaces
 from nqlab.course.lab4_garbage import Garbage
 from nqlab.course.lab5_controls import Controls
 from nqlab.course.lab6_policy import WritePolicy
+from nqlab.course.lab7_fitting import Fitting
+from nqlab.course.lab8_command import AddCommand
 
-LABS: tuple[Lab, ...] = (OneRead(), Blocking(), Namespaces(), Garbage(), Controls(), WritePolicy())
+LABS: tuple[Lab, ...] = (
+    OneRead(),
+    Blocking(),
+    Namespaces(),
+    Garbage(),
+    Controls(),
+    WritePolicy(),
+    Fitting(),
+    AddCommand(),
+)
 
 
 def find_lab(number: int) -> Lab:

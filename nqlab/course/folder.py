@@ -3,12 +3,14 @@
 
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nqlab.base.errors import InputError
 from nqlab.base.publish import publish
-from nqlab.course.lab import PAGES, Lab
+from nqlab.course.lab import ANY_SEED, PAGES, Lab
+from nqlab.course.secret import OPTION, Secret
 from nqlab.course.student import seed_of, student_name
 from nqlab.scenario.load import read_toml
 
@@ -21,11 +23,23 @@ class Record:
 
     lab: int
     student: str
+    secret_id: str = ""
+    """The id of the secret that the directory was handed out with, if any."""
+    values: Mapping[str, int] = field(default_factory=dict, hash=False)
+    """With a secret, the parameters, which the student cannot derive from the name."""
 
     def __str__(self) -> str:
+        whose = f"lab = {self.lab}\nstudent = {json.dumps(self.student, ensure_ascii=False)}\n"
+        if not self.secret_id:
+            return (
+                "# Whose folder this is. 'nqlab lab check' derives the parameters from the name.\n"
+                + whose
+            )
+        values = "".join(f"{name} = {value}\n" for name, value in self.values.items())
         return (
-            "# Whose folder this is. 'nqlab lab check' derives the parameters from the name.\n"
-            f"lab = {self.lab}\nstudent = {json.dumps(self.student, ensure_ascii=False)}\n"
+            "# Whose folder this is. Your own 'nqlab lab check' takes the parameters from here.\n"
+            "# Your instructor's does not, so editing them gains nothing.\n"
+            f'{whose}secret_id = "{self.secret_id}"\n\n[parameters]\n{values}'
         )
 
 
@@ -40,23 +54,43 @@ def read_record(folder: Path) -> Record | None:
     lab, student = keys.get("lab"), keys.get("student")
     if type(lab) is not int or not isinstance(student, str):
         raise InputError(f'{file}: must have two lines, such as lab = 1 and student = "NAME"')
-    return Record(lab, student_name(student))
+    secret_id, values = keys.get("secret_id", ""), keys.get("parameters", {})
+    are_numbers = isinstance(values, dict) and all(type(value) is int for value in values.values())
+    if not isinstance(secret_id, str) or not are_numbers:
+        raise InputError(f"{file}: secret_id must be a string, and [parameters] whole numbers")
+    return Record(lab, student_name(student), secret_id, values)
 
 
-def hand_out(lab: Lab, student: str, folder: Path) -> list[str]:
-    """Write the lab's files that `folder` lacks, and return their names. Never overwrite one."""
-    seed = seed_of(student)
+def require_same_secret(record: Record, secret: Secret, folder: Path) -> None:
+    if record.secret_id != secret.id:
+        how = "with another secret" if record.secret_id else "without a secret"
+        raise InputError(f"{folder} was handed out {how}; check {OPTION}")
+
+
+def hand_out(lab: Lab, student: str, folder: Path, secret: Secret | None = None) -> list[str]:
+    """Write the lab's files that `folder` lacks, and return their names. Never overwrite one.
+
+    A directory that was handed out with a secret keeps its parameters if `secret` is not given.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; name a folder")
+    record = read_record(folder)
+    if record and (record.lab, seed_of(record.student)) != (lab.number, seed_of(student)):
+        raise InputError(f"{folder} holds lab {record.lab} of {record.student}; name a new folder")
+    seed, new = seed_of(student), Record(lab.number, student)
+    if secret:
+        if record:
+            require_same_secret(record, secret, folder)
+        seed = secret.seed_of(student)
+        new = Record(lab.number, student, secret.id, lab.shown_values(seed))
+    elif record and record.secret_id:
+        lab, seed = lab.as_handed_out(record.values, folder), ANY_SEED
     files = {
-        RECORD_FILE: str(Record(lab.number, student)),
+        RECORD_FILE: str(new),
         TEXT_FILE: (PAGES / lab.page).read_text(encoding="utf-8"),
         **lab.files(seed),
     }
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; name a folder")
     present = [name for name in files if os.path.lexists(folder / name)]
-    record = read_record(folder)
-    if record and (record.lab, seed_of(record.student)) != (lab.number, seed):
-        raise InputError(f"{folder} holds lab {record.lab} of {record.student}; name a new folder")
     if present and not record:
         raise InputError(f"{folder / present[0]} already exists; name a new folder")
     missing = [name for name in files if name not in present]

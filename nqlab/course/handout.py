@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A lab whose scenario is a template, filled in with each student's own values."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,15 @@ from nqlab.course.student import draw
 HANDOUTS = CONFIGS / "labs"
 
 Values = dict[str, int]
+
+
+def render(name: str, values: Mapping[str, object]) -> str:
+    """Fill in the template configs/labs/NAME.j2."""
+    source = (HANDOUTS / f"{name}.j2").read_text(encoding="utf-8")
+    template = jinja2.Template(
+        source, undefined=jinja2.StrictUndefined, keep_trailing_newline=True, trim_blocks=True
+    )
+    return str(template.render(values))
 
 
 def require_files(folder: Path, names: Sequence[str]) -> None:
@@ -37,9 +47,15 @@ class Handout(Lab):
             for name, choices in self.parameters.items()
         }
 
+    def shown_values(self, seed: int) -> Values:
+        return self.values(seed)
+
+    def as_handed_out(self, values: Mapping[str, int], folder: Path) -> Lab:
+        if any(values.get(name) not in choices for name, choices in self.parameters.items()):
+            raise InputError(f"{folder}: lab.toml has been edited; ask your instructor for another")
+        fixed = copy.copy(self)
+        fixed.parameters = {name: [values[name]] for name in self.parameters}
+        return fixed
+
     def scenario_text(self, values: Mapping[str, object]) -> str:
-        source = (HANDOUTS / f"{self.scenario}.j2").read_text(encoding="utf-8")
-        template = jinja2.Template(
-            source, undefined=jinja2.StrictUndefined, keep_trailing_newline=True, trim_blocks=True
-        )
-        return str(template.render(values))
+        return render(self.scenario, values)

@@ -2,12 +2,17 @@
 """The interface between a lab and the commands that hand it out and mark it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from nqlab.base.errors import InputError
 from nqlab.base.paths import PROJECT
 
 PAGES = PROJECT / "docs" / "course"
+
+# The seed for a lab from `Lab.as_handed_out`, whose parameters are already fixed.
+ANY_SEED = 0
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,24 @@ class Lab(ABC):
         """Return the name and text of each file to hand out."""
 
     @abstractmethod
-    def check(self, seed: int, folder: Path) -> list[Mark]:
+    def check(self, seed: int, folder: Path, jobs: int | None = None) -> list[Mark]:
         """Run the work in `folder` and mark it. Raise any InputError before a VM starts.
 
-        Print only to standard error, because standard output may carry JSON.
+        Run at most `jobs` VMs at once, by default one a core. Print only to standard error,
+        because standard output may carry JSON.
         """
 
     @abstractmethod
     def key(self, seed: int) -> dict[str, str]:
         """Return the answer key: each file that a student edits, with text that gets full marks."""
+
+    def shown_values(self, seed: int) -> dict[str, int]:
+        """Return the parameter values that the student's files give away in any case."""
+        return {}
+
+    def as_handed_out(self, values: Mapping[str, int], folder: Path) -> "Lab":
+        """Return this lab as `folder` has it, for a student who does not know their seed.
+
+        `values` are the `shown_values`. Raise InputError if they are not this lab's.
+        """
+        raise InputError(f"only the instructor, who has the secret, can mark lab {self.number}")

@@ -66,7 +66,7 @@ class WritePolicy(Handout):
             POLICY_FILE: SKELETON.read_text(encoding="utf-8"),
         }
 
-    def check(self, seed: int, folder: Path) -> list[Mark]:
+    def check(self, seed: int, folder: Path, jobs: int | None = None) -> list[Mark]:
         require_files(folder, [POLICY_FILE])
         with scratch_folder() as scratch:
             load = scratch / self.scenario

@@ -7,11 +7,11 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from nqlab.base.errors import InputError
 from nqlab.course.lab import Mark
 from nqlab.course.quantities import Measure
-from nqlab.result import Result
 from nqlab.scenario.table import suggest
 from nqlab.scenario.text import read_text
 
@@ -27,6 +27,9 @@ INSTRUCTIONS = (
     "without one it is in the unit that the question names. A # starts a comment."
 )
 
+# What a question's answer is worked out from. On a Worksheet it is the Result of a run.
+Evidence = Any
+
 _QUOTES = str.maketrans("\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb", '\'\'\'"""""')
 
 
@@ -38,7 +41,7 @@ class Figure:
     asks: str
     settings: Sequence[str]
     """The --set overrides of the run that gives the answer."""
-    truth: Callable[[Result], float]
+    truth: Callable[[Evidence], float]
     measure: Measure
     hint: str
     tolerance: float = READ_OFF
@@ -54,10 +57,10 @@ class Figure:
     def validate(self, answer: str) -> None:
         self.measure.read(answer)
 
-    def answer(self, result: Result) -> str:
+    def answer(self, result: Evidence) -> str:
         return self.measure.text(self.truth(result))
 
-    def mark(self, answer: str, result: Result) -> Mark:
+    def mark(self, answer: str, result: Evidence) -> Mark:
         # An answer such as 1,500 can be read in two ways, and either counts.
         truth, readings = self.truth(result), self.measure.read(answer)
 
@@ -81,7 +84,7 @@ class Choice:
     name: str
     asks: str
     settings: Sequence[str]
-    answer: Callable[[Result], str]
+    answer: Callable[[Evidence], str]
     words: Sequence[str]
     hint: str
 
@@ -97,7 +100,7 @@ class Choice:
         if self._normalize(answer) not in self.words:
             raise ValueError(f"must be one of {', '.join(self.words)}")
 
-    def mark(self, answer: str, result: Result) -> Mark:
+    def mark(self, answer: str, result: Evidence) -> Mark:
         right = (word := self._normalize(answer)) == self.answer(result)
         return Mark(self.name, right, word if right else f"It is not {word}. {self.hint}")
 
@@ -118,6 +121,10 @@ def sheet_text(title: str, questions: Sequence[Question], answers: Mapping[str, 
         for question in questions
     ]
     return "\n".join([f"{comment(title)}#\n{comment(INSTRUCTIONS)}", *parts])
+
+
+def unanswered(question: Question) -> Mark:
+    return Mark(question.name, False, f"It has no answer in {SHEET_FILE}.", attempted=False)
 
 
 def _parse_line(line: str, questions: Mapping[str, Question]) -> tuple[str, str]:

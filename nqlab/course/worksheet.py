@@ -10,12 +10,14 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from nqlab.base.scratch import scratch_folder
 from nqlab.course.handout import HANDOUTS, Handout, Values, require_files
 from nqlab.course.lab import Mark
-from nqlab.course.sheet import SHEET_FILE, Question, read_sheet, sheet_text
+from nqlab.course.sheet import SHEET_FILE, Question, read_sheet, sheet_text, unanswered
 from nqlab.course.task import TASK_FILE, Task
-from nqlab.run.result_cache import cached_results
+from nqlab.run.runner import prepare_run
 from nqlab.scenario import Scenario, load_scenario
+from nqlab.studies.batch import cached_batch
 
 
 class Worksheet(Handout):
@@ -49,7 +51,7 @@ class Worksheet(Handout):
             files[TASK_FILE] = task.heading + files[self.scenario]
         return files | {name: (HANDOUTS / name).read_text(encoding="utf-8") for name in self.tools}
 
-    def check(self, seed: int, folder: Path) -> list[Mark]:
+    def check(self, seed: int, folder: Path, jobs: int | None = None) -> list[Mark]:
         """Mark the answers and the task in a student's `folder`, running the scenarios needed."""
         values = self.values(seed)
         task = self.task(values)
@@ -63,13 +65,15 @@ class Worksheet(Handout):
             theirs = load_scenario(folder / TASK_FILE)
             # mark_unrun rejects, without a run, a scenario with changes that the task forbids.
             if not (rejection := task.mark_unrun(theirs, runs.pop(TASK_FILE))):
+                with scratch_folder() as scratch:
+                    prepare_run(theirs, scratch)  # has fio check the student's options
                 runs[TASK_FILE] = theirs
-        results = cached_results(runs)
+        results = cached_batch(runs, jobs)
 
         marks = [
             question.mark(answers[question.name], results[question.name])
             if question.name in answers
-            else Mark(question.name, False, f"It has no answer in {SHEET_FILE}.", attempted=False)
+            else unanswered(question)
             for question in self.questions
         ]
         return [*marks, rejection or task.mark(results[TASK_FILE])] if task else marks
@@ -77,7 +81,7 @@ class Worksheet(Handout):
     def key(self, seed: int) -> dict[str, str]:
         """Return the answer key: a completed sheet and the solved task, by file name."""
         values = self.values(seed)
-        results = cached_results(self._load(values, {q.name: q.settings for q in self.questions}))
+        results = cached_batch(self._load(values, {q.name: q.settings for q in self.questions}))
         answers = {q.name: q.answer(results[q.name]) for q in self.questions}
         files = {SHEET_FILE: self._sheet(answers)}
         if task := self.task(values):
