@@ -72,7 +72,7 @@ class WritePolicy(Handout):
             load = scratch / self.scenario
             load.write_text(self.scenario_text(self.values(seed)), encoding="utf-8")
             try:
-                card = score(folder / POLICY_FILE, scratch, load)
+                card = score(folder / POLICY_FILE, scratch, load, jobs=jobs)
             except PolicyError as error:
                 cause = " ".join(error.cause.split())
                 goals = "latency", "throughput", "fairness"

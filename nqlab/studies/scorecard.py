@@ -14,12 +14,12 @@ from nqlab.report import tables
 from nqlab.result import Result, TenantResult
 from nqlab.run import output_dir
 from nqlab.run.measure import jain
-from nqlab.run.result_cache import cached_results
 from nqlab.run.runner import run_scenario
 from nqlab.scenario import STACKS, Scenario, load_scenario
 from nqlab.scenario.fallback import require_stack
 from nqlab.scenario.load import shipped
 from nqlab.scenario.stack import Policy
+from nqlab.studies.batch import cached_batch
 from nqlab.studies.policy_skeleton import require_policy_name
 
 # Figures that differ by at most this fraction share a rank.
@@ -140,7 +140,9 @@ def _verified_ios(scenario: Scenario, out: Path) -> int:
     return sum(tenant.ios for tenant in result.tenants.values())
 
 
-def shipped_scores(load: str | Path, settings: Sequence[str] = ()) -> dict[str, Score]:
+def shipped_scores(
+    load: str | Path, settings: Sequence[str] = (), jobs: int | None = None
+) -> dict[str, Score]:
     """Score each shipped stack on `load`, reusing cached results.
 
     A stack with which the scenario is invalid is reported and left out.
@@ -153,10 +155,12 @@ def shipped_scores(load: str | Path, settings: Sequence[str] = ()) -> dict[str, 
             scenarios[stack] = scenario
         except InputError as error:
             say(f"{stack} is left out: {error}")
-    return {stack: Score.of(result) for stack, result in cached_results(scenarios).items()}
+    return {stack: Score.of(result) for stack, result in cached_batch(scenarios, jobs).items()}
 
 
-def score(file: Path, out: Path, load: str | Path, settings: Sequence[str] = ()) -> Scorecard:
+def score(
+    file: Path, out: Path, load: str | Path, settings: Sequence[str] = (), jobs: int | None = None
+) -> Scorecard:
     """Verify the policy in `file`, run it on `load` and rank it against the shipped stacks.
 
     The policy's run and report go to `out`, and its verification to `out`/verify. A failure of
@@ -174,4 +178,4 @@ def score(file: Path, out: Path, load: str | Path, settings: Sequence[str] = ())
         raise
     except GuestError as error:
         raise PolicyError(error.cause, logs=error.logs) from error
-    return Scorecard(policy.name, own, shipped_scores(load, settings), verified)
+    return Scorecard(policy.name, own, shipped_scores(load, settings, jobs), verified)
