@@ -10,7 +10,7 @@ from nqlab.scenario.table import KeyProblem, Table, optional
 
 
 class Pack(Table):
-    """What [dare-pack](stacks.md#dare-pack) aims at. Set one key at most. Other stacks ignore it."""
+    """What [dare-pack](stacks.md#dare-pack) aims at: one key at most. Other stacks ignore it."""
 
     loss: float = optional(0.05, ge=0.01, le=0.9)
     """The share of their throughput that the bulk tenants may lose."""

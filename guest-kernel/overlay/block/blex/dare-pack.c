@@ -53,7 +53,7 @@ module_param_named(pack_window, goal.window, uint, 0444);
  * @requests: oldest first
  * @link: in the round, while there are any
  * @deficit: bytes that it may still send in its turn
- * @directions: a bit for reads and one for writes, if it has done any while packing
+ * @directions: a bit for reads and one for writes, if it has issued any while packing
  */
 struct pack_flow {
 	struct list_head requests;
@@ -287,6 +287,7 @@ static bool dare_pack_issue(struct blex *blex, struct request *rq)
 
 	spin_lock_irqsave(&pack->lock, flags);
 	advance(pack);
+	pack->flows[brq->flow].directions |= BIT(rq_data_dir(rq));
 	send = !pack->held && may_send(pack);
 	if (send)
 		count_sent(pack, rq);
@@ -303,7 +304,6 @@ static void count_done(struct dare_pack *pack, struct request *rq)
 	struct pack_flow *flow = &pack->flows[brq->flow];
 
 	atomic64_sub(brq->bytes, &pack->outstanding);
-	flow->directions |= BIT(rq_data_dir(rq));
 	if (pack->packing)
 		governor_done(&pack->gov, brq->bytes, rq_data_dir(rq) == WRITE,
 			      flow->directions == (BIT(READ) | BIT(WRITE)));

@@ -214,6 +214,18 @@ static void test_a_fixed_window(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, run(&gov, &reader, 200).permille, 500);
 }
 
+/* With one request at a time, the drive is empty while the next is being released. */
+static void test_time_counts_while_bulk_waits(struct kunit *test)
+{
+	struct governor gov;
+
+	governor_start(&gov, &five_percent, 0, 0);
+	KUNIT_EXPECT_FALSE(test, governor_advance(&gov, NSEC_PER_MSEC));
+	governor_set_waiting(&gov, true);
+	governor_advance(&gov, 3 * NSEC_PER_MSEC);
+	KUNIT_EXPECT_EQ(test, gov.gauge.ns, 2 * NSEC_PER_MSEC);
+}
+
 static void test_a_stall_lets_one_more_in(struct kunit *test)
 {
 	struct governor gov;
@@ -241,6 +253,7 @@ static struct kunit_case governor_cases[] = {
 	KUNIT_CASE(test_probes_are_rationed),
 	KUNIT_CASE(test_a_latency_target),
 	KUNIT_CASE(test_a_fixed_window),
+	KUNIT_CASE(test_time_counts_while_bulk_waits),
 	KUNIT_CASE(test_a_stall_lets_one_more_in),
 	{ }
 };

@@ -17,7 +17,7 @@
  *
  * With a target for latency there is nothing to probe, and it only steers.
  *
- * Only time with bulk in flight counts, so a pause is no loss of throughput.
+ * Only time with bulk in flight or waiting counts, so a pause is no loss.
  * This file has no clock, timer or lock. Call governor_advance() with the time
  * before anything else.
  */
@@ -40,14 +40,14 @@
 #define FULL_LATENCY_NS	(FILL_FACTOR * GAUGE_EPOCH_NS)
 
 /* A probe ends once the noise, divided by its epochs, is this share of the capacity. */
-#define PROBE_PERMILLE	3
+#define PROBE_PERMILLE	2
 #define MIN_PROBE_EPOCHS	3
-#define MAX_PROBE_EPOCHS	8
+#define MAX_PROBE_EPOCHS	16
 /* Probes that agree within this, and the noise, are averaged over so many epochs. */
 #define AGREE_PERMILLE	20
 #define MAX_AVERAGED	64U
 /*
- * A probe keeps each urgent thread waiting for about 80 ms, which should be
+ * A probe keeps each urgent thread waiting for 70 ms or more, which should be
  * little beside its other waits. So the next is due when urgent requests have
  * taken this long in all,
  */
@@ -307,7 +307,8 @@ static void progress(struct governor *gov)
 bool governor_advance(struct governor *gov, u64 now)
 {
 	s64 last_rate = gov->gauge.rate;
-	bool ended = gov->in_flight && gauge_advance(&gov->gauge, now - gov->now);
+	bool busy = gov->in_flight || gov->waiting;
+	bool ended = busy && gauge_advance(&gov->gauge, now - gov->now);
 
 	gov->now = now;
 	gov->trial.pressed |= gov->waiting;
