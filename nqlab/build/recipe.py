@@ -18,6 +18,9 @@ FOLDERS = {"qemu": "qemu", "kernel": "guest-kernel", "fio": "images/fio", "image
 # of such a build is copied into that image.
 ADDONS = {"iceclave": "images/iceclave", "spdk": "images/spdk"}
 
+# Components that QEMU loads, and that are built only for a scenario that needs them.
+PLUGINS = {"wasmtime": "qemu/engine"}
+
 # Debian Policy 5.6.1. apt would take any other string as an option, a pattern or a file.
 PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]{1,127}")
 MAX_ADDED_PACKAGES = 100
@@ -173,7 +176,7 @@ def image_packages(kernel: str, packages: Sequence[str]) -> tuple[str, ...]:
 
 
 def load_recipe(name: str, packages: Sequence[str] = (), options: Sequence[str] = ()) -> Recipe:
-    folders = FOLDERS | ADDONS
+    folders = FOLDERS | ADDONS | PLUGINS
     if name not in folders:
         raise InputError(f"there is no component {name!r}; choose from {', '.join(folders)}")
     folder = PROJECT / folders[name]
