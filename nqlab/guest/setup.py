@@ -132,7 +132,8 @@ def with_guest_setup(
         files["user-setup"] = scenario.guest.setup
     if after := list(_finish_lines(scenario, copy_out)):
         files["finish"] = "\n".join(["status=0", *after, "exit $status\n"])
-    copies = [*scenario.guest.copy_in, *job.copies]
+    programs = (copy for program in scenario.guest.iceclave_programs for copy in program.copies)
+    copies = [*scenario.guest.copy_in, *programs, *job.copies]
     job = replace(job, files=files, copies=copies, new_images=new_images)
     job.check_size(scenario.machine.memory)
     return job

@@ -9,6 +9,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, ValidationError, mo
 
 from nqlab.base.copies import Copy, guest_path
 from nqlab.base.errors import InputError
+from nqlab.scenario.iceclave_program import Programs
 from nqlab.scenario.module import AnyModuleFolder
 from nqlab.scenario.table import KeyProblem, Table
 
@@ -43,6 +44,10 @@ class Guest(Table):
     modules: list[AnyModuleFolder] = Field([], max_length=100)
     """Directories with [kernel modules](modules.md) to build, and to load at boot. Each has a
     Kbuild or Makefile.
+    """
+    iceclave_programs: Programs = []
+    """[Programs for the drive](iceclave.md#your-own-programs), as C or WebAssembly files. The
+    guest's `iceclave` knows each by its name without the suffix.
     """
     setup: str = ""
     """A script that `sh -e` runs before anything else, once the file systems are mounted."""

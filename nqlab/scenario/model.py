@@ -254,7 +254,8 @@ class Scenario(Table):
 
     def _choose_addons(self) -> None:
         engines = ["spdk" for tenant in self.tenants.values() if tenant.has_spdk_engine]
-        self.guest = self.guest.with_packages([*named_addons(self._scripts()), *engines])
+        programs = ["iceclave"] if self.guest.iceclave_programs else []
+        self.guest = self.guest.with_packages([*named_addons(self._scripts()), *engines, *programs])
 
     def _choose_kernel(self) -> None:
         key = next(self._keys_that_need_full(), None)
