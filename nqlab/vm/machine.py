@@ -18,6 +18,7 @@ from nqlab.vm.controller import (
     subsystem_properties,
 )
 from nqlab.vm.drive_state import DriveState
+from nqlab.vm.iceclave import iceclave_properties
 from nqlab.vm.launch import DIRECT, Launch
 from nqlab.vm.own_kernel.locate import MODULES_IMAGE
 from nqlab.vm.own_kernel.needs import unnameable
@@ -208,6 +209,8 @@ def _controllers(scenario: Scenario, modelled: bool, launch: Launch) -> Iterator
     for drive, device in enumerate(scenario.each_drive()):
         state = {"timing.state": str(states[drive].working_copy)} if device.remember else {}
         own = controller_properties(scenario, drive, modelled)
+        if modelled:
+            own |= iceclave_properties(scenario, drive)
         yield own | _tracing(scenario, drive, launch) | state
     for drive, device in enumerate(scenario.each_drive()):
         for path in range(1, device.paths):

@@ -24,7 +24,8 @@
  * A handler runs when its command is fetched, to its end and in no guest time.
  * It says what the work would have cost, and the model holds the completion
  * back for that long.  To keep runs reproducible it must not use the host's
- * clock, threads or bottom halves.
+ * clock, threads or bottom halves.  An I/O command whose answer is not yet
+ * known can sleep: see nvme_vendor_sleep().
  */
 
 #ifndef HW_NVME_VENDOR_H
@@ -46,6 +47,7 @@ typedef struct NvmeVendorCall {
     /* In the CPU's byte order.  The guest chooses them, so trust none. */
     uint32_t nsid, cdw10, cdw11, cdw12, cdw13, cdw14, cdw15;
     NvmeRequest *req;       /* req->cmd is the whole SQ entry */
+    bool has_slept;         /* the handler has run for this command before */
 
     /* For the handler to set.  They start at 0, and count if it fails too. */
     uint32_t result;        /* dword 0 of the CQ entry */
@@ -77,6 +79,9 @@ typedef struct NvmeVendorExtension {
     void (*init)(NvmeCtrl *n, void *state);
     void (*reset)(NvmeCtrl *n, void *state);
     void (*exit)(NvmeCtrl *n, void *state);
+
+    /* Optional too.  If it returns false, @n has none of this extension. */
+    bool (*is_present)(NvmeCtrl *n);
 } NvmeVendorExtension;
 
 /*
@@ -95,6 +100,22 @@ uint16_t nvme_vendor_send(NvmeVendorCall *call, const void *data, size_t size,
 /* For a log page's handler: send the part of @page that the host asks for. */
 uint16_t nvme_vendor_send_log(NvmeVendorCall *call, const void *page,
                               size_t size);
+
+/*
+ * For an I/O command's handler to return.  The command stays in the drive, and
+ * the handler runs again when @channel is woken or after @timeout_ns, an hour
+ * at most.  By then call->ns may be NULL.  Only the first run's firmware_ns
+ * counts.  If its SQ is deleted or reset first, the handler does not run again.
+ */
+uint16_t nvme_vendor_sleep(NvmeVendorCall *call, const void *channel,
+                           uint64_t timeout_ns);
+
+/*
+ * Wake the commands that sleep on @channel, which is any address, in all the
+ * controllers of @n's drive.  Their handlers run after the caller has returned,
+ * at the same guest time, and for each controller in the order of sleeping.
+ */
+void nvme_vendor_wake(NvmeCtrl *n, const void *channel);
 
 /* The whole drive's figures, over its life. */
 typedef struct NvmeVendorHealth {

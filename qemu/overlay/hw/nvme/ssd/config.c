@@ -13,6 +13,7 @@
 #define SECOND 1000000000
 #define MAX_CAPACITY 256000000000000
 #define MAX_DIES 4096
+#define MAX_BUDGET 1000000000000000
 
 const char *const ssd_allocation_orders[] = {
     "CWDP", "CWPD", "CDWP", "CDPW", "CPWD", "CPDW", "WCDP", "WCPD",
@@ -26,6 +27,9 @@ static const char *const preconditions[] = { "empty", "full", "steady" };
 static const char *const isolations[] = { "none", "zoned-ftl" };
 static const char *const ftl_caches[] = { "split", "managed", "unified" };
 static const char *const backlogs[] = { "queues", "drive" };
+static const char *const tee_modes[] = {
+    "iceclave", "plain", "secure-mapping", "split-counters",
+};
 
 /* The initial values are those of no real drive. */
 const SsdParameter ssd_parameters[] = {
@@ -106,6 +110,22 @@ const SsdParameter ssd_parameters[] = {
     { "resume-ns", AT(resume_ns), 0, 0, SECOND },
     { "suspend-interval-ns", AT(suspend_interval_ns), 0, 0, SECOND },
     { "read-burst", AT(read_burst), 0, 0, 65536 },
+
+    { "tee-mode", AT(tee_mode), SSD_TEE_ICECLAVE, 0, 3, tee_modes },
+    { "tee-cores", AT(tee_cores), 4, 1, 15 },
+    { "tee-core-mhz", AT(tee_core_mhz), 1600, 1, 10000 },
+    { "tee-instructions-per-cycle", AT(tee_instructions_per_cycle), 3, 1, 16 },
+    { "tee-dram-size", AT(tee_dram_size), 4 * GiB, MiB, 64 * GiB },
+    { "tee-memory", AT(tee_memory), 16 * MiB, 64 * KiB, GiB },
+    { "tee-counter-cache-size", AT(tee_counter_cache_size), 128 * KiB, KiB,
+      16 * MiB },
+    { "tee-budget", AT(tee_budget), 10000000000, 1, MAX_BUDGET },
+    { "tee-max-budget", AT(tee_max_budget), 1000000000000, 1, MAX_BUDGET },
+    { "tee-create-ns", AT(tee_create_ns), 95000, 0, SECOND },
+    { "tee-delete-ns", AT(tee_delete_ns), 58000, 0, SECOND },
+    { "tee-switch-ns", AT(tee_switch_ns), 3800, 0, SECOND },
+    { "tee-encrypt-ns", AT(tee_encrypt_ns), 103, 0, SECOND },
+    { "tee-verify-ns", AT(tee_verify_ns), 151, 0, SECOND },
     {}
 };
 
@@ -141,6 +161,12 @@ static const char *conflict(const SsdConfig *c)
     }
     if (c->in_place && (!whole_pages || c->planes_per_die > 1)) {
         return "in-place needs one plane, and a mapping-size of page-size";
+    }
+    if (c->tee_memory % (64 * KiB) || c->tee_memory > c->tee_dram_size) {
+        return "tee-memory must be a multiple of 65536, up to tee-dram-size";
+    }
+    if (c->tee_budget > c->tee_max_budget) {
+        return "tee-budget must be at most tee-max-budget";
     }
     return NULL;
 }

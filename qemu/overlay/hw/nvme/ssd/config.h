@@ -17,6 +17,10 @@ enum { SSD_EMPTY, SSD_FULL, SSD_STEADY };
 enum { SSD_SHARED, SSD_ZONED_FTL };
 enum { SSD_CACHE_SPLIT, SSD_CACHE_MANAGED, SSD_CACHE_UNIFIED };
 enum { SSD_BACKLOG_IN_QUEUES, SSD_BACKLOG_IN_DRIVE };
+enum {
+    SSD_TEE_ICECLAVE, SSD_TEE_PLAIN, SSD_TEE_SECURE_MAPPING,
+    SSD_TEE_SPLIT_COUNTERS,
+};
 
 /* ssd_parameters[] describes these, and the manual says what each means. */
 typedef struct SsdConfig {
@@ -67,6 +71,13 @@ typedef struct SsdConfig {
     uint64_t program_suspensions, erase_suspensions;
     uint64_t suspend_ns, resume_ns, suspend_interval_ns;
     uint64_t read_burst;
+
+    uint64_t tee_mode;
+    uint64_t tee_cores, tee_core_mhz, tee_instructions_per_cycle;
+    uint64_t tee_dram_size, tee_memory, tee_counter_cache_size;
+    uint64_t tee_budget, tee_max_budget;
+    uint64_t tee_create_ns, tee_delete_ns, tee_switch_ns;
+    uint64_t tee_encrypt_ns, tee_verify_ns;
 } SsdConfig;
 
 typedef struct SsdParameter {

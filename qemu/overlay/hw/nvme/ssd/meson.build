@@ -17,10 +17,13 @@ nvme_ssd_sources = files(
   'manager.c',
   'map-cache.c',
   'map.c',
+  'mee.c',
   'nand.c',
+  'owners.c',
   'slc.c',
   'ssd.c',
   'state.c',
+  'tee.c',
   'zns.c',
   'zones.c',
 )

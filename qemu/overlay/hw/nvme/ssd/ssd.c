@@ -27,7 +27,6 @@
 
 #include "qemu/osdep.h"
 #include "firmware.h"
-#include "manager.h"
 #include "nand.h"
 #include "pipe.h"
 #include "ssd.h"
@@ -202,16 +201,6 @@ static void write_data(SsdCommand *cmd)
     }
 }
 
-static void read_data(SsdZone *zone, const SsdExtent *extent,
-                      SsdBytesFn *arrived, SsdCommand *cmd)
-{
-    if (zone->zns) {
-        ssd_zns_read(zone->zns, extent, arrived, cmd);
-    } else {
-        ssd_cache_read(zone->cache, extent, arrived, cmd);
-    }
-}
-
 static void received_from_host(SsdEvent *event)
 {
     SsdCommand *cmd = command_of(event);
@@ -242,7 +231,7 @@ static void read_sources(SsdCommand *cmd)
 
         if (zone) {
             cmd->awaited += source->bytes;
-            read_data(zone, source, source_read, cmd);
+            ssd_zone_read(zone, source, source_read, cmd);
         }
     }
     source_read(cmd, 1);
@@ -275,7 +264,7 @@ static void firmware_done(SsdEvent *event)
     switch (cmd->opcode) {
     case SSD_READ:
         cmd->awaited = cmd->extent.bytes;
-        read_data(cmd->zone, &cmd->extent, part_read, cmd);
+        ssd_zone_read(cmd->zone, &cmd->extent, part_read, cmd);
         break;
     case SSD_WRITE:
         continue_at(cmd, ssd_pipe_send(&ssd->from_host, ssd->common.agenda.now,
@@ -301,9 +290,20 @@ static void firmware_done(SsdEvent *event)
         }
         break;
     case SSD_OTHER:
-        exchange_data(event);
+        cmd->parked = cmd->asleep;
+        if (!cmd->asleep) {
+            exchange_data(event);
+        }
         break;
     }
+}
+
+void ssd_wake(SsdCommand *cmd, int64_t now)
+{
+    if (cmd->parked) {
+        continue_at(cmd, now, firmware_done);
+    }
+    cmd->asleep = cmd->parked = false;
 }
 
 static void wake_engine(Ssd *ssd, int64_t now);
@@ -360,10 +360,7 @@ static bool request_buffer(SsdCommand *cmd)
     SsdZone *zone = cmd->zone;
     SsdBuffer *buffer = &zone->buffer_owner->buffer;
 
-    if (cmd->ssd->zones.manager) {
-        ssd_manager_wake(cmd->ssd->zones.manager, zone);
-    }
-    zone->figures[SSD_FIGURE_COMMANDS]++;
+    ssd_zones_use(&cmd->ssd->zones, zone);
     cmd->claim.write = cmd->opcode != SSD_READ;
     cmd->claim.bytes = cmd->claim.write && !cmd->zns_request ?
                        ssd_cache_footprint(c, &cmd->extent) : cmd->extent.bytes;

@@ -62,6 +62,7 @@ typedef struct SsdCommand {
     uint64_t metadata;  /* bytes on the link beside a read's or write's data */
     uint64_t unmapped;  /* bytes, by SSD_OTHER */
     uint64_t from_host, to_host;    /* bytes on the link, for SSD_OTHER */
+    bool asleep;        /* SSD_OTHER stays in the firmware until ssd_wake() */
     GArray *sources;    /* of SsdExtent, for SSD_COPY; the model frees it */
     int64_t submitted;
     int64_t extra_ns;   /* added to the firmware's time */
@@ -74,6 +75,7 @@ typedef struct SsdCommand {
     SsdZone *zone;
     SsdZnsRequest *zns_request;     /* if it changes a ZNS zone */
     SsdEvent event;
+    bool parked;        /* it is asleep, and has no event */
     int64_t stage_began;
     uint64_t awaited;   /* bytes to be read, or zones to be flushed */
     QSLIST_ENTRY(SsdCommand) next_free;
@@ -108,6 +110,9 @@ SsdZones *ssd_zones(Ssd *ssd);
 
 int64_t ssd_next_event(const Ssd *ssd);
 void ssd_advance(Ssd *ssd, int64_t now);
+
+/* Let a command that is asleep go on.  Makes no callback. */
+void ssd_wake(SsdCommand *cmd, int64_t now);
 
 /* Free a completed command's slot.  It is counted if its CQE was @posted. */
 void ssd_retire(SsdCommand *cmd, bool posted, int64_t now);

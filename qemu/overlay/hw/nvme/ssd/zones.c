@@ -403,6 +403,14 @@ void ssd_zones_remove_namespace(SsdZones *z, uint32_t nsid)
     }
 }
 
+void ssd_zones_use(SsdZones *z, SsdZone *zone)
+{
+    if (z->manager) {
+        ssd_manager_wake(z->manager, zone);
+    }
+    zone->figures[SSD_FIGURE_COMMANDS]++;
+}
+
 uint64_t ssd_zones_capacity(const SsdZones *z)
 {
     uint64_t units = 0;

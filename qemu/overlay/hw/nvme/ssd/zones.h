@@ -76,6 +76,20 @@ void ssd_zones_remove_namespace(SsdZones *z, uint32_t nsid);
  */
 void ssd_zones_unmap(SsdZones *z, const SsdExtent *extent);
 
+/* A command or a program is about to use @zone. */
+void ssd_zones_use(SsdZones *z, SsdZone *zone);
+
+/* From the write cache or the flash. */
+static inline void ssd_zone_read(SsdZone *zone, const SsdExtent *extent,
+                                 SsdBytesFn *arrived, void *owner)
+{
+    if (zone->zns) {
+        ssd_zns_read(zone->zns, extent, arrived, owner);
+    } else {
+        ssd_cache_read(zone->cache, extent, arrived, owner);
+    }
+}
+
 /* In bytes. */
 uint64_t ssd_zones_capacity(const SsdZones *z);
 uint64_t ssd_zones_unallocated(const SsdZones *z);

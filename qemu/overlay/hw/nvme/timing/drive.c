@@ -176,7 +176,7 @@ static bool start(TimedDrive *d, Error **errp)
     if (!timing_namespaces_start(d, errp)) {
         return false;
     }
-    if (!timing_state_load(d, errp)) {
+    if (!timing_state_load(d, errp) || !timing_iceclave_start(d, errp)) {
         g_clear_pointer(&d->ssd, ssd_free);
         return false;
     }
@@ -229,6 +229,7 @@ static void free_drive(TimedDrive *d)
     if (d->ssd) {
         notifier_remove(&d->power_off);
         timer_del(&d->timer);
+        timing_iceclave_free(d);
         ssd_free(d->ssd);
     }
     timing_undo_free(d);
@@ -242,6 +243,7 @@ static void free_drive(TimedDrive *d)
 static bool agrees_with_owner(NvmeTiming *t, NvmeTiming *owner, Error **errp)
 {
     const char *name = t->state_path ? "state" :
+                       t->engine_path ? "tee-engine" :
                        t->ftl_settings ? "namespaces" : NULL;
 
     for (const SsdParameter *p = ssd_parameters; p->name && !name; p++) {

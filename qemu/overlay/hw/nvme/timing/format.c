@@ -85,6 +85,7 @@ void nvme_timing_formatted(NvmeRequest *req, NvmeNamespace *ns)
     Format format = format_of(req);
     uint32_t nsid = nvme_nsid(ns);
 
+    timing_iceclave_namespace_erased(n->timing->drive, nsid);
     timing_unmap(n->timing->drive, ALL_OF(nsid));
     timing_zns_reset_all(ns);
     timing_fdp_set_format(ns, format.index);

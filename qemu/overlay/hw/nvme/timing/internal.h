@@ -76,8 +76,10 @@ typedef struct TimedNamespace {
 typedef struct VendorCost {
     int64_t firmware_ns;
     uint64_t from_host, to_host;        /* bytes */
+    bool asleep;
 } VendorCost;
 
+typedef struct IceClave IceClave;
 typedef struct NvmeFault NvmeFault;
 typedef struct NvmeUndo NvmeUndo;
 
@@ -111,6 +113,9 @@ typedef struct TimedDrive {
     uint64_t appends, resets, finishes;     /* commands to ZNS zones */
     uint64_t handle_bytes[SSD_MAX_HANDLES];
 
+    /* iceclave.c */
+    IceClave *iceclave;             /* NULL unless it runs programs */
+
     /* state.c */
     char *state_path, *state_id;
 
@@ -129,6 +134,7 @@ struct NvmeTiming {
     SsdConfig config;               /* the owner's, once it has a drive */
     SsdNamespace *ftl_settings;     /* by namespace id, or NULL */
     char *state_path, *state_id;
+    char *engine_path;
 
     /* drive.c */
     TimedDrive *drive;
@@ -175,6 +181,8 @@ struct NvmeTiming {
 
     /* vendor.c */
     void **vendor_states;
+    GQueue sleepers;
+    int64_t sleepers_due;           /* none is to be woken before this */
     VendorCost vendor_cost;         /* of the command that was executed last */
 };
 
@@ -237,6 +245,7 @@ uint16_t timing_virtualization_check(NvmeRequest *req);
 extern const SsdOps timing_ssd_ops;
 void timing_queues_init(TimedDrive *d);
 void timing_queues_start(NvmeTiming *t);
+void timing_arm_timer(TimedDrive *d);
 void timing_unmap(TimedDrive *d, const SsdExtent *extent);
 
 /* features.c */
@@ -287,6 +296,8 @@ void timing_media_advertise(NvmeTiming *t);
 void timing_media_executed(NvmeTiming *t, NvmeRequest *req);
 void timing_media_mark(TimedDrive *d, const SsdExtent *extent);
 void timing_media_clear(TimedDrive *d, const SsdExtent *extent);
+uint64_t timing_media_first_unreadable(TimedDrive *d, NvmeNamespace *ns,
+                                       uint64_t slba, uint32_t nlb);
 void timing_media_free(TimedDrive *d);
 
 /* logs.c */
@@ -328,8 +339,15 @@ void timing_undo_supersede(TimedDrive *d, const SsdExtent *extent);
 void timing_undo_apply(TimedDrive *d);
 void timing_undo_free(TimedDrive *d);
 
+/* iceclave.c */
+bool timing_iceclave_start(TimedDrive *d, Error **errp);
+void timing_iceclave_namespace_erased(TimedDrive *d, uint32_t nsid);
+void timing_iceclave_free(TimedDrive *d);
+
 /* vendor.c */
-bool timing_vendor_check(Error **errp);
+bool timing_vendor_check(NvmeCtrl *n, Error **errp);
+void timing_vendor_run_sleepers(NvmeTiming *t, int64_t now);
+void timing_vendor_drop_sleeper(NvmeTiming *t, NvmeRequest *req);
 void timing_vendor_init(NvmeTiming *t);
 void timing_vendor_reset(NvmeTiming *t);
 void timing_vendor_free(NvmeTiming *t);

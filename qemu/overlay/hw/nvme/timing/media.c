@@ -73,13 +73,19 @@ static uint64_t first_marked(TimedDrive *d, NvmeNamespace *ns, uint64_t slba,
     return mark ? MAX(slba, mark->start / ns->lbasz) : NO_LBA;
 }
 
+/* Returns NO_LBA if all these blocks can be read. */
+uint64_t timing_media_first_unreadable(TimedDrive *d, NvmeNamespace *ns,
+                                       uint64_t slba, uint32_t nlb)
+{
+    return MIN(first_marked(d, ns, slba, nlb),
+               timing_fault_first_lba(d, nvme_nsid(ns), slba, nlb));
+}
+
 uint16_t nvme_timing_check_read(NvmeRequest *req, NvmeNamespace *ns,
                                 uint64_t slba, uint32_t nlb)
 {
     NvmeTiming *t = nvme_ctrl(req)->timing;
-    uint64_t lba = MIN(first_marked(t->drive, ns, slba, nlb),
-                       timing_fault_first_lba(t->drive, nvme_nsid(ns), slba,
-                                              nlb));
+    uint64_t lba = timing_media_first_unreadable(t->drive, ns, slba, nlb);
 
     if (lba == NO_LBA) {
         return NVME_SUCCESS;

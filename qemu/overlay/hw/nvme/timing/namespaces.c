@@ -292,6 +292,7 @@ static void delete_namespace(NvmeTiming *t, NvmeNamespace *ns)
             clear_bit(nsid, n->timing->detached);
         }
     }
+    timing_iceclave_namespace_erased(d, nsid);
     timing_media_clear(d, ALL_OF(nsid));
     timing_undo_supersede(d, ALL_OF(nsid));
     d->namespaces[nsid] = (TimedNamespace) {};

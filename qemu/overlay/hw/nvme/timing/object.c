@@ -135,6 +135,7 @@ static void release(Object *obj, const char *name, void *opaque)
     g_free(t->ftl_settings);
     g_free(t->state_path);
     g_free(t->state_id);
+    g_free(t->engine_path);
     g_free(t);
 }
 
@@ -159,6 +160,8 @@ void nvme_timing_add_properties(NvmeCtrl *n)
                         visit_string, NULL, &t->state_path);
     object_property_add(OBJECT(n), "timing.state-id", "str", visit_string,
                         visit_string, NULL, &t->state_id);
+    object_property_add(OBJECT(n), "timing.tee-engine", "str", visit_string,
+                        visit_string, NULL, &t->engine_path);
     timing_faults_add_property(t);
     timing_observe_add_properties(t);
 }
@@ -179,17 +182,22 @@ bool nvme_timing_realize(NvmeCtrl *n, Error **errp)
         error_setg(errp, "timing.state needs timing=on");
         return false;
     }
+    if (!t->on && t->engine_path) {
+        error_setg(errp, "timing.tee-engine needs timing=on");
+        return false;
+    }
     if (!t->on) {
         return true;
     }
+    n->timing = t;
     if (!ssd_config_check(&t->config, errp) || !timing_faults_check(t, errp) ||
-        !timing_vendor_check(errp)) {
+        !timing_vendor_check(n, errp)) {
+        n->timing = NULL;
         return false;
     }
 
     /* Real drives have no shadow doorbells, and the model needs each ring. */
     n->params.dbcs = false;
-    n->timing = t;
     return true;
 }
 

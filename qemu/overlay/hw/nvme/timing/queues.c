@@ -24,7 +24,7 @@
  */
 #define ADMIN_COMMAND_NS (10 * SCALE_US)
 
-static void arm_timer(TimedDrive *d)
+void timing_arm_timer(TimedDrive *d)
 {
     NvmeTiming *t;
     int64_t due;
@@ -35,6 +35,7 @@ static void arm_timer(TimedDrive *d)
     due = ssd_next_event(d->ssd);
     QTAILQ_FOREACH(t, &d->controllers, next) {
         due = MIN(due, MIN(t->admin_due, t->interrupt_due));
+        due = MIN(due, t->sleepers_due);
         if (!bitmap_empty(t->cqs_to_post, NR_QIDS)) {
             due = timing_now();
             break;
@@ -64,7 +65,7 @@ static void update_sq(NvmeTiming *t, NvmeSQueue *sq)
     } else if (can_fetch(sq) && t->admin_due == SSD_NEVER) {
         t->admin_due = timing_now() + ADMIN_COMMAND_NS;
     }
-    arm_timer(t->drive);
+    timing_arm_timer(t->drive);
 }
 
 static void count_waiting(NvmeTiming *t, NvmeSQueue *sq)
@@ -321,6 +322,7 @@ static bool fetch(void *opaque, SsdCommand *cmd)
         cmd->extra_ns = timing_fault_delay(t) + t->vendor_cost.firmware_ns;
         cmd->from_host = t->vendor_cost.from_host;
         cmd->to_host = t->vendor_cost.to_host;
+        cmd->asleep = t->vendor_cost.asleep;
         timing_metadata_executed(t, req);
         timing_media_executed(t, req);
         timing_logs_executed(t, req);
@@ -465,6 +467,9 @@ static void run_controller(NvmeTiming *t, int64_t time)
             run_admin_command(t);
         }
     }
+    if (t->sleepers_due <= time) {
+        timing_vendor_run_sleepers(t, time);
+    }
     if (t->interrupt_due <= time) {
         release_interrupts(t, time);
     }
@@ -506,7 +511,7 @@ static void run(void *opaque)
         run_controller(t, time);
     }
     set_running(d, false);
-    arm_timer(d);
+    timing_arm_timer(d);
 }
 
 void nvme_timing_sq_doorbell(NvmeSQueue *sq)
@@ -560,19 +565,22 @@ void nvme_timing_sq_deleted(NvmeSQueue *sq)
             continue;
         }
         trace_pci_nvme_timing_drop(timing_now(), req->timed->sq, nvme_cid(req));
+        if (req->timed->asleep) {
+            timing_vendor_drop_sleeper(t, req);
+        }
         if (req->timed->opaque) {
             req->timed->opaque = NULL;
         } else {
             ssd_retire(req->timed, false, timing_now());
         }
     }
-    arm_timer(t->drive);
+    timing_arm_timer(t->drive);
 }
 
 void nvme_timing_kick_cq(NvmeCQueue *cq)
 {
     set_bit(cq->cqid, cq->ctrl->timing->cqs_to_post);
-    arm_timer(cq->ctrl->timing->drive);
+    timing_arm_timer(cq->ctrl->timing->drive);
 }
 
 void nvme_timing_executed(NvmeRequest *req)
@@ -632,7 +640,7 @@ void nvme_timing_reset(NvmeCtrl *n)
 
 void timing_queues_start(NvmeTiming *t)
 {
-    t->admin_due = t->interrupt_due = SSD_NEVER;
+    t->admin_due = t->interrupt_due = t->sleepers_due = SSD_NEVER;
     nvme_timing_reset(t->ctrl);
 }
 

@@ -43,6 +43,13 @@ typedef struct Call {
     GSList *buffers;
 } Call;
 
+/* An I/O command whose handler is to run again. */
+typedef struct Sleeper {
+    NvmeRequest *req;
+    const void *channel;
+    int64_t due;
+} Sleeper;
+
 void nvme_vendor_register(const NvmeVendorExtension *extension,
                           const char *file)
 {
@@ -58,20 +65,27 @@ static const NvmeVendorHandler *handler_of(int owner, Kind kind, uint8_t id)
     return &(kind == ADMIN ? e->admin : kind == IO ? e->io : e->logs)[id];
 }
 
+static bool is_present(NvmeCtrl *n, int owner)
+{
+    const NvmeVendorExtension *e = registered[owner].extension;
+
+    return !e->is_present || e->is_present(n);
+}
+
 /* Returns the first extension from @start on that has this handler, or -1. */
-static int find_owner(Kind kind, uint8_t id, int start)
+static int find_owner(NvmeCtrl *n, Kind kind, uint8_t id, int start)
 {
     for (int i = start; i < nr_registered; i++) {
-        if (handler_of(i, kind, id)->run) {
+        if (handler_of(i, kind, id)->run && is_present(n, i)) {
             return i;
         }
     }
     return -1;
 }
 
-static bool check_id(Kind kind, uint8_t id, Error **errp)
+static bool check_id(NvmeCtrl *n, Kind kind, uint8_t id, Error **errp)
 {
-    int owner = find_owner(kind, id, 0), rival;
+    int owner = find_owner(n, kind, id, 0), rival;
 
     if (owner < 0) {
         return true;
@@ -82,7 +96,7 @@ static bool check_id(Kind kind, uint8_t id, Error **errp)
                    id, kinds[kind].first);
         return false;
     }
-    rival = find_owner(kind, id, owner + 1);
+    rival = find_owner(n, kind, id, owner + 1);
     if (rival >= 0) {
         error_setg(errp, "vendor/%s and vendor/%s both have the %s %02Xh",
                    registered[owner].file, registered[rival].file,
@@ -92,11 +106,11 @@ static bool check_id(Kind kind, uint8_t id, Error **errp)
     return true;
 }
 
-bool timing_vendor_check(Error **errp)
+bool timing_vendor_check(NvmeCtrl *n, Error **errp)
 {
     for (Kind kind = 0; kind < KINDS; kind++) {
         for (int id = 0; id < NVME_VENDOR_IDS; id++) {
-            if (!check_id(kind, id, errp)) {
+            if (!check_id(n, kind, id, errp)) {
                 return false;
             }
         }
@@ -117,10 +131,13 @@ void timing_vendor_init(NvmeTiming *t)
 {
     NvmeCtrl *n = t->ctrl;
 
-    t->vendor_states = g_new(void *, nr_registered);
+    t->vendor_states = g_new0(void *, nr_registered);
     for (int i = 0; i < nr_registered; i++) {
         const NvmeVendorExtension *e = registered[i].extension;
 
+        if (!is_present(n, i)) {
+            continue;
+        }
         advertise(n->cse.acs, e->admin);
         advertise(n->cse.iocs.nvm, e->io);
         advertise(n->cse.iocs.zoned, e->io);
@@ -134,7 +151,7 @@ void timing_vendor_init(NvmeTiming *t)
 void timing_vendor_reset(NvmeTiming *t)
 {
     for (int i = 0; i < nr_registered; i++) {
-        if (registered[i].extension->reset) {
+        if (registered[i].extension->reset && is_present(t->ctrl, i)) {
             registered[i].extension->reset(t->ctrl, t->vendor_states[i]);
         }
     }
@@ -143,7 +160,7 @@ void timing_vendor_reset(NvmeTiming *t)
 void timing_vendor_free(NvmeTiming *t)
 {
     for (int i = 0; i < nr_registered; i++) {
-        if (registered[i].extension->exit) {
+        if (registered[i].extension->exit && is_present(t->ctrl, i)) {
             registered[i].extension->exit(t->ctrl, t->vendor_states[i]);
         }
         g_free(t->vendor_states[i]);
@@ -169,6 +186,7 @@ static uint16_t run_handler(NvmeRequest *req, int owner, Kind kind, uint8_t id,
             .cdw14 = le32_to_cpu(req->cmd.cdw14),
             .cdw15 = le32_to_cpu(req->cmd.cdw15),
             .req = req,
+            .has_slept = req != t->executing,
         },
         .log = log,
     };
@@ -186,7 +204,7 @@ static uint16_t run_handler(NvmeRequest *req, int owner, Kind kind, uint8_t id,
 uint16_t nvme_timing_vendor_command(NvmeRequest *req)
 {
     Kind kind = req->sq->sqid ? IO : ADMIN;
-    int owner = find_owner(kind, req->cmd.opcode, 0);
+    int owner = find_owner(nvme_ctrl(req), kind, req->cmd.opcode, 0);
 
     assert(owner >= 0);
     return run_handler(req, owner, kind, req->cmd.opcode, NULL);
@@ -194,13 +212,90 @@ uint16_t nvme_timing_vendor_command(NvmeRequest *req)
 
 bool timing_vendor_log(const NvmeLogRequest *log, uint16_t *status)
 {
-    int owner = find_owner(LOG, log->id, 0);
+    int owner = find_owner(nvme_ctrl(log->req), LOG, log->id, 0);
 
     if (owner < 0) {
         return false;
     }
     *status = run_handler(log->req, owner, LOG, log->id, log);
     return true;
+}
+
+uint16_t nvme_vendor_sleep(NvmeVendorCall *call, const void *channel,
+                           uint64_t timeout_ns)
+{
+    NvmeTiming *t = call->ctrl->timing;
+    Sleeper *sleeper = g_new(Sleeper, 1);
+
+    assert(call->req->sq->sqid && !t->vendor_cost.asleep);
+    *sleeper = (Sleeper) {
+        .req = call->req,
+        .channel = channel,
+        .due = timing_now() + MAX(MIN(timeout_ns, MAX_FIRMWARE_NS), 1),
+    };
+    g_queue_push_tail(&t->sleepers, sleeper);
+    t->sleepers_due = MIN(t->sleepers_due, sleeper->due);
+    t->vendor_cost.asleep = true;
+    return NVME_SUCCESS;
+}
+
+void nvme_vendor_wake(NvmeCtrl *n, const void *channel)
+{
+    TimedDrive *d = n->timing->drive;
+    NvmeTiming *t;
+
+    QTAILQ_FOREACH(t, &d->controllers, next) {
+        for (GList *l = t->sleepers.head; l; l = l->next) {
+            Sleeper *sleeper = l->data;
+
+            if (sleeper->channel == channel) {
+                t->sleepers_due = sleeper->due = timing_now();
+                timing_arm_timer(d);
+            }
+        }
+    }
+}
+
+static void run_again(NvmeTiming *t, NvmeRequest *req, int64_t now)
+{
+    t->ram_size = 0;
+    t->vendor_cost = (VendorCost) {};
+    req->status = nvme_timing_vendor_command(req);
+    req->timed->from_host += t->vendor_cost.from_host;
+    req->timed->to_host += t->vendor_cost.to_host;
+    if (!t->vendor_cost.asleep) {
+        ssd_wake(req->timed, now);
+    }
+}
+
+/* A handler may wake a command that this has passed.  That sets the timer. */
+void timing_vendor_run_sleepers(NvmeTiming *t, int64_t now)
+{
+    t->sleepers_due = SSD_NEVER;
+    for (GList *l = t->sleepers.head, *next; l; l = next) {
+        Sleeper *sleeper = l->data;
+
+        next = l->next;
+        if (sleeper->due > now) {
+            t->sleepers_due = MIN(t->sleepers_due, sleeper->due);
+            continue;
+        }
+        g_queue_delete_link(&t->sleepers, l);
+        run_again(t, sleeper->req, now);
+        g_free(sleeper);
+    }
+}
+
+void timing_vendor_drop_sleeper(NvmeTiming *t, NvmeRequest *req)
+{
+    GList *l = t->sleepers.head;
+
+    while (((Sleeper *)l->data)->req != req) {
+        l = l->next;
+    }
+    g_free(l->data);
+    g_queue_delete_link(&t->sleepers, l);
+    ssd_wake(req->timed, timing_now());
 }
 
 static uint16_t prepare_transfer(NvmeVendorCall *call, uint64_t length)

@@ -28,6 +28,7 @@
 #define ICECLAVE_MAX_FUNCTIONS  4096            /* in a module */
 #define ICECLAVE_MAX_FUNCTION   (128 << 10)     /* bytes of code in one */
 #define ICECLAVE_MAX_LOCALS     1024            /* of one */
+#define ICECLAVE_MAX_PARAMS     64              /* of one, with its results */
 #define ICECLAVE_MAX_EXTENTS    65536
 #define ICECLAVE_MAX_ARGS       (1 << 20)       /* bytes */
 #define ICECLAVE_MAX_OUTPUT     (16 << 20)      /* bytes */
@@ -59,7 +60,7 @@ enum {
     /* Get the output of a task that has ended, from byte CDW11. */
     ICECLAVE_OP_RESULT = 0x96,
 
-    /* Stop the task if it runs, and forget it.  A WAIT for it completes. */
+    /* Stop the task, wait until its TEE is gone, and forget it. */
     ICECLAVE_OP_TERMINATE = 0x94,
 
     /* Get an IceClaveInfo.  It takes no task. */
@@ -76,13 +77,16 @@ enum {
     ICECLAVE_SC_RUNNING,            /* the task has no result yet */
 };
 
-/* A parcel is this header, the extents, the arguments and the module. */
+/*
+ * A parcel is this header, the extents, the arguments and the module.  The
+ * budget is in instructions, and each byte of each unit read counts as one.
+ */
 typedef struct IceClaveParcel {
     uint32_t magic;
     uint32_t extents;
     uint32_t args_size;
     uint32_t module_size;
-    uint64_t budget;            /* instructions; 0 for the drive's default */
+    uint64_t budget;            /* 0 for the drive's default */
 } IceClaveParcel;
 
 /*
@@ -181,6 +185,7 @@ typedef struct IceClaveInfo {
  *     uint32_t read(uint64_t offset, void *to, uint32_t length);
  *         Start to read bytes of the namespace, and return a ticket.  Tickets
  *         count up from 1.  Every byte must lie in one of the extents.
+ *         Reads in flight may not add up to more than the memory's size.
  *
  *     void wait(uint32_t ticket);
  *         Wait for that read and all before it.  Only then is the data there.

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Limits on a module that Wasmtime has no setting for
+ *
+ * The emulator stands still while a module is compiled, and a few bytes can
+ * declare 50,000 locals or a call with 1,000 arguments.  A time limit would
+ * depend on the host, so the module's shape is limited instead.  This reads
+ * only the sizes that it needs, and leaves validation to Wasmtime.
+ */
+
+#include "qemu/osdep.h"
+#include "hw/nvme/iceclave-abi.h"
+#include "qapi/error.h"
+#include "engine.h"
+
+#define HEADER "\0asm\1\0\0\0"
+#define HEADER_SIZE 8
+
+enum {
+    SECTION_TYPE = 1, SECTION_IMPORT, SECTION_FUNCTION, SECTION_TABLE,
+    SECTION_MEMORY, SECTION_GLOBAL, SECTION_EXPORT, SECTION_START,
+    SECTION_ELEMENT, SECTION_CODE, SECTION_DATA,
+};
+
+/* Past its end it gives zeroes. */
+typedef struct Reader {
+    const uint8_t *at, *end;
+} Reader;
+
+static uint8_t read_byte(Reader *r)
+{
+    return r->at < r->end ? *r->at++ : 0;
+}
+
+static uint64_t read_number(Reader *r)
+{
+    uint64_t number = 0;
+    uint8_t byte = 0x80;
+
+    for (int shift = 0; shift < 32 && byte & 0x80; shift += 7) {
+        byte = read_byte(r);
+        number |= (uint64_t)(byte & 0x7f) << shift;
+    }
+    return number;
+}
+
+/* Take a length, and that many bytes. */
+static Reader read_part(Reader *r)
+{
+    uint64_t size = read_number(r);
+    Reader part = { r->at, r->at + MIN(size, r->end - r->at) };
+
+    r->at = part.end;
+    return part;
+}
+
+static bool at_most(uint64_t count, uint64_t limit, const char *what,
+                    Error **errp)
+{
+    if (count > limit) {
+        error_setg(errp, "the module has %" PRIu64 " %s, and the limit is %"
+                   PRIu64, count, what, limit);
+    }
+    return count <= limit;
+}
+
+/* With the features that are on, each value's type is one byte. */
+static bool check_type(Reader *r, Error **errp)
+{
+    Reader params, results;
+
+    read_byte(r);
+    params = read_part(r);
+    results = read_part(r);
+    return at_most(params.end - params.at + results.end - results.at,
+                   ICECLAVE_MAX_PARAMS, "parameters and results in a type",
+                   errp);
+}
+
+static bool check_function(Reader *r, Error **errp)
+{
+    Reader body = read_part(r);
+    uint64_t size = body.end - body.at, locals = 0;
+
+    for (uint64_t n = read_number(&body); n && body.at < body.end; n--) {
+        locals += read_number(&body);
+        read_byte(&body);
+    }
+    return at_most(size, ICECLAVE_MAX_FUNCTION, "bytes in a function", errp) &&
+           at_most(locals, ICECLAVE_MAX_LOCALS, "locals in a function", errp);
+}
+
+static bool check_section(uint8_t id, Reader *r, Error **errp)
+{
+    uint64_t count = read_number(r);
+    bool ok;
+
+    if (id == SECTION_START) {
+        error_setg(errp, "the module has a start function");
+        return false;
+    }
+    if (id < SECTION_TYPE || id > SECTION_DATA) {
+        return true;
+    }
+    ok = at_most(count, ICECLAVE_MAX_FUNCTIONS,
+                 "functions or other entries in a section", errp);
+    for (; ok && count && id == SECTION_TYPE; count--) {
+        ok = check_type(r, errp);
+    }
+    for (; ok && count && id == SECTION_CODE; count--) {
+        ok = check_function(r, errp);
+    }
+    return ok;
+}
+
+bool wasm_check_limits(const uint8_t *module, size_t size, Error **errp)
+{
+    Reader r;
+
+    if (size < HEADER_SIZE || memcmp(module, HEADER, HEADER_SIZE)) {
+        error_setg(errp, "not a WebAssembly module");
+        return false;
+    }
+    for (r = (Reader) { module + HEADER_SIZE, module + size }; r.at < r.end;) {
+        uint8_t id = read_byte(&r);
+        Reader section = read_part(&r);
+
+        if (!check_section(id, &section, errp)) {
+            return false;
+        }
+    }
+    return true;
+}
