@@ -55,6 +55,28 @@ class OperationResult(BaseModel):
     latency_us: Latency
 
 
+class MemoryResult(BaseModel):
+    """What the memory controller said of a cgroup at the end. Peaks and sums count from boot.
+
+    A figure is None if the kernel does not keep it.
+    """
+
+    pagecache_bytes: int
+    pagecache_peak_bytes: int | None = None
+    """Kept only under a `pagecache_limit` of the cgroup's own."""
+    overruns: int | None = None
+    """How often a page was let in over such a limit, because nothing could be reclaimed."""
+    reclaimed_bytes: int | None = None
+    """The page cache that was evicted to keep such a limit."""
+    writeback_wait_ns: int | None = None
+    """How long threads waited for writeback, to keep such a limit."""
+    token_wait_ns: int | None = None
+    """How long threads were held back by their weight."""
+    peak_bytes: int | None = None
+    """The peak of memory of all kinds, which `memory.high` and `memory.max` act on."""
+    oom_kills: int | None = None
+
+
 class TenantResult(BaseModel):
     """The requests that a tenant completed in its active time."""
 
@@ -95,6 +117,8 @@ class TenantResult(BaseModel):
 
     It is a part of the result's `other_cpu_ns`.
     """
+    memory: MemoryResult | None = Field(None, exclude_if=lambda memory: memory is None)
+    """The sum over its cgroups. Absent unless the scenario has a memory key."""
 
     @property
     def max_is_in_flight(self) -> bool:
@@ -217,6 +241,8 @@ class Result(BaseModel):
     """The guest's instructions by layer. Empty unless machine.count_layers is set."""
     other_cpu_ns: dict[str, int] | None = None
     """The CPU time that is in no tenant's `cpu_ns`. None without a guest."""
+    memory: MemoryResult | None = Field(None, exclude_if=lambda memory: memory is None)
+    """That of the whole guest. Absent unless the scenario has `memory.pagecache_limit`."""
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2, by_alias=True) + "\n"

@@ -54,6 +54,8 @@ def _values(key: Schema) -> str:
         return f"{key['x-least']} to {key['x-most']}{step}"
     if "anyOf" in key:
         return "; or ".join(map(_values, key["anyOf"]))
+    if "const" in key:
+        return f"`{key['const']}`"
     if "enum" in key:
         return ", ".join(f"`{choice}`" for choice in key["enum"])
     match key["type"]:
