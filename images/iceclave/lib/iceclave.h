@@ -53,7 +53,7 @@ struct iceclave_job {
 	uint32_t nr_extents;
 	const void *args;		/* for ice_main(): strings, each with its NUL */
 	uint32_t args_size;
-	uint64_t budget;		/* instructions; 0 for the drive's default */
+	uint64_t budget;		/* as in IceClaveParcel */
 };
 
 /*

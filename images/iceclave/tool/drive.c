@@ -80,27 +80,65 @@ static int collect(struct part *part, uint64_t task)
 	return iceclave_get_result(&drive, task, &part->report, &part->output);
 }
 
-static bool run(struct work *work)
+static void warn_of_turns(const struct work *work, int refusal)
 {
-	uint64_t tasks[ICECLAVE_MAX_TEES], began = now_ns();
-	int error = 0, started = 0, ended = 0;
+	static bool warned;
 
-	while (started < work->nr_parts && !error) {
-		error = offload(work, &work->parts[started], &tasks[started]);
-		started += !error;
+	if (!warned)
+		warnx("%s: the TEEs take turns, because %s", work->name,
+		      refusal == ICECLAVE_SC_NO_TEE ? "the drive has no room for them all" :
+		      "the input's blocks are not aligned to the drive's units");
+	warned = true;
+}
+
+/*
+ * Starts the parts that have no output yet, and waits for them. The drive may
+ * refuse some while others run, if they share a unit or there are too many.
+ * Those are left for another turn, and @again is set.
+ */
+static int take_turn(struct work *work, bool *again)
+{
+	int error = 0, refusal = 0, started = 0, ended = 0;
+	struct part *parts[ICECLAVE_MAX_TEES];
+	uint64_t tasks[ICECLAVE_MAX_TEES];
+	bool ok = true;
+
+	for (int i = 0; i < work->nr_parts && !error; i++) {
+		if (work->parts[i].output)
+			continue;
+		parts[started] = &work->parts[i];
+		error = offload(work, parts[started], &tasks[started]);
+		if (!error) {
+			started++;
+		} else if (started && (error == ICECLAVE_SC_OWNED || error == ICECLAVE_SC_NO_TEE)) {
+			refusal = error;
+			error = 0;
+		}
 	}
-	while (ended < started && !error && !stop_signal) {
-		struct part *part = &work->parts[ended];
-
-		error = collect(part, tasks[ended]);
-		ended += !!part->output;
-		if (!succeeded(part))
-			break;
+	while (ended < started && ok && !error) {
+		error = collect(parts[ended], tasks[ended]);
+		ok = parts[ended]->output && succeeded(parts[ended]);
+		ended += !!parts[ended]->output;
 	}
-	work->ns = now_ns() - began;
-
 	while (ended < started)
 		iceclave_terminate(&drive, tasks[ended++]);
+	*again = refusal && ok && !error;
+	if (*again)
+		warn_of_turns(work, refusal);
+	return error;
+}
+
+static bool run(struct work *work)
+{
+	uint64_t began = now_ns();
+	bool again;
+	int error;
+
+	do {
+		error = take_turn(work, &again);
+	} while (again);
+	work->ns = now_ns() - began;
+
 	if (error == ICECLAVE_SC_OWNED)
 		errx(EXIT_SYSTEM, "%s: %s. No two can share a unit of %u bytes", work->name,
 		     iceclave_strerror(error), drive.info.unit_size);

@@ -33,7 +33,7 @@ static const char usage[] =
 "  --offset SIZE  start there in INPUT\n"
 "  --size SIZE    take that much of it\n"
 "  --tees N       split it among N TEEs, or processes, and add up their totals\n"
-"  --budget N     abort a TEE after N instructions\n"
+"  --budget N     abort a TEE after N instructions and bytes read\n"
 "  --chunk SIZE   read that much at a time: a multiple of 4K, by default 128K\n"
 "  --depth N      keep N chunks in flight; by default and at most, 2M in all\n"
 "  --repeat N     run N times, or \"forever\", which is until SIGTERM\n"
@@ -250,7 +250,8 @@ static void require_success(const struct work *work, const struct place *place)
 		const struct IceClaveReport *report = &part->report;
 		char which[32] = "";
 
-		if (succeeded(part))
+		/* A part has no output if it was stopped for another's failure. */
+		if (!part->output || succeeded(part))
 			continue;
 		print_answer((struct answer) { part->output, report->output_size });
 		if (work->nr_parts > 1)
