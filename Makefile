@@ -39,6 +39,7 @@ lock: $(NQLAB) ## Lock the guest's Debian packages and the Python ones at today'
 	@$(LOCK_PYTHON) --extra dev pyproject.toml -o requirements.txt
 	@$(LOCK_PYTHON) qemu/requirements.in -o qemu/requirements.txt
 	@$(LOCK_PYTHON) qemu/engine/requirements.in -o qemu/engine/requirements.txt
+	@$(LOCK_PYTHON) images/spdk/requirements.in -o images/spdk/requirements.txt
 
 packages: ## Install the host's packages that are missing
 	@nqlab/build/host-packages.sh

@@ -23,3 +23,11 @@ if [ "$(cat "$WORK/configured" 2>/dev/null)" != "$configuration" ]; then
 fi
 make -j "$JOBS" fio
 x86_64-linux-gnu-strip --remove-section=.note.gnu.build-id -o "$OUT/fio" fio
+
+# What another engine is compiled against and linked with; see images/spdk/.
+# shellcheck disable=SC2016 # make's variable
+objects=$(make -s --eval 'objects: ; @echo $(FIO_OBJS)' objects)
+# shellcheck disable=SC2086 # a list of words
+x86_64-linux-gnu-ld --relocatable --strip-debug -o whole.o $objects
+find . -name '*.h' -o -name whole.o | sort | tar --create --file="$OUT/kit.tar" \
+	--files-from=- --mtime=@0 --owner=0 --group=0 --numeric-owner --mode=644

@@ -30,8 +30,8 @@ from nqlab.base.progress import activity
 from nqlab.base.publish import staged
 from nqlab.base.scratch import scratch_folder
 from nqlab.build import imported
-from nqlab.build.recipe import FOLDERS, load_recipe
-from nqlab.build.store import IDENTITY, Build, content_id, default_variant, portable_name
+from nqlab.build.recipe import ADDONS, FOLDERS, load_recipe
+from nqlab.build.store import IDENTITY, Build, content_id, default_variant, ensure, portable_name
 
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 1 << 20
@@ -100,18 +100,20 @@ def _collect(builds: Iterable[Build]) -> tuple[dict[str, Part], dict[str, Path]]
     parts: dict[str, Part] = {}
     files: dict[str, Path] = {}
     for build in builds:
-        for component in FOLDERS:
-            artifact, recipe = getattr(build, component), load_recipe(component)
+        artifacts = {component: getattr(build, component) for component in FOLDERS}
+        artifacts |= {addon: ensure(addon) for addon in ADDONS if addon in build.packages}
+        for component, artifact in artifacts.items():
+            recipe = load_recipe(component)
             variant = build.variant if component == "kernel" else default_variant(component)
             if component == "image":
                 recipe = load_recipe(component, build.packages)
             elif component == "kernel":
                 recipe = load_recipe(component, options=build.options)
-            name = portable_name(recipe, variant, (getattr(build, n).sha256 for n in recipe.needs))
+            name = portable_name(recipe, variant, (artifacts[n].sha256 for n in recipe.needs))
             parts[name] = Part(
                 component=component,
                 variant=variant,
-                packages=recipe.added_packages,
+                packages=[*recipe.added_packages, *recipe.addons],
                 options=recipe.options,
                 sha256=artifact.sha256,
                 source=artifact.source,
@@ -251,9 +253,9 @@ def _read(file: Path, into: Path | None = None) -> Manifest:
 def _mismatched_components(manifest: Manifest) -> list[str]:
     """Return the components that are missing, unknown or built from other sources than ours."""
     hashes = {part.component: part.sha256 for part in manifest.builds.values()}
-    mismatched = set(hashes) ^ set(FOLDERS)
+    mismatched = (hashes.keys() - ADDONS.keys()) ^ FOLDERS.keys()
     for name, part in manifest.builds.items():
-        if part.component in FOLDERS:
+        if part.component in FOLDERS | ADDONS:
             recipe = load_recipe(part.component, part.packages, part.options)
             if name != portable_name(
                 recipe, part.variant, (hashes.get(n, "") for n in recipe.needs)

@@ -45,6 +45,17 @@ class Pin(BaseModel):
     """When Debian served the tarball, in ISO 8601. Used to find it in the snapshot archive."""
     oldest: str = ""
     """The first version of the series that our patches apply to."""
+    bundled: str = ""
+    """The directory in the tarball that has the source, if that is a copy of another project."""
+
+    @property
+    def project(self) -> str:
+        return Path(self.bundled).name or self.package
+
+    @property
+    def variable(self) -> str:
+        """The environment variable in which users name a tarball of their own."""
+        return f"NQLAB_{self.project.upper()}_TARBALL"
 
     @property
     def pool_path(self) -> str:

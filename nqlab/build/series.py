@@ -60,7 +60,7 @@ def open_series(recipe: Recipe, tree: Path, optional: str | None = None) -> None
     if tree.exists():
         raise InputError(f"{tree} is already open; remove it to start again from the patches")
     with working_on(recipe) as steps, staged(tree, f".{tree.name}.nqlab-partial") as partial:
-        sources.unpack(sources.tarball(recipe.source, steps), partial, steps)
+        sources.unpack_source(recipe.source, partial, steps)
         _git(partial, "init", "--quiet")
         _git(partial, "config", "gc.auto", "0")
         add = ["git", "-c", "core.compression=0", "add", "--force", "."]

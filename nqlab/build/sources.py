@@ -15,12 +15,11 @@ from nqlab.build.steps import Steps
 
 
 def own_tarball(pin: Pin) -> Path | None:
-    """Return the tarball that the user names in NQLAB_<PACKAGE>_TARBALL, or None."""
-    variable = f"NQLAB_{pin.package.upper()}_TARBALL"
-    if not (name := os.environ.get(variable)):
+    """Return the tarball that the user names in the pin's variable, or None."""
+    if not (name := os.environ.get(pin.variable)):
         return None
     if not Path(name).is_file():
-        raise InputError(f"{variable}: {name} is not a file")
+        raise InputError(f"{pin.variable}: {name} is not a file")
     return Path(name).resolve()
 
 
@@ -77,7 +76,7 @@ def download(pin: Pin, debian: Archive, into: Path) -> None:
         return
     raise BuildError(
         f"{failure}The mirror serves no {pin.package} {pin.series}.x that our patches apply to. "
-        f"Name another in NQLAB_MIRROR, or a tarball in NQLAB_{pin.package.upper()}_TARBALL."
+        f"Name another in NQLAB_MIRROR, or a tarball in {pin.variable}."
     )
 
 
@@ -128,9 +127,16 @@ def tarball(pin: Pin, steps: Steps) -> Path:
     return _cached(pin)
 
 
-def unpack(file: Path, into: Path, steps: Steps) -> None:
-    steps.run(
-        f"Unpacking {file.name}",
-        ["tar", "--extract", "--no-same-owner", "--strip-components=1", f"--file={file}"],
-        cwd=into,
-    )
+def unpack(file: Path, into: Path, steps: Steps, folder: str = "") -> None:
+    """Unpack what is in the tarball's top directory, or only what is in `folder` below that."""
+    command = ["tar", "--extract", "--no-same-owner", f"--file={file}"]
+    command.append(f"--strip-components={1 + len(Path(folder).parts)}")
+    if folder:
+        command += ["--wildcards", "--no-wildcards-match-slash", f"*/{folder}"]
+    steps.run(f"Unpacking {file.name}", command, cwd=into)
+
+
+def unpack_source(pin: Pin, into: Path, steps: Steps) -> None:
+    """Unpack the source to build. A user's tarball has the project itself, and no bundled copy."""
+    folder = pin.bundled if source_id(pin) == pin.sha256 else ""
+    unpack(tarball(pin, steps), into, steps, folder)

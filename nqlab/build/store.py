@@ -139,7 +139,7 @@ def prepare_source(recipe: Recipe, steps: Steps, variant: str = "lab") -> Path:
     work = work_folder(recipe)
     if not (work / "src").exists():
         with staged(work / "src") as partial:
-            sources.unpack(sources.tarball(recipe.source, steps), partial, steps)
+            sources.unpack_source(recipe.source, partial, steps)
     tree.update(work, recipe, steps, variant)
     return work / "src"
 

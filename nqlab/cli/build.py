@@ -11,7 +11,7 @@ from nqlab.base.paths import IN_CHECKOUT, PROJECT
 from nqlab.base.progress import say
 from nqlab.build import bundle as bundles
 from nqlab.build import debian, downloads, ensure, ensure_all, package_lock, series
-from nqlab.build.recipe import FOLDERS, load_recipe
+from nqlab.build.recipe import ADDONS, FOLDERS, load_recipe
 from nqlab.build.store import look_for_pins
 from nqlab.cli.common import reporting
 from nqlab.cli.doctor import diagnose
@@ -24,7 +24,7 @@ app.add_typer(patches, name="patches")
 bundle = typer.Typer(help="Move a finished build to another machine.", no_args_is_help=True)
 app.add_typer(bundle, name="bundle")
 
-Component = Annotated[str, typer.Argument(help="qemu, kernel or fio.")]
+Component = Annotated[str, typer.Argument(help="qemu, kernel, fio or spdk.")]
 OptionalSeries = Annotated[
     str | None,
     typer.Option("--series", help="Use an optional series, such as speed, not the main one."),
@@ -52,7 +52,9 @@ def _require_checkout(command: str) -> None:
 
 @app.command()
 def build(
-    components: Annotated[list[str] | None, typer.Argument(help=", ".join(FOLDERS))] = None,
+    components: Annotated[
+        list[str] | None, typer.Argument(help=", ".join(FOLDERS | ADDONS))
+    ] = None,
     variant: str = "lab",
 ) -> None:
     """Build what has changed, and print where each build is."""
@@ -68,7 +70,7 @@ def lock() -> None:
     with reporting():
         _require_checkout("lock")
         with downloads.downloading() as steps, debian.archive(steps) as index:
-            for recipe in map(load_recipe, FOLDERS):
+            for recipe in map(load_recipe, FOLDERS | ADDONS):
                 if recipe.package_names:
                     changed = package_lock.refresh(recipe, index)
                     say(f"{recipe.name}: {'locked anew' if changed else 'unchanged'}")

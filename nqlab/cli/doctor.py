@@ -11,7 +11,7 @@ from importlib import metadata, util
 from nqlab.base.errors import BuildError
 from nqlab.base.paths import cache
 from nqlab.build import host, imported
-from nqlab.build.recipe import FOLDERS
+from nqlab.build.recipe import ADDONS, FOLDERS
 from nqlab.build.store import find
 
 GB = 10**9
@@ -69,6 +69,10 @@ def _build_state(component: str) -> str | None:
     return f"{origin}, {artifact.sha256[:12]}"
 
 
+def _addon_outlook(addon: str) -> str:
+    return "\n".join(["built on first use", *_packages(addon)])
+
+
 def diagnose() -> Diagnosis:
     """Check the host and the cache, without building or writing anything."""
     states = {component: _build_state(component) for component in FOLDERS}
@@ -93,6 +97,7 @@ def diagnose() -> Diagnosis:
             "libvirt": _packages("libvirt", *(["libvirt-python"] if binding else [])) + binding,
             "Dask": _check_extra("dask", "distributed"),
         },
-        builds={name: state or "not built" for name, state in states.items()},
+        builds={name: state or "not built" for name, state in states.items()}
+        | {addon: _build_state(addon) or _addon_outlook(addon) for addon in ADDONS},
         cache=f"{cache()}, {free / GB:.1f} GB free",
     )

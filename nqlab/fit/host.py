@@ -80,7 +80,7 @@ class HostFit:
 
 
 def _is_usable(run: Run) -> bool:
-    """The guest has no SPDK, so such a run says nothing of what a request costs there."""
+    """A run under SPDK pays few of the host's costs, and is left to check the fit with."""
     is_plain = len(run.rows) == 1 and run.rows[0].jobs <= MAX_JOBS
     return is_plain and not run.excluded and run.engine != "spdk"
 

@@ -62,7 +62,8 @@ class Objective:
         self.rig, self.seed, self.pool, self.on_simulation = rig, seed, pool, on_simulation
         self.drive: Device = rig.drive()
         self._scenarios = {
-            run: scenario_for(run, replace(rig, effort=share)) for run, share in shares.items()
+            run: scenario_for(run, replace(rig, effort=share), simulated=True)
+            for run, share in shares.items()
         }
         self._program = find_program()
         self._outcomes: dict[tuple[object, ...], list[Comparison]] = {}

@@ -63,9 +63,9 @@ class Validation:
         return {each.run.name: each.failure for each in self.comparisons if each.failure}
 
 
-def _scenario(run: Run, rig: Rig) -> Scenario:
+def _scenario(run: Run, rig: Rig, simulated: bool) -> Scenario:
     try:
-        return scenario_for(run, rig)
+        return scenario_for(run, rig, simulated)
     except InputError as error:
         raise InputError(f"{run.source}: cannot replay {run.name}: {error}") from None
 
@@ -124,7 +124,7 @@ def replay_and_compare(
 
     Repeats of an experiment that give the same scenario are replayed once.
     """
-    scenarios = {run: _scenario(run, rig) for run, rig in replays.items()}
+    scenarios = {run: _scenario(run, rig, simulate) for run, rig in replays.items()}
     keys = {run: scenario.model_dump_json() for run, scenario in scenarios.items()}
     distinct = {key: scenarios[run] for run, key in keys.items()}
     ways = _simulations(distinct) if simulate else cached_runs(distinct)
@@ -163,7 +163,7 @@ def validate(
             "measure with more jobs or a lower queue depth, or give --host-bound"
         )
 
-    skipped = _needing_a_guest({r.name: _scenario(r, rig) for r in wanted}) if simulate else {}
+    skipped = _needing_a_guest({r.name: _scenario(r, rig, True) for r in wanted if simulate})
     if not (wanted := [run for run in wanted if run.name not in skipped]):
         name, cause = next(iter(skipped.items()))
         raise InputError(f"no run can be simulated ({name}: {cause}); leave out --simulate")

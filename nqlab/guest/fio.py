@@ -69,7 +69,9 @@ def _target(scenario: Scenario, thread: Thread, folder: PurePosixPath) -> Option
         device = device.replace("/nvme", "/ng")
     if tenant.iolog:
         log = str(folder / iolog_name(thread.name))
-        return {"read_iolog": log, "replay_redirect": device, "time_based": 0}
+        # SPDK's plugin attaches to a job's files before fio reads the log.
+        named = {"filename": device} if tenant.has_spdk_engine else {}
+        return {**named, "read_iolog": log, "replay_redirect": device, "time_based": 0}
     names_device = str(tenant.fio.get("filename")).startswith("/dev/")
     if names_device or (tenant.is_job and tenant.fio["ioengine"] in FILELESS_ENGINES):
         return {}
@@ -119,6 +121,8 @@ def _lab_defaults(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
 def _job_defaults(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
     """Return fio's own choices where [global] has others, and a seed if the scenario sets one."""
     options: dict[str, FioValue] = {"thread": 0, "allow_file_create": 1}
+    if thread.tenant.has_spdk_engine:
+        options = {}  # its jobs must be threads, and name no file
     if scenario.seed != Scenario.model_fields["seed"].default:
         options["randseed"] = Thread(thread.name, thread.tenant, 0).seed(scenario)
     return options

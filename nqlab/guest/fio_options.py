@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nqlab.base.errors import InputError
 from nqlab.base.progress import say
+from nqlab.guest.spdk import spdk_notices
 from nqlab.guest.threads import crowded_pollers
 from nqlab.scenario import Scenario, Tenant, fio_program
 from nqlab.scenario.tenant import FioValue, named_cpus
@@ -41,6 +42,8 @@ def _check_tenant(key: str, tenant: Tenant, cpus: int, fio: Path) -> None:
     engine = str(options["ioengine"]).strip()
     if engine.startswith("external:") or "/" in engine:
         return  # fio would load the library here, and it is a file of the guest
+    if tenant.has_spdk_engine:
+        fio = fio_program.with_spdk()
     fio_program.builtin_engine(fio, f"{key}.ioengine", engine)
     parsed = fio_program.check(fio, section("tenant", {"size": "1g", **options}, tenant))
     if not parsed.accepted:
@@ -57,6 +60,8 @@ def check_options(scenario: Scenario, fio: Path) -> None:
             checked.append(tenant.fio)
             key = f"{scenario.origin}: tenants.{name}.fio"
             _check_tenant(key, tenant, scenario.machine.cpus, fio)
+    for notice in spdk_notices(scenario):
+        say(f"{scenario.origin}: {notice}")
     for name, cpu in dict(crowded_pollers(scenario)).items():
         say(
             f"{scenario.origin}: tenants.{name}: its SQPOLL thread shares vCPU {cpu} with another "

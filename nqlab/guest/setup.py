@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from nqlab.base.errors import InputError
-from nqlab.base.units import KIB
+from nqlab.base.units import KIB, MIB
 from nqlab.guest.cgroups import cgroup_setup
 from nqlab.guest.controllers import controller_setup
 from nqlab.guest.job import JOB_FOLDER, Job
@@ -18,6 +18,7 @@ from nqlab.guest.zones import fill_command, filled_zones
 from nqlab.scenario import Scenario
 from nqlab.scenario.cgroup import STOCK_STACKS
 from nqlab.scenario.fallback import kernel_parameters
+from nqlab.scenario.spdk import huge_memory, spdk_disks
 from nqlab.scenario.stack import Policy
 
 # These options avoid discards, which would undo the drive's preconditioning, and background
@@ -99,6 +100,8 @@ def _setup_lines(
     yield from cgroup_setup(scenario)
     if scenario.guest.setup:
         yield f"sh -e {JOB_FOLDER / 'user-setup'}"
+    if devices := [device_path(*disk) for disk in spdk_disks(scenario)]:
+        yield f"spdk-setup --memory {huge_memory(scenario) // MIB} {' '.join(devices)}"
 
 
 def _finish_lines(scenario: Scenario, copy_out: Sequence[PurePosixPath]) -> Iterator[str]:

@@ -73,7 +73,7 @@ def slice_owner(scenario: Scenario, thread: Thread) -> tuple[str, int]:
     return thread.name, thread.number
 
 
-def _only_cpu(thread: Thread) -> int | None:
+def only_cpu(thread: Thread) -> int | None:
     """Return the vCPU that a thread is confined to, by its tenant's keys or its fio options."""
     named = named_cpus(thread.tenant.fio)
     allowed = named.get("cpus_allowed") or named.get("cpumask") or thread.allowed
@@ -91,11 +91,11 @@ def poller_cpus(scenario: Scenario) -> dict[tuple[str, int], int]:
     other's time slice to end. A poller that the user placed, or that is a job's, is left alone.
     """
     everyone = threads(scenario)
-    load = Counter(map(_only_cpu, everyone))
+    load = Counter(map(only_cpu, everyone))
     load.update(c for t in everyone for c in named_cpus(t.tenant.fio).get("sqthread_poll_cpu", ()))
     chosen = {}
     for thread in filter(_has_poller, everyone):
-        own, tenant = _only_cpu(thread), thread.tenant
+        own, tenant = only_cpu(thread), thread.tenant
         if own is not None and not tenant.is_job and "sqthread_poll_cpu" not in tenant.fio:
             cpu = min(range(scenario.machine.cpus), key=lambda cpu: (load[cpu], cpu == own))
             chosen[thread.name, thread.number] = cpu
@@ -109,9 +109,9 @@ def crowded_pollers(scenario: Scenario) -> Iterator[tuple[str, int]]:
     pollers = []
     for thread in polling:
         named = named_cpus(thread.tenant.fio).get("sqthread_poll_cpu")
-        own = chosen.get((thread.name, thread.number), _only_cpu(thread))
+        own = chosen.get((thread.name, thread.number), only_cpu(thread))
         pollers.append(named[0] if named else own)
-    spinning = Counter([*pollers, *map(_only_cpu, polling)])
+    spinning = Counter([*pollers, *map(only_cpu, polling)])
     for thread, cpu in zip(polling, pollers, strict=True):
         if cpu is not None and spinning[cpu] > 1:
             yield thread.name, cpu

@@ -22,6 +22,7 @@ from nqlab.live.vm import DEFAULT_SCENARIO, Vm, drive_path, scenario_file
 from nqlab.scenario import Scenario, load_scenario
 from nqlab.scenario.faults import Fault
 from nqlab.scenario.load import read_toml, shipped
+from nqlab.scenario.spdk import Function, functions_of, spdk_functions, spdk_tenants
 from nqlab.scenario.table import suggest
 from nqlab.scenario.tenant import Ionice
 from nqlab.vm.controller import fault_properties
@@ -112,11 +113,28 @@ def _archive(files: Mapping[str, str]) -> bytes:
     return packed.getvalue()
 
 
+def _check_spdk(vm: Vm, scenario: Scenario, names: Sequence[str]) -> None:
+    """Check that tenants keep to SPDK's drives, and that each drive has one process at a time."""
+    owners = spdk_functions(scenario)
+    if owners.keys() != spdk_functions(_scenario(vm, ())).keys():
+        raise InputError("which drives are SPDK's is set at boot; give that to nqlab vm start")
+    running = injected(vm) if owners else []
+    users: dict[Function, str] = {}
+    for name, tenant in spdk_tenants(scenario).items():
+        for function in functions_of(scenario, tenant) if name in (*running, *names) else ():
+            if (other := users.setdefault(function, name)) != name:
+                raise InputError(
+                    f"tenants {other} and {name} cannot both run on {function}: each injected "
+                    "tenant is a process, and SPDK gives a controller to one"
+                )
+
+
 def start_tenants(
     vm: Vm, names: Sequence[str] = (DEFAULT_TENANT,), settings: Sequence[str] = ()
 ) -> None:
     """Start tenants, and wait until they run. Keys such as `start` and `stop` count from now."""
     scenario = _with_tenants(vm, names, settings)
+    _check_spdk(vm, scenario, names)
     fio.check_options(scenario, ensure("fio").folder / "fio")
     zoned = zone_options(scenario, filled=False)  # of all tenants, so that they keep apart
     for name in names:

@@ -13,11 +13,12 @@ from nqlab.measured.model import Row, Run
 from nqlab.scenario import Device, Scenario, load_scenario
 from nqlab.scenario.load import shipped
 from nqlab.scenario.machine import MAX_CPUS
+from nqlab.scenario.tenant import SPDK_ENGINE
 
 # The size does not change the time of a read, and a small drive reaches its steady state sooner.
 NAMESPACE_SIZE, READ_ONLY_SIZE = 16 * GIB, 1 * GIB
 
-# The guest has no SPDK. A job that used it runs io_uring instead, on an ideal vCPU so fast that a
+# A simulation has no SPDK. A job that used it runs io_uring there, on an ideal vCPU so fast that a
 # request costs about the half microsecond that it does under SPDK.
 SPDK_STAND_IN = {"ioengine": "io_uring", "fixedbufs": 1, "registerfiles": 1}
 SPDK_MIPS = 16_000
@@ -107,11 +108,11 @@ def _placement(run: Run, host_cpus: int) -> list[list[int]]:
     ]
 
 
-def _tenant(run: Run, row: Row, cpus: list[int]) -> dict[str, Any]:
+def _tenant(run: Run, row: Row, cpus: list[int], stand_in: bool) -> dict[str, Any]:
     engine = {"ioengine": run.engine, **dict.fromkeys(run.engine_options, 1)}
     fio: dict[str, object] = {"rw": row.rw, "bs": row.block_size, "iodepth": row.iodepth}
-    fio |= SPDK_STAND_IN if run.engine == "spdk" else engine
-    if row.sync:
+    fio |= SPDK_STAND_IN if stand_in else engine
+    if row.sync and fio["ioengine"] != SPDK_ENGINE:
         fio["sync"] = 1
     if run.drives > 1:
         fio["filename"] = ":".join(device_path(drive, 1) for drive in range(run.drives))
@@ -119,14 +120,16 @@ def _tenant(run: Run, row: Row, cpus: list[int]) -> dict[str, Any]:
     return {"count": row.jobs, "cpus": cpus, "fio": fio, **rate}
 
 
-def _machine(run: Run, rig: Rig, placement: list[list[int]], host_cpus: int) -> dict[str, Any]:
+def _machine(
+    run: Run, rig: Rig, placement: list[list[int]], host_cpus: int, stand_in: bool
+) -> dict[str, Any]:
     # With one CPU, Linux would take the lock prefixes out of its code.
     cpus = max(1 + max(cpu for cpus in placement for cpu in cpus), min(2, host_cpus))
     if "sqthread_poll" in run.engine_options:
         cpus = max(2, min(2 * cpus, host_cpus))
     buffers = sum(row.jobs * row.iodepth * row.block_size for row in run.rows)
     spdk_host = {"profile": str(shipped("machine")["ideal"]), "mips": SPDK_MIPS}
-    machine: dict[str, Any] = dict(spdk_host if run.engine == "spdk" else rig.machine)
+    machine: dict[str, Any] = dict(spdk_host if stand_in else rig.machine)
     machine |= {"cpus": cpus, "memory": GIB + 2 * buffers // MIB * MIB}
     if "hipri" in run.engine_options:
         machine["kernel_args"] = f"nvme.poll_queues={cpus}"
@@ -158,8 +161,12 @@ def device_for(run: Run, drive: Device) -> Device:
     return drive.model_copy(update=_device_keys(run, drive))
 
 
-def scenario_for(run: Run, rig: Rig) -> Scenario:
-    """Return the scenario with the tenants of `run`, named by `tenant_name`, under stock Linux."""
+def scenario_for(run: Run, rig: Rig, simulated: bool = False) -> Scenario:
+    """Return the scenario with the tenants of `run`, named by `tenant_name`, under stock Linux.
+
+    Set `simulated` if the scenario is for the drive alone, with no guest.
+    """
+    stand_in = simulated and run.engine == SPDK_ENGINE
     host_cpus, drive = min(rig.host_cpus, MAX_CPUS), rig.drive()
     placement, duration = _placement(run, host_cpus), duration_of(run, rig.effort)
     size = NAMESPACE_SIZE if any(row.writes for row in run.rows) else READ_ONLY_SIZE
@@ -169,12 +176,12 @@ def scenario_for(run: Run, rig: Rig) -> Scenario:
         # A backlog is slow to gather on the slowest of several drives.
         "warmup": f"{duration // 4 if run.drives == 1 else duration}ns",
         "duration": f"{duration}ns",
-        "machine": _machine(run, rig, placement, host_cpus),
+        "machine": _machine(run, rig, placement, host_cpus, stand_in),
         "io": _io(run),
         "device": {**rig.device, **_device_keys(run, drive)},
         "namespaces": [{"size": max(size // MIB, 1) * MIB, "data": "discard"}],
         "tenants": {
-            tenant_name(number): _tenant(run, row, cpus)
+            tenant_name(number): _tenant(run, row, cpus, stand_in)
             for number, (row, cpus) in enumerate(zip(run.rows, placement, strict=True))
         },
     }

@@ -5,10 +5,16 @@ from collections.abc import Iterable
 
 from nqlab.scenario.kernel import script_words
 
-# The programs of each of `nqlab.build.recipe.ADDONS`.
+# The words by which a script names a program of each of `nqlab.build.recipe.ADDONS`.
 ADDON_PROGRAMS = {
     "iceclave": {"iceclave"},
-    "spdk": {"spdk-fio", "spdk-setup", "spdk_nvme_identify", "spdk_nvme_perf"},
+    "spdk": {
+        "--ioengine=spdk",
+        "ioengine=spdk",
+        "spdk-setup",
+        "spdk_nvme_identify",
+        "spdk_nvme_perf",
+    },
 }
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nqlab.base.errors import InputError
+from nqlab.build import ensure
 from nqlab.build.host import guest_program
 from nqlab.scenario.table import suggest
 
@@ -25,6 +26,11 @@ class Parsed:
     accepted: bool
     output: str
     """Standard output and standard error, in that order."""
+
+
+def with_spdk() -> Path:
+    """Return the guest's fio that has SPDK's engine too, building it if necessary."""
+    return ensure("spdk").folder / "root/usr/bin/fio"
 
 
 def _run(fio: Path, *arguments: str, text: str = "") -> Parsed:
@@ -60,7 +66,8 @@ def builtin_engine(fio: Path, key: str, name: str) -> str:
     if name.startswith(("aio", "linuxaio")):
         return "libaio"
     if name not in _engines(fio):
-        raise InputError(f"{key}: the guest's fio has no {name}; {suggest(name, _engines(fio))}")
+        advice = suggest(name, sorted({*_engines(fio), "spdk"}))
+        raise InputError(f"{key}: the guest's fio has no {name}; {advice}")
     return name
 
 

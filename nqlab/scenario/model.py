@@ -25,6 +25,7 @@ from nqlab.scenario.machine import Mips as Mips
 from nqlab.scenario.module import kernel_options
 from nqlab.scenario.namespace import FULL_FILESYSTEMS, Namespace
 from nqlab.scenario.namespace import MAX_NAMESPACES as MAX_NAMESPACES
+from nqlab.scenario.spdk import spdk_problems, spdk_tenants
 from nqlab.scenario.stack import STACKS as STACKS
 from nqlab.scenario.stack import AnyStack
 from nqlab.scenario.stack import Stack as Stack
@@ -215,7 +216,11 @@ class Scenario(Table):
         for name, tenant in self.tenants.items():
             self._check_tenant(name, tenant)
             self._check_times(name, tenant)
+        for key, problem in spdk_problems(self):
+            raise KeyProblem(key, problem)
         resolve_io(self)
+        for tenant in spdk_tenants(self).values():
+            tenant.io = None  # fio would have to fork in order to enter a cgroup
         if (buffers := self.buffer_size()) > self.machine.memory:
             raise KeyProblem(
                 "machine.memory",

@@ -120,6 +120,7 @@ class Tenant(Table):
     """Namespaces to spread over, from 1. Empty for all."""
     fio: dict[str, FioValue] = {}
     """fio's options. By default 4 KiB random reads at queue depth 1, with `libaio` and `direct=1`.
+    With `ioengine = "spdk"`, the tenant's drives are [SPDK's](spdk.md).
     """
     job: str | None = Field(None, pattern=r"^[^;#$\x00-\x1f]{0,255}$")
     """The title of the [job](workloads.md#fio-job-files) that the tenant was made from. With it,

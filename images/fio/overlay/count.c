@@ -67,6 +67,9 @@ static bool is_direct(struct thread_data *td)
 	/* verify_only counts writes that it never makes; the others make I/O uncounted. */
 	if (td->o.verify_only || td->o.pre_read || td->o.exec_prerun || td->o.exec_postrun)
 		return false;
+	/* Its namespaces have no device file. With metadata, a request is not all data. */
+	if (!strcmp(td->io_ops->name, "spdk"))
+		return is_power_of_2(td_max_bs(td));
 	for_each_file(td, f, i) {
 		if (!is_namespace(f->file_name))
 			return false;

@@ -15,6 +15,7 @@ from typing import Any
 from nqlab.base.errors import InputError
 from nqlab.base.progress import say
 from nqlab.build import ensure
+from nqlab.scenario.fio_program import with_spdk
 from nqlab.scenario.fio_syntax import parse_number
 from nqlab.scenario.jobfile.job import LOG_OPTIONS, Job, parse_jobs
 from nqlab.scenario.jobfile.job import Options as Options
@@ -27,7 +28,7 @@ from nqlab.scenario.jobfile.storage import FILES as FILES
 from nqlab.scenario.jobfile.storage import NAMESPACE_SIZE as NAMESPACE_SIZE
 from nqlab.scenario.jobfile.storage import Storage
 from nqlab.scenario.tenant import FIO_OWN_DEFAULTS as FIO_OWN_DEFAULTS
-from nqlab.scenario.tenant import MAX_JOBS, RESERVED_FIO_OPTIONS, named_cpus
+from nqlab.scenario.tenant import MAX_JOBS, RESERVED_FIO_OPTIONS, SPDK_ENGINE, named_cpus
 
 SUFFIXES = ".fio", ".job", ".ini"
 
@@ -42,6 +43,8 @@ def _read_jobs(file: Path, cpus: int) -> list[Job]:
     sections = read_sections(file, cpus, fio)
     if not 0 < (total := sum(not section.is_global for section in sections)) <= MAX_JOBS:
         raise InputError(f"{file}: must have between 1 and {MAX_JOBS} jobs; it has {total}")
+    if any(f"ioengine={SPDK_ENGINE}" in section.lines for section in sections):
+        fio = with_spdk()
     return parse_jobs(sections, fio)
 
 

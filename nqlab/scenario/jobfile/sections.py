@@ -15,7 +15,7 @@ from nqlab.base.errors import InputError
 from nqlab.base.progress import say
 from nqlab.scenario.fio_program import builtin_engine
 from nqlab.scenario.table import KeyProblem
-from nqlab.scenario.tenant import check_fio_option
+from nqlab.scenario.tenant import SPDK_ENGINE, check_fio_option
 from nqlab.scenario.text import read_text
 
 MAX_INCLUDES = 16
@@ -73,7 +73,9 @@ def _option(location: str, line: str, fio: Path) -> str:
     except KeyProblem as problem:
         raise InputError(f"{location}: {key[:80]}: {problem}") from None
     if key == "ioengine":
-        value = builtin_engine(fio, f"{location}: ioengine", value)
+        # SPDK's engine is often given as the path of its library.
+        is_spdk = value == SPDK_ENGINE or value.endswith("/spdk_nvme")
+        value = SPDK_ENGINE if is_spdk else builtin_engine(fio, f"{location}: ioengine", value)
     if key in ("buffer_pattern", "verify_pattern") and "'" in re.sub('"[^"]*"', "", value):
         raise InputError(f"{location}: {key}: names a file of the host; write the pattern out")
     if line.partition("=")[2][:1].isspace():

@@ -23,7 +23,7 @@ from nqlab.scenario.fio_syntax import (
 from nqlab.scenario.iolog import Iolog
 from nqlab.scenario.jobfile.job import Job, Options
 from nqlab.scenario.jobfile.layouts import fit_zones, namespace_keys, size_option
-from nqlab.scenario.tenant import FILELESS_ENGINES, MAX_JOBS, PASSTHROUGH_ENGINE
+from nqlab.scenario.tenant import FILELESS_ENGINES, MAX_JOBS, PASSTHROUGH_ENGINE, SPDK_ENGINE
 
 NAMESPACE_SIZE = 8 * GIB
 
@@ -52,7 +52,9 @@ def _paths(job: Job, thread: int = 0) -> list[str]:
     """Return the absolute paths of a thread's files or devices, or of the first MAX_JOBS."""
     count = max(job.number("nrfiles", 1), 1)
     if job.files:
-        return [_absolute(name) for name in job.files[:count]]
+        # To SPDK's engine, each name is a device's: "trtype=PCIe traddr=0000.04.00.0 ns=1".
+        folder = "/dev" if job.engine == SPDK_ENGINE else ""
+        return [_absolute(posixpath.join(folder, name)) for name in job.files[:count]]
     if count == 1 and _DEVICE.match(job.title):  # fio takes such a title as the file
         return [_absolute(job.title)]
     pattern = job.options.get("filename_format", DEFAULT_FILENAME_FORMAT)

@@ -52,8 +52,14 @@ def test_jobs_share_cpus_as_they_did(rows, cpus):
     assert [tenant.cpus for tenant in scenario_for(run(*rows), RIG).tenants.values()] == cpus
 
 
-def test_spdk_has_a_stand_in():
+def test_spdk_is_replayed_through_spdk_on_the_usual_host():
     scenario = scenario_for(run(engine="spdk"), RIG)
+    assert scenario.tenants["row0"].has_spdk_engine
+    assert scenario.machine.mips == scenario_for(run(), RIG).machine.mips
+
+
+def test_spdk_has_a_stand_in_without_a_guest():
+    scenario = scenario_for(run(engine="spdk"), RIG, simulated=True)
     assert scenario.tenants["row0"].fio["ioengine"] == "io_uring"
     assert scenario.machine.mips > scenario_for(run(), RIG).machine.mips
 

@@ -166,6 +166,9 @@ def _needs(scenario: Scenario) -> Iterator[Need]:
     for number, fault in enumerate(scenario.faults):
         if isinstance(fault, Unplug):
             yield Feature("HOTPLUG_PCI_PCIE"), f"faults.{number}"
+    if "spdk" in scenario.guest.packages:
+        yield Feature("UIO_PCI_GENERIC", "uio_pci_generic"), "SPDK"
+        yield from ((Feature(option), "SPDK") for option in ("HUGETLBFS", "PROC_PAGE_MONITOR"))
     for name, tenant in scenario.tenants.items():
         if tenant.count:
             yield from _tenant_needs(f"tenants.{name}", tenant)

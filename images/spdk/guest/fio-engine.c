@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Linux's names for the namespaces of SPDK's fio plugin
+ *
+ * The plugin wants a filename such as "trtype=PCIe traddr=0000.01.00.0 ns=1", but
+ * a controller's address depends on the machine and on the backend. So a job may
+ * name /dev/nvme0n1 instead. spdk-setup takes that controller from the kernel, if
+ * it has not yet, and leaves the plugin's name in a file.
+ */
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "fio.h"
+
+#define DEVICES	"/dev/"
+#define NAMES	"/run/spdk/"
+
+/* The plugin's. */
+extern struct ioengine_ops ioengine;
+
+static int (*plugin_setup)(struct thread_data *td);
+
+static void take_from_kernel(char *device)
+{
+	char *argv[] = { "spdk-setup", device, NULL };
+	pid_t pid;
+
+	if (!posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ))
+		waitpid(pid, NULL, 0);
+}
+
+/* Returns the plugin's name for a file, to be freed, or NULL. */
+static char *plugin_name(char *name)
+{
+	char path[PATH_MAX], *found = NULL;
+	FILE *file;
+
+	if (strncmp(name, DEVICES, strlen(DEVICES)))
+		return strdup(name);
+	snprintf(path, sizeof(path), NAMES "%s", name + strlen(DEVICES));
+	if (access(path, F_OK))
+		take_from_kernel(name);
+	file = fopen(path, "re");
+	if (!file)
+		return NULL;
+	if (fscanf(file, "%m[^\n]", &found) != 1)
+		found = NULL;
+	fclose(file);
+	return found;
+}
+
+static int setup(struct thread_data *td)
+{
+	char *given[td->o.nr_files + 1];
+	struct fio_file *f;
+	unsigned int i;
+	int ret = 0;
+
+	for_each_file(td, f, i) {
+		given[i] = f->file_name;
+		f->file_name = plugin_name(given[i]);
+		if (!f->file_name) {
+			log_err("spdk: cannot use %s\n", given[i]);
+			ret = 1;
+		}
+	}
+	ret = ret ?: plugin_setup(td);
+	for_each_file(td, f, i) {
+		free(f->file_name);
+		f->file_name = given[i];
+	}
+	return ret;
+}
+
+static void fio_init wrap_setup(void)
+{
+	plugin_setup = ioengine.setup;
+	ioengine.setup = setup;
+}
