@@ -120,6 +120,10 @@ void count_follow_state(struct tenant *t);
 void count_sample(struct tenant *t, uint64_t time, struct board_progress *sample);
 void count_report(FILE *out, struct tenant *t, struct board_job *sum);
 
+/* memory.c */
+void memory_read(void);
+void memory_report(FILE *out);
+
 /* meter.c */
 void meter_open(void);
 void meter_watch_jobs(void);

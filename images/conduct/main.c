@@ -389,6 +389,7 @@ int main(int argc, char **argv)
 		wait_until(NEVER);
 	start_clock();
 	conduct();
+	memory_read();
 	finish();
 	report_end(samples, epoch);
 	must(fclose(samples));

@@ -129,7 +129,9 @@ void report_end(FILE *out, uint64_t epoch)
 {
 	uint64_t end = board->end;
 
-	fprintf(out, "{\"end\":%lu,\"tenants\":[", end - epoch);
+	fprintf(out, "{\"end\":%lu,", end - epoch);
+	memory_report(out);
+	fputs("\"tenants\":[", out);
 	for_each_tenant(t) {
 		uint64_t released = t->shared->released, ended = earlier(t->shared->end, end);
 		struct board_job sum;

@@ -89,6 +89,8 @@ def _with_tenants(vm: Vm, names: Sequence[str], settings: Sequence[str]) -> Scen
         io, at_boot = scenario.tenants[name].io, own[name].io if name in own else None
         if io and io.model_fields_set and io != at_boot:
             raise InputError(f"tenants.{name}.io is set at boot; give it to nqlab vm start")
+        if scenario.tenants[name].memory != (own[name].memory if name in own else None):
+            raise InputError(f"tenants.{name}.memory is set at boot; give it to nqlab vm start")
     return scenario
 
 

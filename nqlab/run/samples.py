@@ -112,6 +112,8 @@ class TenantSamples:
     its requests by operation and size in `shapes`. A command has its `cpu_ns`, and may have lines
     from the kernel's `timer`."""
     ledgers: dict[str, Ledger] = field(default_factory=dict)
+    memory_files: dict[str, str] = field(default_factory=dict)
+    """The text of the memory controller's files at the end, if the scenario has a memory key."""
 
     @classmethod
     def parse(cls, text: str, tenants: list[str]) -> "TenantSamples":
@@ -132,6 +134,7 @@ class TenantSamples:
                     for name, ending in endings.items()
                     if "ledger" in ending
                 },
+                memory_files=last.get("memory", {}),
             )
         except (ValueError, LookupError, TypeError):
             raise GuestError("the guest's samples are truncated or malformed") from None

@@ -22,6 +22,7 @@ from nqlab.scenario.layout import layout_problems, tenant_problems
 from nqlab.scenario.machine import MAX_CPUS as MAX_CPUS
 from nqlab.scenario.machine import Machine as Machine
 from nqlab.scenario.machine import Mips as Mips
+from nqlab.scenario.memory import Memory, page_cache_keys
 from nqlab.scenario.module import kernel_options
 from nqlab.scenario.namespace import FULL_FILESYSTEMS, Namespace
 from nqlab.scenario.namespace import MAX_NAMESPACES as MAX_NAMESPACES
@@ -74,6 +75,7 @@ class Scenario(Table):
     nqreg: Nqreg = Field(default_factory=Nqreg)
     guest: Guest = Field(default_factory=Guest)
     io: Io = Field(default_factory=Io)
+    memory: Memory = Field(default_factory=Memory, exclude_if=lambda table: table == Memory())
     device: Device
     drives: list[Device] = optional([])
     """Repeat the table for each kind of drive, if [they differ](layouts.md#unequal-drives). It has
@@ -237,6 +239,7 @@ class Scenario(Table):
         return machine.model_copy(update={"kernel": FULL_TWIN.get(machine.kernel, machine.kernel)})
 
     def _keys_that_need_full(self) -> Iterator[str]:
+        yield from page_cache_keys(self)
         for number, namespace in enumerate(self.namespaces):
             if namespace.filesystem in FULL_FILESYSTEMS:
                 yield f"namespaces.{number}.filesystem"

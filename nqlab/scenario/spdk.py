@@ -137,7 +137,7 @@ def _engine_problems(scenario: "Scenario", tenant: Tenant) -> Problems:
 
 
 def _tenant_problems(scenario: "Scenario", name: str, tenant: Tenant) -> Problems:
-    for key in "io", "ionice_changes":
+    for key in "io", "memory", "ionice_changes":
         if getattr(tenant, key):
             yield f"tenants.{name}.{key}", _NO_KERNEL
     for key, problem in _engine_problems(scenario, tenant) if tenant.has_spdk_engine else ():

@@ -13,7 +13,8 @@ from nqlab.scenario.cgroup import TenantIo
 from nqlab.scenario.fio_program import MAX_LINE_BYTES
 from nqlab.scenario.fio_syntax import FILENAME_KEYWORD, parse_cpus, parse_number
 from nqlab.scenario.iolog import IologFile
-from nqlab.scenario.table import KeyProblem, Table, written
+from nqlab.scenario.memory import TenantMemory
+from nqlab.scenario.table import KeyProblem, Table, optional, written
 
 MAX_JOBS = 1024
 
@@ -136,6 +137,8 @@ class Tenant(Table):
     """
     io: TenantIo | None = None
     """Settings of the tenant's [cgroup](cgroups.md), named after the kernel's files."""
+    memory: TenantMemory | None = optional(None)
+    """That cgroup's [limits and weight for the page cache](page-cache.md), and for all memory."""
 
     start: Instant = written("0")
     """When the tenant submits its first request."""

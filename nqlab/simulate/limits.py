@@ -26,6 +26,10 @@ def _kernel(scenario: Scenario) -> Iterator[tuple[str, ...]]:
     for name, tenant in scenario.tenants.items():
         if tenant.io and tenant.io.model_fields_set:
             yield f"tenants.{name}.io.{min(tenant.io.model_fields_set)}", "a cgroup control"
+        if tenant.memory:
+            yield f"tenants.{name}.memory", "a cgroup control"
+    if scenario.memory.pagecache_limit:
+        yield "memory.pagecache_limit", "a cgroup control"
     if io.cost:
         yield "io.cost", "a cgroup control"
     if io.scheduler not in (None, "none"):
