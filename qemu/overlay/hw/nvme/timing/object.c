@@ -212,10 +212,11 @@ void nvme_timing_init_ctrl(NvmeCtrl *n, Error **errp)
 
 void nvme_timing_unrealize(NvmeCtrl *n)
 {
-    NvmeTiming *t = g_steal_pointer(&n->timing);
+    NvmeTiming *t = n->timing;
 
     if (t->drive) {
         timing_drive_leave(t);
     }
+    n->timing = NULL;
     t->on = false;
 }
