@@ -323,6 +323,10 @@ static void *configure(WasmEngine *e, void *library)
     }
     e->wasmtime_config_max_wasm_stack_set(config, STACK_SIZE);
     e->wasmtime_config_memory_reservation_set(config, e->memory);
+
+    /* The usual allocator takes time by the square of a function's size. */
+    e->wasmtime_config_cranelift_regalloc_algorithm_set(
+        config, WASMTIME_REGALLOC_SINGLE_PASS);
     return config;
 }
 

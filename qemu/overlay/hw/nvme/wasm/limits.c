@@ -77,7 +77,8 @@ static bool check_type(Reader *r, Error **errp)
                    errp);
 }
 
-static bool check_function(Reader *r, Error **errp)
+/* The compiler follows each local through each branch, and @work adds up. */
+static bool check_function(Reader *r, uint64_t *work, Error **errp)
 {
     Reader body = read_part(r);
     uint64_t size = body.end - body.at, locals = 0;
@@ -86,13 +87,16 @@ static bool check_function(Reader *r, Error **errp)
         locals += read_number(&body);
         read_byte(&body);
     }
+    *work += size * locals;
     return at_most(size, ICECLAVE_MAX_FUNCTION, "bytes in a function", errp) &&
-           at_most(locals, ICECLAVE_MAX_LOCALS, "locals in a function", errp);
+           at_most(locals, ICECLAVE_MAX_LOCALS, "locals in a function", errp) &&
+           at_most(*work, ICECLAVE_MAX_WORK, "locals times bytes of code",
+                   errp);
 }
 
 static bool check_section(uint8_t id, Reader *r, Error **errp)
 {
-    uint64_t count = read_number(r);
+    uint64_t count = read_number(r), work = 0;
     bool ok;
 
     if (id == SECTION_START) {
@@ -108,7 +112,7 @@ static bool check_section(uint8_t id, Reader *r, Error **errp)
         ok = check_type(r, errp);
     }
     for (; ok && count && id == SECTION_CODE; count--) {
-        ok = check_function(r, errp);
+        ok = check_function(r, &work, errp);
     }
     return ok;
 }

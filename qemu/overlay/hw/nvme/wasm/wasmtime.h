@@ -11,6 +11,7 @@
 
 enum { WASMTIME_I32, WASMTIME_I64 };
 enum { WASMTIME_EXTERN_FUNC = 0, WASMTIME_EXTERN_MEMORY = 3 };
+enum { WASMTIME_REGALLOC_SINGLE_PASS = 1 };
 
 typedef struct WasmtimeVector {
     size_t size;
@@ -62,6 +63,7 @@ typedef void WasmtimeAsyncFn(void *env, void *caller, const WasmtimeValue *args,
     F(void, wasmtime_error_delete, void *)                                     \
     F(void, wasmtime_config_max_wasm_stack_set, void *, size_t)                \
     F(void, wasmtime_config_memory_reservation_set, void *, uint64_t)          \
+    F(void, wasmtime_config_cranelift_regalloc_algorithm_set, void *, uint8_t) \
     F(void *, wasmtime_module_new, void *, const void *, size_t, void **)      \
     F(void, wasmtime_module_delete, void *)                                    \
     F(void *, wasmtime_store_new, void *, void *, void (*)(void *))            \

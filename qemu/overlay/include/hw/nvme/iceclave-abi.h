@@ -29,6 +29,7 @@
 #define ICECLAVE_MAX_FUNCTION   (128 << 10)     /* bytes of code in one */
 #define ICECLAVE_MAX_LOCALS     1024            /* of one */
 #define ICECLAVE_MAX_PARAMS     64              /* of one, with its results */
+#define ICECLAVE_MAX_WORK       (1 << 25)       /* sum of locals times bytes */
 #define ICECLAVE_MAX_EXTENTS    65536
 #define ICECLAVE_MAX_ARGS       (1 << 20)       /* bytes */
 #define ICECLAVE_MAX_OUTPUT     (16 << 20)      /* bytes */
