@@ -10,6 +10,7 @@ from pathlib import Path
 from avocado import Test
 
 from nqlab.build import ensure
+from nqlab.vm.iceclave import engine_library
 
 TOO_MANY_BLOCKS = (
     "timing.capacity=200T,timing.pages-per-block=1,timing.channels=1,timing.chips-per-channel=1"
@@ -25,7 +26,11 @@ class Emulator(Test):
     def run_binary(self, name):
         done = subprocess.run(
             [ensure("qemu", "tests").folder / name],
-            env=os.environ | {"QTEST_QEMU_BINARY": str(self.qemu / "qemu-system-x86_64")},
+            env=os.environ
+            | {
+                "QTEST_QEMU_BINARY": str(self.qemu / "qemu-system-x86_64"),
+                "NQLAB_WASMTIME": str(engine_library()),
+            },
             capture_output=True,
             text=True,
         )
@@ -63,6 +68,9 @@ class Emulator(Test):
     def test_size(self):
         self.run_binary("test-size")
 
+    def test_tee(self):
+        self.run_binary("test-tee")
+
     def test_state(self):
         self.run_binary("test-state")
 
@@ -80,6 +88,8 @@ class Emulator(Test):
             ("-device", nvme + "timing.channels=0", "timing.channels must be between 1 and 64"),
             ("-device", nvme + "max_ioqpairs=129", "at most 128 I/O queues"),
             ("-device", nvme + "max_ioqpairs=4,max_iocqs=5", "max_iocqs must not exceed"),
+            ("-device", nvme + "timing.tee-engine=/none", "cannot load Wasmtime 51: /none"),
+            ("-device", nvme + "timing.tee-memory=100k", "must be a multiple of 65536"),
             ("-device", nvme + "timing.precondition=worn", "does not accept value 'worn'"),
             ("-device", nvme + TOO_MANY_BLOCKS, "2^31 blocks"),
             ("-device", json.dumps(no_blocks), "'blocks' must be at least 1"),

@@ -17,6 +17,8 @@ executable('test-size', 'test-size.c', 'ssd-bench.c', nvme_ssd_sources, genh,
            dependencies: qemuutil)
 executable('test-state', 'test-state.c', 'ssd-bench.c', nvme_ssd_sources, genh,
            dependencies: qemuutil)
+executable('test-tee', 'test-tee.c', 'ssd-bench.c', nvme_ssd_sources, genh,
+           dependencies: qemuutil)
 executable('test-zns', 'test-zns.c', 'ssd-bench.c', nvme_ssd_sources, genh,
            dependencies: qemuutil)
 executable('test-zoned-ftl', 'test-zoned-ftl.c', 'ssd-bench.c',

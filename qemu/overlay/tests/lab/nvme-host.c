@@ -110,6 +110,20 @@ Host *host_new_beside(Host *first, int devfn, uint64_t bar)
     return h;
 }
 
+Host *host_new_in_slot(Host *first, uint32_t bar)
+{
+    QPCIDevice slot = { .bus = first->bus, .devfn = QPCI_DEVFN(5, 0) };
+    QPCIDevice path = { .bus = first->bus, .devfn = 1 << 8 };
+
+    qpci_config_writel(&slot, PCI_PRIMARY_BUS, 0x010100);
+    qpci_config_writel(&slot, PCI_MEMORY_BASE,
+                       bar | bar >> 16);
+    qpci_config_writew(&slot, PCI_COMMAND,
+                       PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
+    qpci_config_writel(&path, PCI_BASE_ADDRESS_0, bar);
+    return host_new_beside(first, path.devfn, bar);
+}
+
 void host_free(Host *h)
 {
     g_free(h->dev);

@@ -45,6 +45,9 @@ Host *host_new_with(const char *devices);
  */
 Host *host_new_beside(Host *first, int devfn, uint64_t bar);
 
+/* The same for the controller in an nvme-slot with addr=5, mapped at @bar. */
+Host *host_new_in_slot(Host *first, uint32_t bar);
+
 void host_free(Host *h);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Host, host_free)
 

@@ -162,16 +162,7 @@ static void strike(Host *h, const char *controller, const char *kind)
 
 static Host *second_path(Host *h)
 {
-    QPCIDevice slot = { .bus = h->bus, .devfn = QPCI_DEVFN(5, 0) };
-    QPCIDevice path = { .bus = h->bus, .devfn = 1 << 8 };
-
-    qpci_config_writel(&slot, PCI_PRIMARY_BUS, 0x010100);
-    qpci_config_writel(&slot, PCI_MEMORY_BASE,
-                       FURTHER_BARS | FURTHER_BARS >> 16);
-    qpci_config_writew(&slot, PCI_COMMAND,
-                       PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
-    qpci_config_writel(&path, PCI_BASE_ADDRESS_0, FURTHER_BARS);
-    return with_queues(host_new_beside(h, path.devfn, FURTHER_BARS));
+    return with_queues(host_new_in_slot(h, FURTHER_BARS));
 }
 
 static void test_paths_share_the_drive(void)
