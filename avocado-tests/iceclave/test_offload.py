@@ -85,7 +85,7 @@ class Offload(LabTest):
             iceclave generate --offset 1M tables /dev/nvme0n1 1M
             each dd if=/dev/nvme0n1 bs=1M skip=1 count=1
             for tees in 1 3; do
-                for query in 'filter 100 130' aggregate q1 q12; do
+                for query in 'filter 100 130' aggregate q1 q12 'q12 orders'; do
                     set -- $query
                     each iceclave check --offset 1M --size 1M --tees $tees $1 /dev/nvme0n1 ${@:2}
                 done
@@ -98,10 +98,10 @@ class Offload(LabTest):
         for run in runs:
             self.assert_ends(run, 0, "The answer is the same")
             self.assertEqual(figures(run)["bytes_read"], 1 << 20)
-        self.assertEqual([figures(run)["tees"] for run in runs], 4 * [1] + 4 * [3])
-        self.assertEqual([run.out for run in runs[:4]], [run.out for run in runs[4:]])
+        self.assertEqual([figures(run)["tees"] for run in runs], 5 * [1] + 5 * [3])
+        self.assertEqual([run.out for run in runs[:5]], [run.out for run in runs[5:]])
 
-        chosen, aggregate, q1, q12 = runs[:4]
+        chosen, aggregate, q1, q12, on_orders = runs[:5]
         lines = [f"{i.order} {i.number} {i.price}" for i in items if 100 <= i.ship <= 130]
         self.assertGreater(len(lines), 20)
         self.assertEqual(chosen.out.decode().splitlines(), [*lines, f"matches = {len(lines)}"])
@@ -109,6 +109,7 @@ class Offload(LabTest):
         self.assertEqual(totals(aggregate), {"items": len(items), "price": price})
         self.assertEqual(totals(q1), pricing_summary(items))
         self.assertEqual(totals(q12), late_shipments(items, priorities))
+        self.assertEqual(on_orders.out, q12.out)
 
     def test_a_file_in_pieces_that_is_not_written_back_yet(self):
         pieces, count, wc, each, text, own, client, empty, sparse, in_memory = self.outcomes(
