@@ -18,6 +18,7 @@ from nqlab.result import (
     Breakdown,
     DriveResult,
     FtlResult,
+    MemoryResult,
     OperationResult,
     QueueResult,
     Result,
@@ -47,6 +48,7 @@ def _numeric_keys(model: type[BaseModel], **tables: Iterable[str]) -> tuple[str,
 
 
 _OPERATION_KEYS = _numeric_keys(OperationResult, latency_us=LATENCIES)
+MEMORY_FIGURES = _numeric_keys(MemoryResult)
 
 # The figures of each tenant, drive, queue and kind of command.
 FIGURES = {
@@ -55,6 +57,7 @@ FIGURES = {
         latency_us=LATENCIES,
         **dict.fromkeys(TENANT_OPERATIONS, _OPERATION_KEYS),
         cpu_ns=CPU_USES,
+        memory=MEMORY_FIGURES,
     ),
     "drives": _numeric_keys(DriveResult, counts=DRIVE_COUNTS),
     "queues": tuple(k for k in _numeric_keys(QueueResult, stage_ns=STAGES) if k != "controller"),
@@ -67,7 +70,9 @@ _NUMBER = "(0|[1-9][0-9]{0,2})"
 _OF_FTL = re.compile(rf"ftls\.{_NUMBER}\.({'|'.join(FTL_FIGURES)})")
 _OF_HANDLE = re.compile(rf"handle_bytes\.{_NUMBER}")
 # The figures of the run as a whole.
-LONE_FIGURES = _numeric_keys(Result, layer_instructions=LAYER_NAMES, other_cpu_ns=CPU_USES)
+LONE_FIGURES = _numeric_keys(
+    Result, layer_instructions=LAYER_NAMES, other_cpu_ns=CPU_USES, memory=MEMORY_FIGURES
+)
 # A command tenant chooses the names of its metrics, so they cannot be checked in advance.
 METRICS = "metrics."
 
