@@ -19,12 +19,17 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/timer.h"
 #include "exec/cpu-common.h"
 #include "hw/boards.h"
 #include "hw/core/cpu.h"
 #include "system/cpu-timers.h"
+#include "system/vtime-poll.h"
 
 #include "vtime-internal.h"
+
+/* A marked PAUSE ends after this at the latest: its loop may watch the time. */
+#define LONGEST_POLL_NS (50 * SCALE_US)
 
 typedef struct Vcpu {
     VtimeClock clock;   /* when it goes on */
@@ -32,11 +37,14 @@ typedef struct Vcpu {
     bool spinning;      /* it has been in PAUSE ... */
     int64_t since;      /* ... since this time ... */
     uint32_t line;      /* ... and probably waits for this cache line */
+    bool polling;       /* that PAUSE was marked, and may be cut short */
+    uint64_t seen;      /* the completions before its last marked PAUSE ended */
 } Vcpu;
 
 static Vcpu *vcpus;
 static unsigned int nr_vcpus;
 static int64_t horizon;
+static uint64_t completions;
 
 /* Stalls that did not fit in the budget, and so are not yet on the clock. */
 static int64_t owed_insns;
@@ -66,7 +74,18 @@ void vtime_cpus_wake(int64_t ns)
             vcpu->clock.ns = MAX(vcpu->clock.ns, ns) + vtime_charge_wake(cpu);
             vtime_turn.left = 0;
         }
+        if (vcpu->polling && (vcpu->seen != completions || cpu_has_work(cpu))) {
+            vcpu->polling = false;
+            vcpu->seen = completions;
+            vcpu->clock.ns = MIN(vcpu->clock.ns, MAX(vcpu->since, ns));
+            vtime_turn.left = 0;
+        }
     }
+}
+
+void vtime_completion_posted(void)
+{
+    completions++;
 }
 
 /* Give the turn to the awake vCPU that is furthest behind, if there is one. */
@@ -115,7 +134,7 @@ static void execute(CPUState *cpu, int64_t deadline)
     int reason;
 
     if (vcpu->spinning) {
-        vcpu->spinning = false;
+        vcpu->spinning = vcpu->polling = false;
         vtime_book(cpu, VTIME_USE_SPIN, (clock->ns - vcpu->since) << 32);
     }
     clock->insns = icount_get_raw();
@@ -137,7 +156,8 @@ static void execute(CPUState *cpu, int64_t deadline)
     if (reason == EXCP_YIELD) {
         vcpu->spinning = true;
         vcpu->since = clock->ns;
-        clock->ns += VTIME_PAUSE_NS;
+        vcpu->polling = vtime_pause_is_marked(cpu);
+        clock->ns += vcpu->polling ? LONGEST_POLL_NS : VTIME_PAUSE_NS;
     } else if (reason == EXCP_HLT || reason == EXCP_HALTED) {
         vcpu->awake = false;
     }

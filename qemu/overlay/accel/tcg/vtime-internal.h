@@ -44,7 +44,7 @@ void vtime_idle(int64_t until_timer);
 void vtime_cpus_init(void);
 void vtime_cpus_step(int64_t until_timer);
 
-/* Wake, from @ns on, the halted vCPUs that have been interrupted. */
+/* Wake, from @ns on, the vCPUs whose halt or marked PAUSE has ended. */
 void vtime_cpus_wake(int64_t ns);
 
 /* The running vCPU's own time. */

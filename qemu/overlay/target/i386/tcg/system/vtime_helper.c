@@ -7,6 +7,7 @@
 #include "cpu.h"
 #include "exec/exec-all.h"
 #include "exec/helper-proto.h"
+#include "system/vtime-poll.h"
 #include "system/vtime.h"
 
 VtimeThread vtime_thread(CPUState *cpu)
@@ -18,6 +19,11 @@ VtimeThread vtime_thread(CPUState *cpu)
         .tls = env->segs[R_FS].base,
         .in_user_mode = (env->hflags & HF_CPL_MASK) == 3,
     };
+}
+
+bool vtime_pause_is_marked(CPUState *cpu)
+{
+    return cpu_env(cpu)->regs[R_EAX] == VTIME_POLL_MARK;
 }
 
 /*
