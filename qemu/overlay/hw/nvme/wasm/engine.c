@@ -330,7 +330,23 @@ static void *configure(WasmEngine *e, void *library)
     return config;
 }
 
-#define RESOLVE(type, name, ...) && (e->name = dlsym(handle, #name))
+#define SYMBOL(type, name, ...) { #name, (void **)&e->name },
+
+static bool resolve(WasmEngine *e, void *library)
+{
+    const struct {
+        const char *name;
+        void **address;
+    } symbols[] = { WASMTIME_FUNCTIONS(SYMBOL) };
+
+    for (int i = 0; i < ARRAY_SIZE(symbols); i++) {
+        *symbols[i].address = dlsym(library, symbols[i].name);
+        if (!*symbols[i].address) {
+            return false;
+        }
+    }
+    return true;
+}
 
 /* The library stays in the process, as it has thread-local destructors. */
 WasmEngine *wasm_engine_load(const char *library, uint64_t memory,
@@ -338,11 +354,10 @@ WasmEngine *wasm_engine_load(const char *library, uint64_t memory,
 {
     g_autofree WasmEngine *e = g_new0(WasmEngine, 1);
     void *handle = dlopen(library, RTLD_NOW);
-    bool resolved = handle WASMTIME_FUNCTIONS(RESOLVE);
     void *config;
 
     e->memory = memory;
-    config = resolved ? configure(e, handle) : NULL;
+    config = handle && resolve(e, handle) ? configure(e, handle) : NULL;
     if (!config) {
         error_setg(errp, "cannot load Wasmtime 51: %s", dlerror());
         return NULL;
