@@ -15,6 +15,7 @@
 #include "block/aio-wait.h"
 #include "hw/pci/pcie_host.h"
 #include "system/block-backend.h"
+#include "system/vtime-poll.h"
 #include "../trace.h"
 #include "internal.h"
 
@@ -477,6 +478,7 @@ static void run_controller(NvmeTiming *t, int64_t time)
         clear_bit(cqid, t->cqs_to_post);
         if (n->cq[cqid] && !has_failed(n)) {
             nvme_post_cqes(n->cq[cqid]);
+            vtime_completion_posted();
         }
     }
 }
