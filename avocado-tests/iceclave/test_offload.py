@@ -83,11 +83,15 @@ class Offload(LabTest):
     def test_queries_agree_with_the_guest_and_with_python(self):
         data, *runs = self.outcomes("""
             iceclave generate --offset 1M tables /dev/nvme0n1 1M
+            # A partition table, with one partition for that MiB.
+            { head -c 450 /dev/zero; printf '\\x83\\0\\0\\0\\0\\x08\\0\\0\\0\\x08'
+              head -c 50 /dev/zero; printf '\\x55\\xaa'; } >/dev/nvme0n1
+            blockdev --rereadpt /dev/nvme0n1
             each dd if=/dev/nvme0n1 bs=1M skip=1 count=1
-            for tees in 1 3; do
+            for input in '--offset 1M --size 1M /dev/nvme0n1' '--tees 3 /dev/nvme0n1p1'; do
                 for query in 'filter 100 130' aggregate q1 q12 'q12 orders'; do
                     set -- $query
-                    each iceclave check --offset 1M --size 1M --tees $tees $1 /dev/nvme0n1 ${@:2}
+                    each iceclave check $1 $input ${@:2}
                 done
             done
         """)
@@ -98,6 +102,7 @@ class Offload(LabTest):
         for run in runs:
             self.assert_ends(run, 0, "The answer is the same")
             self.assertEqual(figures(run)["bytes_read"], 1 << 20)
+        self.assertGreater(figures(runs[0])["load_us"], 0)
         self.assertEqual([figures(run)["tees"] for run in runs], 5 * [1] + 5 * [3])
         self.assertEqual([run.out for run in runs[:5]], [run.out for run in runs[5:]])
 
@@ -234,7 +239,6 @@ class Offload(LabTest):
         result = json.loads(first)
         query = result["tenants"]["query"]["metrics"]
         self.assertGreater(query["runs"], 1)
-        # Only L's reads and the answers crossed the link.
-        self.assertLess(sum(queue["bytes"] for queue in result["queues"]), query["bytes_read"])
+        self.assertEqual(result["tenants"]["query"]["ios"], 0)
         alone = self.measure(*short, "tenants.query.count=0", scenario="iceclave")
         self.assertGreater(result["tenants"]["L"]["latency_us"]["mean"], 1.5 * mean(alone))

@@ -18,6 +18,9 @@
 #define PAGE		4096
 #define BATCH		(1 << 20)
 
+/* A drive with power-loss protection ignores a flush, but empties its cache in this time. */
+#define SETTLE_US	30000
+
 #define NR_PARTS	200000
 #define NR_SUPPLIERS	10000
 #define NR_CUSTOMERS	150000
@@ -180,6 +183,8 @@ void generate(const char *kind, const char *path, uint64_t offset, uint64_t size
 		size -= length;
 	}
 	/* What stays in the drive's cache would be read without the flash. */
-	if (fsync(fd) && errno != EINVAL)
+	if (!fsync(fd))
+		usleep(SETTLE_US);
+	else if (errno != EINVAL)
 		err(EXIT_SYSTEM, "%s", path);
 }
