@@ -78,6 +78,10 @@ def _why_tenant_lacks(member: str, tenant: TenantResult, name: str) -> str:
         return f"{member} reported no metrics: a command's last line must be a JSON object"
     if name.startswith("cpu_ns."):
         return f"{member} is a command or has no threads, so it has no CPU time by use"
+    if name.startswith("memory.") and not tenant.memory:
+        return f"the scenario has no memory key; set tenants.{member}.memory = {{}}"
+    if name.startswith("memory."):
+        return f"it needs the full kernel and, for a peak, tenants.{member}.memory.pagecache_limit"
     if name == "cgroup_cpu_ns":
         return f"the result holds no CPU time of a cgroup for {member}"
     if is_rate(name) and not tenant.rates_measured:
@@ -110,6 +114,8 @@ def why_missing(result: Result, key: str) -> str:
         return "instructions are counted by layer only with machine.count_layers = true"
     if is_cpu_time(key) and not result.other_cpu_ns:
         return "the result holds no CPU time"
+    if group == "memory":
+        return "the whole guest's page cache is measured only with memory.pagecache_limit"
     if not member:
         return "the result does not hold it"
     if (owner := _member(result, group, member)) is None:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Translation of a scenario's io keys into writes to the guest's sysfs and cgroup files."""
+"""Translation of a scenario's io and memory keys into writes to sysfs and cgroup files."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -8,9 +8,13 @@ from nqlab.guest.cost_model import cost_model
 from nqlab.guest.job import JOB_FOLDER
 from nqlab.scenario import Device, Scenario, Tenant
 from nqlab.scenario.cgroup import Cost, TenantIo
+from nqlab.scenario.memory import controls_memory
 from nqlab.scenario.tenant import PRIORITY_CLASSES
 
 CGROUPS = "/sys/fs/cgroup"
+
+# While this exists, `conduct` reports the memory controller's files.
+MEMORY_WANTED = JOB_FOLDER / "memory"
 
 # A file, and what is written to it. In the loop over namespaces, $dev is MAJOR:MINOR.
 Write = tuple[str, object]
@@ -106,8 +110,22 @@ def _loops(scenario: Scenario, cgroups: Mapping[str, TenantIo]) -> Iterator[str]
             yield from _loop(f"$(stat -L -c /sys/dev/block/%Hr:%Lr {nodes})", writes)
 
 
+def _memory_lines(scenario: Scenario) -> Iterator[str]:
+    if not controls_memory(scenario):
+        return
+    yield f"put {CGROUPS}/cgroup.subtree_control +memory; : >{MEMORY_WANTED}"
+    tables = {CGROUPS: dict(scenario.memory)} | {
+        f"{CGROUPS}/{_cgroup(scenario, name, thread)}": dict(tenant.memory)
+        for name, tenant in scenario.tenants.items()
+        if tenant.memory
+        for thread in range(tenant.count)
+    }
+    for cgroup, knobs in tables.items():
+        yield from (f"put {cgroup}/memory.{knob} {v}" for knob, v in knobs.items() if v)
+
+
 def cgroup_setup(scenario: Scenario) -> Iterator[str]:
-    """Yield the shell lines that create the cgroups and set the scheduler and I/O controls.
+    """Yield the shell lines that create the cgroups and set the scheduler and the controls.
 
     They also describe the command tenants to `as-tenant`, which guest.setup may call.
     Names and values have already been validated, so they need no shell escaping.
@@ -124,7 +142,7 @@ def cgroup_setup(scenario: Scenario) -> Iterator[str]:
     if cgroups:
         yield f"echo +io >{CGROUPS}/cgroup.subtree_control"
         yield f"mkdir -p {' '.join(f'{CGROUPS}/{cgroup}' for cgroup in cgroups)}"
-    if loops := list(_loops(scenario, cgroups)):
+    if writes := [*_loops(scenario, cgroups), *_memory_lines(scenario)]:
         # The shell's own message would name neither the file nor the text.
         yield 'put() { echo "$2" >"$1" || { echo "the kernel refuses $2 for $1"; exit 1; }; }'
-        yield from loops
+        yield from writes

@@ -12,6 +12,7 @@ from nqlab.report import tables
 from nqlab.report.cpu import cpu_table
 from nqlab.report.drives import drives_table, garbage_collection
 from nqlab.report.layouts import layout_tables
+from nqlab.report.memory import memory_table
 from nqlab.report.notes import first_few, tenant_notes
 from nqlab.report.occupancy import occupancy_chart
 from nqlab.report.operations import operations_table
@@ -103,7 +104,8 @@ def compare_page(runs: Runs) -> str:
     if len(tenants) > MAX_TENANTS_CHARTED:
         notes.append(f"The first {MAX_TENANTS_CHARTED} of {len(tenants):,} tenants have charts.")
     parts = [*_tables(results, tenants), *_charts(runs, tenants)]
-    parts += [cpu_table(results), drives_table(results), *layout_tables(results)]
+    parts += [memory_table(results), cpu_table(results)]
+    parts += [drives_table(results), *layout_tables(results)]
     filled = [part for part in parts if not isinstance(part, Table) or part.rows]
     scenarios = ", ".join(dict.fromkeys(map(scenario_id, results.values())))
     title = f"Runs compared: {first_few(runs)} (scenarios {scenarios})"

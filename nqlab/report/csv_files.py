@@ -17,6 +17,9 @@ from nqlab.scenario.expect import FIGURES, STAGES, leaves
 
 Cell = str | float | None
 
+# The memory figures get columns only in a run that has them.
+TENANT_COLUMNS = [key for key in FIGURES["tenants"] if not key.startswith("memory.")]
+
 
 def _escape(text: str) -> str:
     """Prefix an apostrophe to a string that a spreadsheet would evaluate as a formula."""
@@ -59,12 +62,12 @@ def _tenant_records(result: Result) -> list[dict[str, object]]:
 
 
 def tenants_csv(result: Result) -> str:
-    return _records_csv(["tenant", *FIGURES["tenants"]], _tenant_records(result))
+    return _records_csv(["tenant", *TENANT_COLUMNS], _tenant_records(result))
 
 
 def comparison_csv(results: Mapping[str, Result]) -> str:
     records = [{"run": run} | r for run, result in results.items() for r in _tenant_records(result)]
-    return _records_csv(["run", "tenant", *FIGURES["tenants"]], records)
+    return _records_csv(["run", "tenant", *TENANT_COLUMNS], records)
 
 
 def queues_csv(result: Result) -> str:

@@ -13,6 +13,7 @@ from nqlab.report import tables
 from nqlab.report.cpu import cpu_chart, cpu_table
 from nqlab.report.drives import drives_table, garbage_collection
 from nqlab.report.layouts import layout_tables
+from nqlab.report.memory import memory_table
 from nqlab.report.notes import first_few, tenant_notes, trust_warnings
 from nqlab.report.occupancy import occupancy_chart
 from nqlab.report.operations import operations_table
@@ -106,6 +107,7 @@ def _queues(result: Result) -> Table:
 def _parts(result: Result, timeline: Timeline | None, verdict: Verdict) -> Iterator[Part | None]:
     yield verdict_table(verdict)
     yield from _tenants(result)
+    yield memory_table({"": result})
     yield from stage_parts(result)
     yield occupancy_chart({"": (result, timeline)})
     yield from tenant_charts([Line(name, t, timeline, name) for name, t in result.tenants.items()])

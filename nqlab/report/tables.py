@@ -13,6 +13,7 @@ from nqlab.analysis.figures import number_text, why_missing
 from nqlab.analysis.verdict import Verdict
 from nqlab.base.text import printable
 from nqlab.base.units import SIZE
+from nqlab.report.memory import memory_table
 from nqlab.result import DriveResult, OperationResult, Result, TenantResult
 
 MODELLED = "Modelled, in guest time."
@@ -132,6 +133,13 @@ def _metric_parts(results: Mapping[str, Result]) -> Iterator[Table | str]:
         yield f"{len(rows) - MAX_METRICS:,} more metrics are in tenants.csv"
 
 
+def _memory_parts(results: Mapping[str, Result]) -> Iterator[Table | str]:
+    table = memory_table(results)
+    if table.rows:
+        names, figures = table.headings[: table.names], table.headings[table.names :]
+        yield from (table_of(list(names), list(figures), list(map(list, table.rows))), "")
+
+
 def show_results(results: Mapping[str, Result]) -> None:
     """Print a table with a row for each tenant of each result, the metrics, and then notes."""
     names = ["run", "tenant"] if len(results) > 1 else ["tenant"]
@@ -149,7 +157,7 @@ def show_results(results: Mapping[str, Result]) -> None:
     notes += [f"{label}: {NO_GUEST}" for label in alone if len(alone) < len(results)]
     modelled = modelled_text(len(alone) < len(results))
     notes.append(f"{modelled} A - stands where there are too few samples.")
-    show(table, "", *_metric_parts(results), *notes)
+    show(table, "", *_metric_parts(results), *_memory_parts(results), *notes)
 
 
 def show_verdict(verdict: Verdict) -> None:

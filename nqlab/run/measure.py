@@ -28,6 +28,7 @@ from nqlab.run import layouts
 from nqlab.run.active_time import ActiveTime, active_time
 from nqlab.run.bio_timer import timed_group
 from nqlab.run.breakdown import breakdown
+from nqlab.run.memory import memory_results
 from nqlab.run.samples import Ledger, MeterSamples, Sample, TenantSamples, drive_counters
 from nqlab.scenario import Scenario
 
@@ -299,4 +300,8 @@ def measure(
             result.tenants[name].cgroup_cpu_ns = run.endings[name].get("cpu_ns")
         else:
             result.tenants[name].cpu_ns = cpu_time(meter, number + 1)
+    memory = memory_results(run.memory_files)
+    for name, tenant in result.tenants.items():
+        tenant.memory = memory.get(name)
+    result.memory = memory.get("") if scenario.memory.pagecache_limit else None
     return result

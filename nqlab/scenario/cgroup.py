@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, create_model, model_validator
 
 from nqlab.base.units import BANDWIDTH, KIB, MB, SECOND, TIME, US, Quantity
+from nqlab.scenario.memory import check_memory, controls_memory
 from nqlab.scenario.table import KeyProblem, Table, suggest
 
 if TYPE_CHECKING:
@@ -205,7 +206,9 @@ def _resolve_tenant(scenario: "Scenario", name: str, tenant: "Tenant") -> None:
     io = tenant.io = tenant.io or TenantIo()
     for option in tenant.fio:
         if option.startswith("cgroup"):
-            raise KeyProblem(f"{key}.fio.{option}", "cannot be set along with io keys")
+            raise KeyProblem(
+                f"{key}.fio.{option}", "cannot be set along with io keys or memory keys"
+            )
     if io.cgroup == "thread" and tenant.command:
         raise KeyProblem(f"{key}.io.cgroup", 'must be "tenant" for a command')
 
@@ -237,8 +240,10 @@ def resolve_io(scenario: "Scenario") -> None:
     _resolve_scheduler(scenario)
     if any(tenant.io and tenant.io.weight for tenant in scenario.tenants.values()):
         scenario.io.cost = scenario.io.cost or Cost()
+    check_memory(scenario)
     # If one tenant is in a cgroup, all are: the kernel does not throttle the root cgroup.
-    if scenario.io.cost or any(tenant.io for tenant in scenario.tenants.values()):
+    has_io = any(tenant.io for tenant in scenario.tenants.values())
+    if scenario.io.cost or has_io or controls_memory(scenario):
         for name, tenant in scenario.tenants.items():
             _resolve_tenant(scenario, name, tenant)
     if any(device.paths > 1 for device in scenario.each_drive()):

@@ -13,6 +13,7 @@ from nqlab.scenario import Scenario
 from nqlab.scenario.cgroup import STOCK_STACKS
 from nqlab.scenario.fallback import kernel_parameters
 from nqlab.scenario.faults import Unplug
+from nqlab.scenario.memory import page_cache_keys
 from nqlab.scenario.tenant import Tenant
 from nqlab.vm.own_kernel.locate import Kernel
 
@@ -139,6 +140,8 @@ def _tenant_needs(key: str, tenant: Tenant) -> Iterator[Need]:
     for control, option in CONTROLS.items():
         if getattr(tenant.io, control, None):
             yield Feature(option), f"{key}.io.{control}"
+    if tenant.memory:
+        yield Feature("MEMCG"), f"{key}.memory"
     if tenant.command:
         return
     yield Feature("SYSVIPC"), "fio"
@@ -161,6 +164,8 @@ def _needs(scenario: Scenario) -> Iterator[Need]:
         yield scheduler, "io.scheduler"
     if scenario.io.cost:
         yield Feature("BLK_CGROUP_IOCOST"), "io.cost and io.weight"
+    for key in page_cache_keys(scenario):
+        yield Feature("MEMCG_PAGECACHE", marker="pagecache_limit"), key
     if scenario.guest.modules:
         yield Feature("MODULES"), "guest.modules"
     for number, fault in enumerate(scenario.faults):
