@@ -41,6 +41,8 @@ class Linters(Test):
 
     def test_shellcheck(self):
         scripts = files("[a-z]*/**/*.sh", ".ci/run", "avocado-tests/run")
+        scripts += files("images/spdk/guest/launch", "images/spdk/guest/spdk-setup")
+        scripts += files(*(f"images/spdk/tools/{name}" for name in ("meson", "nasm", "spdk-gcc")))
         scripts = [file for file in scripts if not file.is_relative_to(PROJECT / "results")]
         self.check("shellcheck", "--external-sources", *scripts)
 

@@ -49,7 +49,8 @@ class Figures(LabTest):
                 self.assert_near(tenants[tenant_name(number)].iops, row.iops, 0.2)
 
     def test_optane_is_within_a_fifth_of_the_measured_rows(self):
-        self.assert_like_measured("optane", "optane-reads/6", "optane-reads/31")
+        """The rows of one and of two saturated threads are on the bound; see docs/spdk.md."""
+        self.assert_like_measured("optane", "optane-reads/6", "optane-reads/33")
 
     def test_wd_is_within_a_fifth_of_the_measured_rows(self):
         self.assert_like_measured("wd-datacenter", "wd-interference/15")
@@ -57,9 +58,9 @@ class Figures(LabTest):
     def test_a_long_wait_ends_on_time_and_takes_few_instructions(self):
         delay = "faults=[{kind='latency-spike', delay='5ms'}]"
         result = self.measure(delay, "tenants.io_uring.count=0", scenario="spdk")
-        self.assertTrue(5000 < result.tenants["spdk"].latency_us.mean < 5010)
+        self.assertTrue(5007 < result.tenants["spdk"].latency_us.mean < 5009)
         # A vCPU that only spun would execute 57 million.
-        self.assertLess(result.guest_instructions, 10_000_000)
+        self.assertLess(result.guest_instructions, 2_000_000)
 
 
 class Repeats(VirtTest):

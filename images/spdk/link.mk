@@ -6,7 +6,8 @@
 .PHONY: list-libraries static
 
 list-libraries:
-	@echo $(patsubst libspdk_%.a,%,$(filter libspdk_%,$(notdir $(SPDK_LIB_FILES) $(ENV_LIBS))))
+	@echo $(patsubst libspdk_%.a,%,$(filter libspdk_%,$(notdir $(ENV_LIBS)))) \
+		$(patsubst -lspdk_%,%,$(filter -lspdk_%,$(LIBS)))
 
 static: $(OBJS)
 	$(CC) -static -pthread -s -Wl,--build-id=none -o "$$PROGRAM" $(EXTRA) $(OBJS) \

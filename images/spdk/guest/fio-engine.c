@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Linux's names for the namespaces of SPDK's fio plugin
+ * What stands between fio and SPDK's plugin
  *
  * The plugin wants a filename such as "trtype=PCIe traddr=0000.01.00.0 ns=1", but
  * a controller's address depends on the machine and on the backend. So a job may
@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "fio.h"
+#include "poll.h"
 
 #define DEVICES	"/dev/"
 #define NAMES	"/run/spdk/"
@@ -18,7 +19,7 @@
 /* The plugin's. */
 extern struct ioengine_ops ioengine;
 
-static int (*plugin_setup)(struct thread_data *td);
+static struct ioengine_ops plugin;
 
 static void take_from_kernel(char *device)
 {
@@ -64,7 +65,7 @@ static int setup(struct thread_data *td)
 			ret = 1;
 		}
 	}
-	ret = ret ?: plugin_setup(td);
+	ret = ret ?: plugin.setup(td);
 	for_each_file(td, f, i) {
 		free(f->file_name);
 		f->file_name = given[i];
@@ -72,8 +73,17 @@ static int setup(struct thread_data *td)
 	return ret;
 }
 
-static void fio_init wrap_setup(void)
+/* Only a job that stays in the plugin is waiting. Any other has requests to submit. */
+static int getevents(struct thread_data *td, unsigned int min, unsigned int max,
+		     const struct timespec *timeout)
 {
-	plugin_setup = ioengine.setup;
+	empty_polls = 0;
+	return plugin.getevents(td, min, max, timeout);
+}
+
+static void fio_init wrap_plugin(void)
+{
+	plugin = ioengine;
 	ioengine.setup = setup;
+	ioengine.getevents = getevents;
 }
