@@ -15,7 +15,7 @@ import shutil
 import subprocess
 import tarfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Annotated, Literal
@@ -30,7 +30,7 @@ from nqlab.base.progress import activity
 from nqlab.base.publish import staged
 from nqlab.base.scratch import scratch_folder
 from nqlab.build import imported
-from nqlab.build.recipe import ADDONS, FOLDERS, load_recipe
+from nqlab.build.recipe import ADDONS, FOLDERS, PLUGINS, load_recipe
 from nqlab.build.store import IDENTITY, Build, content_id, default_variant, ensure, portable_name
 
 MANIFEST = "manifest.json"
@@ -71,11 +71,11 @@ class Manifest(BaseModel):
 
     @property
     def usable_builds(self) -> dict[str, Part]:
-        """Return the builds, skipping QEMU if it was built for another host architecture."""
+        """Return the builds, skipping QEMU and its plugins if they are for another architecture."""
         return {
             name: part
             for name, part in self.builds.items()
-            if part.component != "qemu" or self.machine == platform.machine()
+            if part.component not in ("qemu", *PLUGINS) or self.machine == platform.machine()
         }
 
 
@@ -83,25 +83,27 @@ class _DamagedError(Exception):
     pass
 
 
-def _libraries(qemu: Path) -> list[Path]:
-    """Return the shared libraries that QEMU loads, including the dynamic loader."""
+def _libraries(qemu: Path, plugins: Iterable[Path] = ()) -> list[Path]:
+    """Return the shared libraries that QEMU and its `plugins` load, with the dynamic loader."""
     if imported.is_imported(qemu):
         return files_under(qemu.parent / imported.LIBRARIES)
-    listing = subprocess.check_output(
-        ["ldd", qemu / imported.EMULATOR], text=True, env={"PATH": os.defpath}
-    )
+    loaded = [qemu / imported.EMULATOR, *(f for plugin in plugins for f in plugin.glob("*.so"))]
+    listing = subprocess.check_output(["ldd", *loaded], text=True, env={"PATH": os.defpath})
     if "not found" in listing:
         raise BuildError(f"this host lacks a library that QEMU was built with:\n{listing}")
     return [Path(name) for name in re.findall(r"(/\S+) \(0x", listing)]
 
 
-def _collect(builds: Iterable[Build]) -> tuple[dict[str, Part], dict[str, Path]]:
+def _collect(
+    builds: Iterable[Build], plugins: Collection[str]
+) -> tuple[dict[str, Part], dict[str, Path]]:
     """Return the manifest's entries for `builds`, and their files by name in the bundle."""
     parts: dict[str, Part] = {}
     files: dict[str, Path] = {}
     for build in builds:
         artifacts = {component: getattr(build, component) for component in FOLDERS}
         artifacts |= {addon: ensure(addon) for addon in ADDONS if addon in build.packages}
+        artifacts |= {plugin: ensure(plugin) for plugin in plugins}
         for component, artifact in artifacts.items():
             recipe = load_recipe(component)
             variant = build.variant if component == "kernel" else default_variant(component)
@@ -121,7 +123,8 @@ def _collect(builds: Iterable[Build]) -> tuple[dict[str, Part], dict[str, Path]]
             folder = imported.original(artifact.folder)
             files |= {f"{name}/{file.relative_to(folder)}": file for file in files_under(folder)}
             del files[f"{name}/{IDENTITY}"]  # the manifest holds the same data
-        files |= {f"{imported.LIBRARIES}/{lib.name}": lib for lib in _libraries(build.qemu.folder)}
+        libraries = _libraries(build.qemu.folder, (artifacts[name].folder for name in plugins))
+        files |= {f"{imported.LIBRARIES}/{library.name}": library for library in libraries}
     return dict(sorted(parts.items())), dict(sorted(files.items()))
 
 
@@ -162,8 +165,8 @@ def _replacing(file: Path) -> Iterator[IO[bytes]]:
         destination.write({str(file): scratch / "bundle"})
 
 
-def export_bundle(builds: Iterable[Build], file: Path) -> str:
-    """Write `builds` to `file` as a bundle, and return the bundle's SHA-256.
+def export_bundle(builds: Iterable[Build], file: Path, plugins: Collection[str] = ()) -> str:
+    """Write `builds` and QEMU's `plugins` to `file` as a bundle, and return the bundle's SHA-256.
 
     `file` is checked before `builds` is iterated, so a bad path fails before a lazy build runs.
     """
@@ -172,7 +175,7 @@ def export_bundle(builds: Iterable[Build], file: Path) -> str:
     if not file.parent.is_dir():
         raise InputError(f"cannot write {file}: there is no directory {file.parent}")
     with _replacing(file) as stream:
-        parts, files = _collect(builds)
+        parts, files = _collect(builds, plugins)
         listed = {
             name: File(size=f.stat().st_size, executable=is_executable(f), sha256=sha256_of(f))
             for name, f in files.items()
@@ -253,9 +256,9 @@ def _read(file: Path, into: Path | None = None) -> Manifest:
 def _mismatched_components(manifest: Manifest) -> list[str]:
     """Return the components that are missing, unknown or built from other sources than ours."""
     hashes = {part.component: part.sha256 for part in manifest.builds.values()}
-    mismatched = (hashes.keys() - ADDONS.keys()) ^ FOLDERS.keys()
+    mismatched = (hashes.keys() - ADDONS.keys() - PLUGINS.keys()) ^ FOLDERS.keys()
     for name, part in manifest.builds.items():
-        if part.component in FOLDERS | ADDONS:
+        if part.component in FOLDERS | ADDONS | PLUGINS:
             recipe = load_recipe(part.component, part.packages, part.options)
             if name != portable_name(
                 recipe, part.variant, (hashes.get(n, "") for n in recipe.needs)

@@ -11,12 +11,13 @@ from nqlab.base.paths import IN_CHECKOUT, PROJECT
 from nqlab.base.progress import say
 from nqlab.build import bundle as bundles
 from nqlab.build import debian, downloads, ensure, ensure_all, package_lock, series
-from nqlab.build.recipe import ADDONS, FOLDERS, load_recipe
+from nqlab.build.recipe import ADDONS, FOLDERS, PLUGINS, load_recipe
 from nqlab.build.store import look_for_pins
 from nqlab.cli.common import reporting
 from nqlab.cli.doctor import diagnose
 from nqlab.scenario import load_scenario
 from nqlab.scenario.module import DRIVER_AS_MODULES
+from nqlab.vm.iceclave import needed_plugins
 
 app = typer.Typer()
 patches = typer.Typer(help="Edit a component's patch series with git.", no_args_is_help=True)
@@ -53,7 +54,7 @@ def _require_checkout(command: str) -> None:
 @app.command()
 def build(
     components: Annotated[
-        list[str] | None, typer.Argument(help=", ".join(FOLDERS | ADDONS))
+        list[str] | None, typer.Argument(help=", ".join(FOLDERS | ADDONS | PLUGINS))
     ] = None,
     variant: str = "lab",
 ) -> None:
@@ -101,7 +102,8 @@ def export_bundle(
         # The last is the kernel that a copy of the NVMe driver runs on.
         needs = [*(each.build_needs() for each in loaded), ("lab", (), DRIVER_AS_MODULES)]
         builds = (ensure_all(*each) for each in needs)
-        print(f"{bundles.export_bundle(builds, file)}  {file}")
+        plugins = sorted({plugin for each in loaded for plugin in needed_plugins(each)})
+        print(f"{bundles.export_bundle(builds, file, plugins)}  {file}")
 
 
 @bundle.command("import")

@@ -11,7 +11,7 @@ from importlib import metadata, util
 from nqlab.base.errors import BuildError
 from nqlab.base.paths import cache
 from nqlab.build import host, imported
-from nqlab.build.recipe import ADDONS, FOLDERS
+from nqlab.build.recipe import ADDONS, FOLDERS, PLUGINS
 from nqlab.build.store import find
 
 GB = 10**9
@@ -70,7 +70,7 @@ def _build_state(component: str) -> str | None:
 
 
 def _addon_outlook(addon: str) -> str:
-    return "\n".join(["built on first use", *_packages(addon)])
+    return "\n".join(["built on first use", *(_packages(addon) if addon in ADDONS else ())])
 
 
 def diagnose() -> Diagnosis:
@@ -98,6 +98,6 @@ def diagnose() -> Diagnosis:
             "Dask": _check_extra("dask", "distributed"),
         },
         builds={name: state or "not built" for name, state in states.items()}
-        | {addon: _build_state(addon) or _addon_outlook(addon) for addon in ADDONS},
+        | {addon: _build_state(addon) or _addon_outlook(addon) for addon in ADDONS | PLUGINS},
         cache=f"{cache()}, {free / GB:.1f} GB free",
     )

@@ -68,6 +68,24 @@ def test_any_machine_gets_the_same_build_and_passes_it_on(machine, exported, tmp
     assert (tmp_path / "again").read_bytes() == file.read_bytes()
 
 
+def test_an_addon_and_a_plugin_reach_a_machine_that_cannot_build(machine, tmp_path, monkeypatch):
+    for name, table in ("spdk", recipe.ADDONS), ("wasmtime", recipe.PLUGINS):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "recipe.toml").write_text('needs = ["fio"]' * (name == "spdk"))
+        (tmp_path / name / "build.sh").write_text('mkdir "$OUT/root"; date +%N >"$OUT/root/a"')
+        monkeypatch.setitem(table, name, str(tmp_path / name))
+
+    def built():
+        return [*hashes(ensure_all("lab", ["spdk"])), ensure("wasmtime").sha256]
+
+    machine("gcc 12")
+    export_bundle([ensure_all("lab", ["spdk"])], tmp_path / "bundle", ["wasmtime"])
+    original = built()
+    machine(None)
+    import_bundle(tmp_path / "bundle")
+    assert built() == original
+
+
 def test_qemu_maps_no_library_of_the_hosts(machine, exported):
     cache = machine(None)
     import_bundle(exported[0])
@@ -185,7 +203,7 @@ def test_without_a_build_or_a_compiler_nothing_can_run(machine):
     diagnosis = diagnose()
     assert not diagnosis.can_run
     assert diagnosis.lacks["building"] == ["gcc is not on PATH."]
-    assert set(diagnosis.builds.values()) == {"not built"}
+    assert set(diagnosis.builds.values()) == {"not built", "built on first use"}
     with pytest.raises(BuildError, match=r"(?s)gcc is not on PATH.*bundle import"):
         ensure_all()
     assert not cache.exists()
