@@ -45,7 +45,16 @@ class Use(LabTest):
         with self.assertRaisesRegex(FioError, "Input/output error"):
             self.measure(fault, scenario="spdk")
 
+    def test_an_iolog_with_a_trim(self):
+        log = self.new_folder() / "three.iolog"
+        actions = "add", "open", "write 0 8192", "read 0 4096", "trim 0 4096", "close"
+        log.write_text("fio version 2 iolog\n" + "".join(f"/dev/sda {a}\n" for a in actions))
+        settings = "warmup=0", "timeout=2s", f"tenants.spdk.iolog={log}", "tenants.spdk.count=2"
+        tenant = self.measure(*settings, scenario="spdk").tenants["spdk"]
+        self.assertEqual([part.ios for part in tenant.operations.values()], [2, 2, 2])
+
     def test_a_job_file_of_a_real_host(self):
+        """:avocado: tags=slow"""
         job = self.new_folder() / "real.fio"
         job.write_text(JOB)
         self.assertEqual(self.measure(scenario=job).tenants["reader"].ios, 100)

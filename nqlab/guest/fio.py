@@ -69,9 +69,7 @@ def _target(scenario: Scenario, thread: Thread, folder: PurePosixPath) -> Option
         device = device.replace("/nvme", "/ng")
     if tenant.iolog:
         log = str(folder / iolog_name(thread.name))
-        # SPDK's plugin attaches to a job's files before fio reads the log.
-        named = {"filename": device} if tenant.has_spdk_engine else {}
-        return {**named, "read_iolog": log, "replay_redirect": device, "time_based": 0}
+        return {"read_iolog": log, "replay_redirect": device, "time_based": 0}
     names_device = str(tenant.fio.get("filename")).startswith("/dev/")
     if names_device or (tenant.is_job and tenant.fio["ioengine"] in FILELESS_ENGINES):
         return {}

@@ -58,6 +58,8 @@ def _workload(scenario: Scenario) -> Iterator[tuple[str, ...]]:
     for name, tenant in scenario.tenants.items():
         if tenant.command and tenant.count:
             yield f"tenants.{name}.command", "a command"
+        if tenant.has_spdk_engine:
+            yield f"tenants.{name}.fio.ioengine", "SPDK"
     for number, namespace in enumerate(scenario.namespaces):
         if namespace.filesystem:
             yield f"namespaces.{number}.filesystem", f"the file system {namespace.filesystem}"

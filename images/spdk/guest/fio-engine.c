@@ -50,7 +50,7 @@ static char *plugin_name(char *name)
 	return found;
 }
 
-static int setup(struct thread_data *td)
+static int attach_files(struct thread_data *td)
 {
 	char *given[td->o.nr_files + 1];
 	struct fio_file *f;
@@ -73,6 +73,29 @@ static int setup(struct thread_data *td)
 	return ret;
 }
 
+/* The files of an iolog are not known until the job's own thread has read it. */
+static int setup(struct thread_data *td)
+{
+	return td->o.read_iolog_file ? 0 : attach_files(td);
+}
+
+static int init(struct thread_data *td)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	cpu_set_t cpus;
+	int ret = 0;
+
+	if (td->o.read_iolog_file) {
+		/* The plugin expects one thread at a time, and DPDK moves that thread. */
+		pthread_mutex_lock(&lock);
+		sched_getaffinity(0, sizeof(cpus), &cpus);
+		ret = attach_files(td);
+		sched_setaffinity(0, sizeof(cpus), &cpus);
+		pthread_mutex_unlock(&lock);
+	}
+	return ret || !plugin.init ? ret : plugin.init(td);
+}
+
 /* Only a job that stays in the plugin is waiting. Any other has requests to submit. */
 static int getevents(struct thread_data *td, unsigned int min, unsigned int max,
 		     const struct timespec *timeout)
@@ -85,5 +108,6 @@ static void fio_init wrap_plugin(void)
 {
 	plugin = ioengine;
 	ioengine.setup = setup;
+	ioengine.init = init;
 	ioengine.getevents = getevents;
 }

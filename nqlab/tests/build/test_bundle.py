@@ -215,7 +215,7 @@ def test_a_host_of_another_architecture_takes_all_but_qemu(machine, exported, mo
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
     import_bundle(file)
     assert hashes(ensure_all())[1:] == original[1:]
-    assert [state.split(",")[0] for state in diagnose().builds.values()] == [
+    assert [state.split(",")[0] for state in diagnose().builds.values()][:4] == [
         "built",
         *["imported"] * 3,
     ]

@@ -54,8 +54,9 @@ def toy(tmp_path, monkeypatch, server):
     (folder := tmp_path / "toy").mkdir()
     (folder / "recipe.toml").write_text(PIN)
     (folder / "build.sh").write_text('cp "$SRC/a.c" "$OUT/all"')
-    for name in list(recipe.FOLDERS):
-        monkeypatch.delitem(recipe.FOLDERS, name)
+    for table in recipe.FOLDERS, recipe.ADDONS:
+        for name in list(table):
+            monkeypatch.delitem(table, name)
     monkeypatch.setitem(recipe.FOLDERS, "toy", str(folder))
     return folder
 
@@ -235,7 +236,7 @@ def test_a_users_package_is_locked_if_the_recipe_lists_it(packaged, server):
     assert versions(packages=["other"])["other"] == "2"
 
 
-@pytest.mark.parametrize("name", recipe.FOLDERS)
+@pytest.mark.parametrize("name", recipe.FOLDERS | recipe.ADDONS)
 def test_the_shipped_locks_are_of_the_shipped_recipes(name):
     shipped = recipe.load_recipe(name)
     assert shipped.lock.names == shipped.package_names

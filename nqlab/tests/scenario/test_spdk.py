@@ -10,6 +10,7 @@ from nqlab.guest.fio import job_file
 from nqlab.guest.spdk import spdk_notices
 from nqlab.scenario import load_scenario
 from nqlab.scenario.spdk import spdk_disks
+from nqlab.simulate.limits import require_no_guest
 
 ALONE = "tenants.io_uring.count=0"
 PERF = "command='spdk_nvme_perf -t 1'"
@@ -85,6 +86,11 @@ def test_a_kernel_tenants_cgroup_leaves_spdk_a_thread():
 def test_refusals(settings, message):
     with pytest.raises(InputError, match=re.escape(message)):
         load(*settings)
+
+
+def test_it_cannot_be_simulated():
+    with pytest.raises(InputError, match="ioengine: SPDK needs a guest"):
+        require_no_guest(load())
 
 
 def test_the_kernels_drive_keeps_its_features():
