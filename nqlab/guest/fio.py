@@ -119,6 +119,8 @@ def _lab_defaults(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
 def _job_defaults(scenario: Scenario, thread: Thread) -> dict[str, FioValue]:
     """Return fio's own choices where [global] has others, and a seed if the scenario sets one."""
     options: dict[str, FioValue] = {"thread": 0, "allow_file_create": 1}
+    if thread.tenant.has_spdk_engine:
+        options = {}  # its jobs must be threads, and name no file
     if scenario.seed != Scenario.model_fields["seed"].default:
         options["randseed"] = Thread(thread.name, thread.tenant, 0).seed(scenario)
     return options

@@ -22,10 +22,12 @@ from nqlab.scenario.layout import layout_problems, tenant_problems
 from nqlab.scenario.machine import MAX_CPUS as MAX_CPUS
 from nqlab.scenario.machine import Machine as Machine
 from nqlab.scenario.machine import Mips as Mips
+from nqlab.scenario.memory import Memory, page_cache_keys
 from nqlab.scenario.module import kernel_options
 from nqlab.scenario.namespace import FULL_FILESYSTEMS, Namespace
 from nqlab.scenario.namespace import MAX_NAMESPACES as MAX_NAMESPACES
 from nqlab.scenario.pack import Pack
+from nqlab.scenario.spdk import spdk_problems, spdk_tenants
 from nqlab.scenario.stack import STACKS as STACKS
 from nqlab.scenario.stack import AnyStack
 from nqlab.scenario.stack import Stack as Stack
@@ -75,6 +77,7 @@ class Scenario(Table):
     pack: Pack = optional(Pack())
     guest: Guest = Field(default_factory=Guest)
     io: Io = Field(default_factory=Io)
+    memory: Memory = Field(default_factory=Memory, exclude_if=lambda table: table == Memory())
     device: Device
     drives: list[Device] = optional([])
     """Repeat the table for each kind of drive, if [they differ](layouts.md#unequal-drives). It has
@@ -217,7 +220,11 @@ class Scenario(Table):
         for name, tenant in self.tenants.items():
             self._check_tenant(name, tenant)
             self._check_times(name, tenant)
+        for key, problem in spdk_problems(self):
+            raise KeyProblem(key, problem)
         resolve_io(self)
+        for tenant in spdk_tenants(self).values():
+            tenant.io = None  # fio would have to fork in order to enter a cgroup
         if (buffers := self.buffer_size()) > self.machine.memory:
             raise KeyProblem(
                 "machine.memory",
@@ -234,6 +241,7 @@ class Scenario(Table):
         return machine.model_copy(update={"kernel": FULL_TWIN.get(machine.kernel, machine.kernel)})
 
     def _keys_that_need_full(self) -> Iterator[str]:
+        yield from page_cache_keys(self)
         for number, namespace in enumerate(self.namespaces):
             if namespace.filesystem in FULL_FILESYSTEMS:
                 yield f"namespaces.{number}.filesystem"
@@ -256,7 +264,8 @@ class Scenario(Table):
 
     def _choose_addons(self) -> None:
         engines = ["spdk" for tenant in self.tenants.values() if tenant.has_spdk_engine]
-        self.guest = self.guest.with_packages([*named_addons(self._scripts()), *engines])
+        programs = ["iceclave"] if self.guest.iceclave_programs else []
+        self.guest = self.guest.with_packages([*named_addons(self._scripts()), *engines, *programs])
 
     def _choose_kernel(self) -> None:
         key = next(self._keys_that_need_full(), None)

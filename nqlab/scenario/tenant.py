@@ -13,7 +13,8 @@ from nqlab.scenario.cgroup import TenantIo
 from nqlab.scenario.fio_program import MAX_LINE_BYTES
 from nqlab.scenario.fio_syntax import FILENAME_KEYWORD, parse_cpus, parse_number
 from nqlab.scenario.iolog import IologFile
-from nqlab.scenario.table import KeyProblem, Table, written
+from nqlab.scenario.memory import TenantMemory
+from nqlab.scenario.table import KeyProblem, Table, optional, written
 
 MAX_JOBS = 1024
 
@@ -120,6 +121,7 @@ class Tenant(Table):
     """Namespaces to spread over, from 1. Empty for all."""
     fio: dict[str, FioValue] = {}
     """fio's options. By default 4 KiB random reads at queue depth 1, with `libaio` and `direct=1`.
+    With `ioengine = "spdk"`, the tenant's drives are [SPDK's](spdk.md).
     """
     job: str | None = Field(None, pattern=r"^[^;#$\x00-\x1f]{0,255}$")
     """The title of the [job](workloads.md#fio-job-files) that the tenant was made from. With it,
@@ -135,6 +137,8 @@ class Tenant(Table):
     """
     io: TenantIo | None = None
     """Settings of the tenant's [cgroup](cgroups.md), named after the kernel's files."""
+    memory: TenantMemory | None = optional(None)
+    """That cgroup's [limits and weight for the page cache](page-cache.md), and for all memory."""
 
     start: Instant = written("0")
     """When the tenant submits its first request."""
