@@ -87,7 +87,7 @@ def _counts(summaries: Sequence[Summary]) -> Iterator[str]:
             ),
         )
     if few := sum(bool(c.published) for s in summaries if s.seeds < FIRM_SEEDS for c in s.claims):
-        yield f"Of these verdicts, provisional since they rest on under {FIRM_SEEDS} seeds: {few}.\n"
+        yield f"Verdicts that are provisional, as they rest on under {FIRM_SEEDS} seeds: {few}.\n"
 
 
 def _second_run(comparison: Comparison) -> Iterator[str]:
