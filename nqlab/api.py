@@ -78,6 +78,7 @@ def run_sweep(
     scheduler: str | None = None,
     simulate: bool = False,
     seeds: int | None = None,
+    seed_set: int = 1,
 ) -> SweepResult:
     """Run an experiment file, or a shipped experiment, into `out`, as `nqlab sweep` does.
 
@@ -85,5 +86,5 @@ def run_sweep(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs: must be 1 or more; got {jobs}")
-    form = Form(quick, settings, only, simulate, seeds)
+    form = Form(quick, settings, only, simulate, seeds, seed_set)
     return sweep(load_experiment(experiment), Path(out), form, jobs, scheduler)

@@ -151,7 +151,6 @@ REEXPORTED = [
     ("build.sources", "nqlab.build.steps", "staged"),
     ("build.sources", "nqlab.locks", "locked"),
     ("build.sources", "nqlab.paths", "cache"),
-    ("calibrate", "nqlab.run", "run_scenarios"),
     ("cli.guests", "nqlab.cli.common", "SCENARIO_HELP Connect"),
     ("cli.guests", "nqlab.cli.results", "BaselineFolder Report Tolerance conclude read_baseline"),
     ("cli.guests", "nqlab.errors", "InputError"),

@@ -15,9 +15,9 @@ from nqlab.course.handout import HANDOUTS, Handout, Values, require_files
 from nqlab.course.lab import Mark
 from nqlab.course.sheet import SHEET_FILE, Question, read_sheet, sheet_text, unanswered
 from nqlab.course.task import TASK_FILE, Task
+from nqlab.run.result_cache import cached_results
 from nqlab.run.runner import prepare_run
 from nqlab.scenario import Scenario, load_scenario
-from nqlab.studies.batch import cached_batch
 
 
 class Worksheet(Handout):
@@ -68,7 +68,7 @@ class Worksheet(Handout):
                 with scratch_folder() as scratch:
                     prepare_run(theirs, scratch)  # has fio check the student's options
                 runs[TASK_FILE] = theirs
-        results = cached_batch(runs, jobs)
+        results = cached_results(runs, jobs)
 
         marks = [
             question.mark(answers[question.name], results[question.name])
@@ -81,7 +81,7 @@ class Worksheet(Handout):
     def key(self, seed: int) -> dict[str, str]:
         """Return the answer key: a completed sheet and the solved task, by file name."""
         values = self.values(seed)
-        results = cached_batch(self._load(values, {q.name: q.settings for q in self.questions}))
+        results = cached_results(self._load(values, {q.name: q.settings for q in self.questions}))
         answers = {q.name: q.answer(results[q.name]) for q in self.questions}
         files = {SHEET_FILE: self._sheet(answers)}
         if task := self.task(values):

@@ -3,10 +3,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
+from contextlib import closing
 from typing import TypeVar
 
+from nqlab.base.errors import InputError
+from nqlab.base.progress import activity
+from nqlab.scenario import Scenario
 from nqlab.vm.process import Watcher
 
 POLL_S = 0.5
@@ -22,6 +26,13 @@ def vms_at_once(memory: int) -> int:
     """Return how many VMs with `memory` bytes each to run: one a core, if they fit in the host."""
     host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return max(1, min(cores(), host // memory))
+
+
+def jobs_for(scenarios: Iterable[Scenario], jobs: int | None) -> int:
+    """Return the user's `jobs`, or by default as many as the host's cores and memory allow."""
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs: must be 1 or more; got {jobs}")
+    return jobs or vms_at_once(max((each.machine.memory for each in scenarios), default=1))
 
 
 def run_in_parallel(
@@ -48,3 +59,17 @@ def run_in_parallel(
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+def run_all(runs: Sequence[Callable[[Watcher], Value]], jobs: int) -> list[Value]:
+    """Return the values of `run_in_parallel` in the order of `runs`, showing progress."""
+    values: dict[int, Value] = {}
+    title = f"Running {len(runs)} VM{'s' * (len(runs) != 1)}"
+    with (
+        closing(run_in_parallel(runs, jobs)) as batches,
+        activity(title, quiet=not runs) as progress,
+    ):
+        for ended in batches:
+            values |= ended
+            progress(f"{len(values)} done")
+    return [values[number] for number in range(len(runs))]

@@ -16,7 +16,8 @@ from nqlab.base.scratch import scratch_folder
 from nqlab.build import Build
 from nqlab.result import Result, load_result
 from nqlab.run.identity import run_key
-from nqlab.run.runner import run_prepared, run_scenarios
+from nqlab.run.parallel import jobs_for, run_all
+from nqlab.run.runner import run_prepared
 from nqlab.scenario import Scenario
 from nqlab.vm.launch import DIRECT
 from nqlab.vm.process import Watcher
@@ -56,23 +57,20 @@ def cached_runs(scenarios: Mapping[str, Scenario]) -> dict[str, Callable[[Watche
     return {name: partial(_load_or_run, scenarios[name], builds[name]) for name in scenarios}
 
 
-def cached_results(scenarios: Mapping[str, Scenario]) -> dict[str, Result]:
+def cached_results(scenarios: Mapping[str, Scenario], jobs: int | None = None) -> dict[str, Result]:
     """Return each scenario's result, running only the scenarios that are not in the cache."""
+    jobs = jobs_for(scenarios.values(), jobs)
     builds = _builds(scenarios)
     files = {name: _file(scenario, builds[name]) for name, scenario in scenarios.items()}
     results = {}
     for file in files.values():
         with suppress(InputError):
             results[file] = load_result(file)
-    if missing := {file: name for name, file in files.items() if file not in results}:
-        with scratch_folder() as scratch:
-            names = {scratch / file.stem: name for file, name in missing.items()}
-            runs = {out: scenarios[name] for out, name in names.items()}
-            made = {out: builds[name] for out, name in names.items()}
-            try:
-                results |= zip(missing, run_scenarios(runs, report=False, builds=made), strict=True)
-            except GuestError as error:
-                error.logs = None  # the logs are deleted with the scratch directory
-                raise
-        publish({file: results[file].to_json() for file in missing})
+    missing = {file: name for name, file in files.items() if file not in results}
+    runs = [partial(_load_or_run, scenarios[name], builds[name]) for name in missing.values()]
+    try:
+        results |= zip(missing, run_all(runs, jobs), strict=True)
+    except GuestError as error:
+        error.logs = None  # the logs are deleted with the scratch directory
+        raise
     return {name: results[file] for name, file in files.items()}

@@ -5,7 +5,7 @@ import json
 import re
 import time
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -40,7 +40,7 @@ from nqlab.run.collect import (
     logs,
 )
 from nqlab.run.measure import empty_result
-from nqlab.run.parallel import cores, run_in_parallel
+from nqlab.run.parallel import jobs_for, run_all
 from nqlab.run.signatures import HOST_FILE
 from nqlab.scenario import Scenario
 from nqlab.scenario.fallback import require_stack
@@ -214,11 +214,13 @@ def run_scenarios(
     *,
     report: bool = True,
     builds: Mapping[Path, Build] | None = None,
+    jobs: int | None = None,
 ) -> list[Result]:
-    """Run each scenario into its directory, one VM per core. A failure stops the other runs.
+    """Run each scenario into its directory, `jobs` at once. A failure stops the other runs.
 
     `builds` has each scenario's build, if the caller has made them already.
     """
+    jobs = jobs_for(scenarios.values(), jobs)
     for out, scenario in scenarios.items():
         output_dir.check(scenario, out, report)
     runs = []
@@ -230,12 +232,4 @@ def run_scenarios(
         else:
             build = _check_and_build(scenario, out, DIRECT)
         runs.append(partial(run_prepared, scenario, build, out, report=report, job=job))
-    results: dict[int, Result] = {}
-    with (
-        closing(run_in_parallel(runs, cores())) as batches,
-        activity(f"Running {len(runs)} VMs") as progress,
-    ):
-        for ended in batches:
-            results |= ended
-            progress(f"{len(results)} done")
-    return [results[number] for number in range(len(runs))]
+    return run_all(runs, jobs)

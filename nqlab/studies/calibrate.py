@@ -9,10 +9,10 @@ from pathlib import Path
 from nqlab.base.units import GIB, MB, MIB
 from nqlab.report import tables
 from nqlab.result import Result
+from nqlab.run.runner import run_scenarios
 from nqlab.scenario import load_scenario
 from nqlab.scenario.load import load_published
 from nqlab.scenario.published import Published
-from nqlab.studies.batch import run_batch
 
 NAMESPACE_SIZE = 64 * GIB
 
@@ -104,7 +104,7 @@ def calibrate(
         )
         for number, (state, workload) in enumerate(workloads, start=1)
     }
-    results = dict(zip(workloads, run_batch(scenarios, jobs), strict=True))
+    results = dict(zip(workloads, run_scenarios(scenarios, report=False, jobs=jobs), strict=True))
     return [(figure, figure.read(results[figure.state, figure.settings])) for figure in figures]
 
 

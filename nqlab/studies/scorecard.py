@@ -14,12 +14,12 @@ from nqlab.report import tables
 from nqlab.result import Result, TenantResult
 from nqlab.run import output_dir
 from nqlab.run.measure import jain
+from nqlab.run.result_cache import cached_results
 from nqlab.run.runner import run_scenario
 from nqlab.scenario import STACKS, Scenario, load_scenario
 from nqlab.scenario.fallback import require_stack
 from nqlab.scenario.load import shipped
 from nqlab.scenario.stack import Policy
-from nqlab.studies.batch import cached_batch
 from nqlab.studies.policy_skeleton import require_policy_name
 
 # Figures that differ by at most this fraction share a rank.
@@ -155,7 +155,7 @@ def shipped_scores(
             scenarios[stack] = scenario
         except InputError as error:
             say(f"{stack} is left out: {error}")
-    return {stack: Score.of(result) for stack, result in cached_batch(scenarios, jobs).items()}
+    return {stack: Score.of(result) for stack, result in cached_results(scenarios, jobs).items()}
 
 
 def score(

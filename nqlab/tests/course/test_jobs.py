@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from nqlab.cli import app
-from nqlab.studies import batch
+from nqlab.run import parallel
 from nqlab.tests import made_up
 from nqlab.tests.course.test_course import lab, nothing_is_built  # noqa: F401
 
@@ -41,11 +41,11 @@ def test_that_many_vms_run_at_once(command, guests, monkeypatch):
 
 
 def test_the_number_changes_no_output(command, monkeypatch):
-    asked, outputs, run = [], set(), batch.run_in_parallel
+    asked, outputs, run = [], set(), parallel.run_in_parallel
     monkeypatch.setattr("nqlab.run.parallel.cores", lambda: 2)
-    monkeypatch.setattr(batch, "run_in_parallel", lambda r, n: asked.append(n) or run(r, n))
+    monkeypatch.setattr(parallel, "run_in_parallel", lambda r, n: asked.append(n) or run(r, n))
     for option in "-j 1", "", "--jobs 7":
-        outputs.add(nqlab(f"{command} {option}").output)
+        outputs.add(nqlab(f"{command} {option}").stdout)
     assert (asked, len(outputs)) == ([1, 2, 7], 1)
 
 
