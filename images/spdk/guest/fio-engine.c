@@ -11,19 +11,16 @@
 #include <sys/wait.h>
 
 #include "fio.h"
-#include "poll.h"
+#include "glue.h"
 
 #define DEVICES	"/dev/"
 #define NAMES	"/run/spdk/"
-
-/* The plugin's. */
-extern struct ioengine_ops ioengine;
 
 static struct ioengine_ops plugin;
 
 static void take_from_kernel(char *device)
 {
-	char *argv[] = { "spdk-setup", device, NULL };
+	char program[] = "spdk-setup", *argv[] = { program, device, NULL };
 	pid_t pid;
 
 	if (!posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ))

@@ -10,23 +10,17 @@
  *
  * The linker puts this between SPDK's programs and its library.
  */
-#include <stdint.h>
-
-#include "poll.h"
+#include "glue.h"
 
 /* Enough for a read of the fastest drives, whose polling is thus all emulated. */
 #define EAGER_POLLS	256
 
 #define VTIME_POLL_MARK	0x6e716c6162504f4cULL
 
-struct spdk_nvme_qpair;
-
 __thread unsigned int empty_polls;
 
 /* When the thread polls this queue again, it has been round all of them. */
 static __thread struct spdk_nvme_qpair *last_of_round;
-
-int32_t __real_spdk_nvme_qpair_process_completions(struct spdk_nvme_qpair *qpair, uint32_t most);
 
 int32_t __wrap_spdk_nvme_qpair_process_completions(struct spdk_nvme_qpair *qpair, uint32_t most)
 {
