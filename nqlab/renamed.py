@@ -200,6 +200,7 @@ REEXPORTED = [
     ("report", "nqlab.verdict", "VERDICT_FILE Verdict"),
     ("report.run_page", "nqlab.analysis.figures", "figure_text"),
     ("result", "nqlab.errors", "InputError"),
+    ("recall", "nqlab.run", "run_scenarios"),
     ("run", "nqlab", "fio leftovers"),
     ("run", "nqlab.build", "Artifact Build ensure"),
     ("run", "nqlab.collect", "COPIED LOGS Collected copies_out end_of_output guest_files logs"),
