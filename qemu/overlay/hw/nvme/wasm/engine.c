@@ -37,6 +37,9 @@ static const struct {
     { "parallel_compilation", false },
     { "native_unwind_info", false },
 
+    /* limits.c counts on a block having no parameters, and one result. */
+    { "wasm_multi_value", false },
+
     /* A program has one plain memory, and nothing else that can grow. */
     { "memory_init_cow", false },
     { "wasm_multi_memory", false },

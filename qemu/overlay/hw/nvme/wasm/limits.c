@@ -22,6 +22,14 @@ enum {
     SECTION_ELEMENT, SECTION_CODE, SECTION_DATA,
 };
 
+enum { OP_BLOCK = 0x02, OP_LOOP, OP_IF };
+
+/* A value's type is one byte, unless it starts with TYPE_REF_NULL. */
+enum {
+    TYPE_EMPTY = 0x40, TYPE_REF_NULL = 0x63, TYPE_EXTERNREF = 0x6f,
+    TYPE_FUNCREF, TYPE_V128 = 0x7b, TYPE_I32 = 0x7f,
+};
+
 /* Past its end it gives zeroes. */
 typedef struct Reader {
     const uint8_t *at, *end;
@@ -64,17 +72,55 @@ static bool at_most(uint64_t count, uint64_t limit, const char *what,
     return count <= limit;
 }
 
-/* With the features that are on, each value's type is one byte. */
+static bool is_short_type(uint8_t byte)
+{
+    return byte == TYPE_EXTERNREF || byte == TYPE_FUNCREF ||
+           (byte >= TYPE_V128 && byte <= TYPE_I32);
+}
+
+/* Wasmtime takes longer ones, after which this would misread every size. */
+static bool skip_types(Reader *r, uint64_t count, Error **errp)
+{
+    for (; count; count--) {
+        if (!is_short_type(read_byte(r))) {
+            error_setg(errp, "the module has a value type that is unknown, or "
+                       "longer than one byte");
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool check_type(Reader *r, Error **errp)
 {
-    Reader params, results;
+    uint64_t params, results;
 
     read_byte(r);
-    params = read_part(r);
-    results = read_part(r);
-    return at_most(params.end - params.at + results.end - results.at,
-                   ICECLAVE_MAX_PARAMS, "parameters and results in a type",
-                   errp);
+    params = read_number(r);
+    if (!skip_types(r, params, errp)) {
+        return false;
+    }
+    results = read_number(r);
+    return skip_types(r, results, errp) &&
+           at_most(params + results, ICECLAVE_MAX_PARAMS,
+                   "parameters and results in a type", errp);
+}
+
+/*
+ * A loop, or a block that has a result, costs the compiler as much as a local.
+ * Instructions are not decoded here, so an operand that looks like one counts.
+ */
+static uint64_t count_costly_blocks(Reader code)
+{
+    uint64_t count = 0;
+
+    for (const uint8_t *op = code.at; op + 1 < code.end; op++) {
+        bool has_result = is_short_type(op[1]) || op[1] == TYPE_REF_NULL;
+
+        count += has_result ? *op >= OP_BLOCK && *op <= OP_IF :
+                              *op == OP_LOOP && op[1] == TYPE_EMPTY;
+    }
+    return count;
 }
 
 /* The compiler follows each local through each branch, and @work adds up. */
@@ -85,13 +131,15 @@ static bool check_function(Reader *r, uint64_t *work, Error **errp)
 
     for (uint64_t n = read_number(&body); n && body.at < body.end; n--) {
         locals += read_number(&body);
-        read_byte(&body);
+        if (!skip_types(&body, 1, errp)) {
+            return false;
+        }
     }
-    *work += size * locals;
+    *work += size * (locals + count_costly_blocks(body));
     return at_most(size, ICECLAVE_MAX_FUNCTION, "bytes in a function", errp) &&
            at_most(locals, ICECLAVE_MAX_LOCALS, "locals in a function", errp) &&
-           at_most(*work, ICECLAVE_MAX_WORK, "locals times bytes of code",
-                   errp);
+           at_most(*work, ICECLAVE_MAX_WORK,
+                   "blocks and locals times bytes of code", errp);
 }
 
 static bool check_section(uint8_t id, Reader *r, Error **errp)

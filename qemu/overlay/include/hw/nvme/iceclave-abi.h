@@ -29,7 +29,7 @@
 #define ICECLAVE_MAX_FUNCTION   (128 << 10)     /* bytes of code in one */
 #define ICECLAVE_MAX_LOCALS     1024            /* of one */
 #define ICECLAVE_MAX_PARAMS     64              /* of one, with its results */
-#define ICECLAVE_MAX_WORK       (1 << 25)       /* sum of locals times bytes */
+#define ICECLAVE_MAX_WORK       (1 << 25)       /* in a module: see below */
 #define ICECLAVE_MAX_EXTENTS    65536
 #define ICECLAVE_MAX_ARGS       (1 << 20)       /* bytes */
 #define ICECLAVE_MAX_OUTPUT     (16 << 20)      /* bytes */
@@ -115,7 +115,7 @@ typedef enum IceClaveReason {
     ICECLAVE_ABORT_BUDGET,
     ICECLAVE_ABORT_FAILED,      /* it called fail() */
     ICECLAVE_ABORT_MEDIA,       /* a block was unreadable */
-    ICECLAVE_ABORT_TERMINATED,  /* by the host, or its namespace is gone */
+    ICECLAVE_ABORT_TERMINATED,  /* by the host, or it lost its namespace */
 } IceClaveReason;
 
 /*
@@ -171,8 +171,9 @@ typedef struct IceClaveInfo {
 } IceClaveInfo;
 
 /*
- * A module is wasm32 without threads, relaxed SIMD or a start function.  It
- * exports "memory" and
+ * A module is wasm32 without threads, relaxed SIMD, multiple values or a start
+ * function.  A function's work is its bytes times the number of its locals,
+ * loops and blocks with a result.  The module exports "memory" and
  *
  *     int32_t run(void);
  *
