@@ -17,7 +17,7 @@ from nqlab.cli.common import reporting
 from nqlab.cli.doctor import diagnose
 from nqlab.scenario import load_scenario
 from nqlab.scenario.module import DRIVER_AS_MODULES
-from nqlab.vm.iceclave import needed_plugins
+from nqlab.vm.iceclave import ENGINE, needed_plugins
 
 app = typer.Typer()
 patches = typer.Typer(help="Edit a component's patch series with git.", no_args_is_help=True)
@@ -63,6 +63,8 @@ def build(
         for name in _components_with(variant, components):
             look_for_pins(name)
             print(ensure(name, variant).folder)
+            if name == "iceclave":  # its programs cannot run without the drive's engine
+                ensure(ENGINE)
 
 
 @app.command()
