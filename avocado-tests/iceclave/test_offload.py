@@ -228,6 +228,38 @@ class Offload(LabTest):
         self.assertIn(b"running = 0", info.out)
         self.assert_ends(verified, 0)
 
+    def test_a_command_that_is_signalled_or_loses_its_namespace(self):
+        hangup, freed, orphans, formatted, detached, deleted = self.outcomes(
+            """
+            spin='--size 4K --budget 100M rogue /dev/nvme0n1 spin'
+            running() { until iceclave info | grep "running = $1" >/dev/null; do :; done; }
+
+            (trap '' HUP; exec iceclave run $spin 2>/dev/null) &
+            running 1; kill -HUP $!; each wait $!
+            iceclave run $spin &
+            running 1; kill -KILL $!; running 0
+            each iceclave run --size 4K rogue /dev/nvme0n1 read 0
+
+            iceclave host --size 4K rogue /dev/nvme0n1 spin &
+            sleep 0.01; kill -KILL $!; sleep 0.01
+            each grep -l '(iceclave) R' /proc/[0-9]*/stat
+
+            meanwhile() { each iceclave run $spin & running 1; nvme "$@" >/dev/null; wait $!; }
+            meanwhile format --force /dev/nvme0n1
+            meanwhile detach-ns /dev/nvme0 -n 1 -c 0
+            nvme attach-ns /dev/nvme0 -n 1 -c 0 >/dev/null
+            until iceclave info >/dev/null 2>&1; do :; done
+            meanwhile delete-ns /dev/nvme0 -n 1
+            """,
+            f"guest.iceclave_programs={json.dumps([f'{self.basedir}/rogue.c'])}",
+        )
+        self.assert_ends(hangup, 14)
+        self.assert_ends(freed, 0)
+        self.assertEqual(orphans.out, b"")
+        self.assert_ends(formatted, 17, "formatted")
+        self.assert_ends(detached, 17, "detached")
+        self.assert_ends(deleted, 17, "deleted")
+
     def test_offloaded_reads_slow_a_reader_and_repeat_to_the_bit(self):
         short = "warmup=2ms", "duration=20ms"
         folders = self.new_folder(), self.new_folder()

@@ -22,6 +22,7 @@
 #define SC_MASK			0x7ff
 #define SC_INVALID_OPCODE	0x1
 #define SC_INVALID_FIELD	0x2
+#define SC_INVALID_NAMESPACE	0xb
 #define SC_LBA_RANGE		0x80
 
 static int submit(const struct iceclave *drive, uint64_t task, struct nvme_passthru_cmd cmd)
@@ -33,7 +34,13 @@ static int submit(const struct iceclave *drive, uint64_t task, struct nvme_passt
 	cmd.cdw14 = task;
 	cmd.cdw15 = task >> 32;
 	status = ioctl(drive->fd, NVME_IOCTL_IO_CMD, &cmd);
-	return status < 0 ? -errno : status & SC_MASK;
+	status = status < 0 ? -errno : status & SC_MASK;
+
+	/* An inactive namespace is an invalid field. Only a parcel can have another. */
+	if (status == -ENODEV || status == SC_INVALID_NAMESPACE ||
+	    (status == SC_INVALID_FIELD && cmd.opcode != ICECLAVE_OP_OFFLOAD))
+		return ICECLAVE_E_NO_NAMESPACE;
+	return status;
 }
 
 /* Moves @size bytes in pieces. The drive takes CDW11 as the place of each. */
@@ -165,7 +172,7 @@ const char *iceclave_strerror(int error)
 	case SC_LBA_RANGE:
 		return "an extent lies outside the namespace";
 	case ICECLAVE_SC_NO_TASK:
-		return "the drive has no such task";
+		return "the drive has no such task, or has lost it in a reset";
 	case ICECLAVE_SC_TASK_EXISTS:
 		return "the drive has a task of that id already";
 	case ICECLAVE_SC_NO_TEE:
@@ -181,7 +188,9 @@ const char *iceclave_strerror(int error)
 	case ICECLAVE_E_FILE_SYSTEM:
 		return "only a file on ext4, XFS or F2FS can be found in the drive";
 	case ICECLAVE_E_HOLE:
-		return "the file has holes, or other bytes that are not plainly in the drive";
+		return "the file has holes, or data that is unwritten, inline or encoded";
+	case ICECLAVE_E_NO_NAMESPACE:
+		return "the namespace was deleted or detached";
 	}
 	return error <= 0 ? strerror(-error) : "the drive failed the command";
 }

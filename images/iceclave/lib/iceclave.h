@@ -30,6 +30,7 @@ enum {
 	ICECLAVE_E_NOT_NVME = 0x800,	/* not directly on a namespace */
 	ICECLAVE_E_FILE_SYSTEM,		/* its extents are not offsets in a device */
 	ICECLAVE_E_HOLE,		/* not every byte of the file has a block */
+	ICECLAVE_E_NO_NAMESPACE,	/* it was deleted or detached */
 };
 
 /* Where a file's or a device's bytes are. */

@@ -139,6 +139,9 @@ static bool run(struct work *work)
 	} while (again);
 	work->ns = now_ns() - began;
 
+	if (error == ICECLAVE_E_NO_NAMESPACE)
+		errx(EXIT_ABORTED + ICECLAVE_ABORT_TERMINATED, "aborted %s: %s was terminated: %s",
+		     in_drive.where, work->name, iceclave_strerror(error));
 	if (error == ICECLAVE_SC_OWNED)
 		errx(EXIT_SYSTEM, "%s: %s. No two can share a unit of %u bytes", work->name,
 		     iceclave_strerror(error), drive.info.unit_size);

@@ -16,6 +16,7 @@
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -104,10 +105,11 @@ static uint32_t host_read(uint64_t offset, void *to, uint32_t length)
 	uint64_t began = now_ns();
 	struct io_uring_sqe *sqe;
 
+	if (!length || length > ICECLAVE_MAX_READ)
+		throw_out(ICECLAVE_ABORT_TRAP, "a read must have 1 to %d bytes, and has %u",
+			  ICECLAVE_MAX_READ, length);
 	if (!owns(offset, length))
 		throw_out(ICECLAVE_ABORT_VIOLATION, "it read %u bytes at %" PRIu64, length, offset);
-	if (length > ICECLAVE_MAX_READ)
-		throw_out(ICECLAVE_ABORT_TRAP, "a read of %u bytes is too long", length);
 	mailbox->report.bytes_read += length;
 
 	*request = (struct request) { .to = to, .length = length, .skip = offset % block_size };
@@ -205,6 +207,8 @@ static _Noreturn void run_process(const int gate[2])
 	if (error)
 		errx(EXIT_SYSTEM, "io_uring: %s", strerror(-error));
 	dl_iterate_phdr(fault_in, program_path);
+	/* It has no budget, so only its parent could end a loop. */
+	must(prctl(PR_SET_PDEATHSIG, SIGKILL));
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
 	close(gate[1]);

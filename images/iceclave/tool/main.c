@@ -311,11 +311,23 @@ static void stop(int signal)
 	stop_signal = signal;
 }
 
+/* A TEE would outlive the command, and keep its blocks. What nohup ignores stays ignored. */
+static void catch_signals(void)
+{
+	static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0 };
+	struct sigaction action = { .sa_handler = stop }, old;
+
+	for (const int *number = signals; *number; number++) {
+		must(sigaction(*number, NULL, &old));
+		if (old.sa_handler != SIG_IGN)
+			must(sigaction(*number, &action, NULL));
+	}
+}
+
 /* Runs the program in @place, and checks its answer in @other if that is given. */
 static int run_program(char **words, const struct place *place, const struct place *other)
 {
 	static struct work work;
-	struct sigaction action = { .sa_handler = stop };
 	char *path = find_program(words[0], place);
 	char *other_path = other ? find_program(words[0], other) : NULL;
 	struct figures figures = { }, other_figures = { };
@@ -329,10 +341,7 @@ static int run_program(char **words, const struct place *place, const struct pla
 	if (other)
 		other->load(&work, other_path);
 
-	/* A TEE would outlive the command, and keep its blocks. */
-	sigaction(SIGHUP, &action, NULL);
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
+	catch_signals();
 	answer = run_all(&work, place, &figures);
 	if (other) {
 		struct answer expected = run_all(&work, other, &other_figures);

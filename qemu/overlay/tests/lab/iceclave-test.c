@@ -253,6 +253,8 @@ static void test_aborts(void)
           MODULE(IMPORT("erase", "")) },
         { ICECLAVE_ABORT_MALFORMED, "start function",
           MODULE("(func $f (loop (br 0))) (start $f)") },
+        { ICECLAVE_ABORT_MALFORMED, "multi-value",
+          PROGRAM("(i32.const 0) (block (param i32) (drop))") },
         { ICECLAVE_ABORT_MALFORMED, "memory", MODULE("(memory 257)") },
         { ICECLAVE_ABORT_MALFORMED, "table",
           MODULE("(table 100000000 funcref)") },
@@ -276,11 +278,15 @@ static void test_aborts(void)
 
 static void test_bad_bytes(void)
 {
-    /* The second has a function with 50,000 locals. */
-    static const char *const messages[] = { "not a Web", "50000 locals" };
+    /* The second has 50,000 locals, and the third has them after a funcref. */
+    static const char *const messages[] = {
+        "not a Web", "50000 locals", "longer than one byte",
+    };
     WasmtimeVector modules[] = {
         { 4, (char *)"\177ELF" },
         { 18, (char *)"\0asm\1\0\0\0\x0a\x08\1\6\1\xd0\x86\3\x7f\x0b" },
+        { 21, (char *)"\0asm\1\0\0\0\x0a\x0b\1\x09\2\1\x63\x70"
+                      "\xd0\x86\3\x7f\x0b" },
     };
     const char *text = PROGRAM(FETCH(0, 8) OUTPUT(8));
     g_autoptr(Host) h = drive_with("");
@@ -301,22 +307,24 @@ static void test_bad_bytes(void)
     }
 }
 
-/* 1000 locals and 40,000 bytes: each is within its limit, but not both. */
+/* 1000 of a thing and 40,000 bytes: each is within its limit, but not both. */
 static void test_slow_to_compile(void)
 {
-    g_autoptr(GString) text = g_string_new("(module (func (local");
+    static const char *const things[] = {
+        "(local i32)", "(loop)", "(drop (block (result i32) (i32.const 0)))",
+    };
     g_autoptr(Host) h = drive_with("");
 
-    for (int i = 0; i < 1000; i++) {
-        g_string_append(text, " i32");
+    for (int thing = 0; thing < ARRAY_SIZE(things); thing++) {
+        g_autoptr(GString) text = g_string_new("(module (func");
+
+        for (int i = 0; i < 41000; i++) {
+            g_string_append(text, i < 1000 ? things[thing] : " nop");
+        }
+        g_string_append(text, "))");
+        g_assert_nonnull(strstr(outcome(h, (Job) { text->str }).message,
+                                "locals times bytes"));
     }
-    g_string_append(text, ")");
-    for (int i = 0; i < 40000; i++) {
-        g_string_append(text, " nop");
-    }
-    g_string_append(text, "))");
-    g_assert_nonnull(strstr(outcome(h, (Job) { text->str }).message,
-                            "locals times bytes"));
 }
 
 static void test_bad_parcels(void)
@@ -421,6 +429,13 @@ static void test_reset(void)
     g_assert_cmphex(offload(h, job), ==, NVME_SUCCESS);
 }
 
+static void attach(Host *h, bool attached)
+{
+    qtest_writel(h->qts, h->data, 1);   /* one controller, whose id is 0 */
+    g_assert_cmphex(admin(h, NVME_ADM_CMD_NS_ATTACHMENT, 1, !attached, 0)
+                    .status, ==, NVME_SUCCESS);
+}
+
 static void test_namespace_changes(void)
 {
     g_autoptr(Host) h = drive_with("");
@@ -434,6 +449,13 @@ static void test_namespace_changes(void)
     offload(h, job);
     g_assert_cmphex(admin(h, NVME_ADM_CMD_FORMAT_NVM, 1, 0, 0).status, ==, 0);
     g_assert_cmpint(wait_for(h, 0, 500).reason, ==, ICECLAVE_ABORT_TERMINATED);
+
+    job.id = 2;
+    g_assert_cmphex(offload(h, job), ==, NVME_SUCCESS);
+    attach(h, false);
+    attach(h, true);
+    g_assert_cmpstr(wait_for(h, 2, 500).message, ==,
+                    "its namespace was detached");
 
     job.id = 1;
     g_assert_cmphex(offload(h, job), ==, NVME_SUCCESS);

@@ -4,7 +4,8 @@
  *
  * A task is a program with its parcel and its result.  It is the drive's, so
  * that any path reaches it, but only through the namespace that it was sent to
- * and with its id.  It ends with the controller that took its first piece.
+ * and with its id.  It ends with the controller that took its first piece, and
+ * is stopped if that controller loses the namespace.
  */
 
 #include "qemu/osdep.h"
@@ -398,16 +399,29 @@ static const NvmeVendorExtension iceclave = {
 
 NVME_VENDOR_EXTENSION(iceclave)
 
-void timing_iceclave_namespace_erased(TimedDrive *d, uint32_t nsid)
+/* Stop the programs on @nsid that @n has taken, or with NULL any controller. */
+static void stop_all(TimedDrive *d, NvmeCtrl *n, uint32_t nsid, const char *why)
 {
     for (GList *l = d->iceclave ? d->iceclave->tasks.head : NULL; l;
          l = l->next) {
         Task *task = l->data;
 
-        if (task->program.nsid == nsid && task->program.tee) {
-            stop(task, "its namespace was formatted or deleted");
+        if (task->program.nsid == nsid && task->program.tee &&
+            (!n || task->ctrl == n)) {
+            stop(task, why);
         }
     }
+}
+
+void timing_iceclave_namespace_erased(TimedDrive *d, uint32_t nsid)
+{
+    stop_all(d, NULL, nsid, "its namespace was formatted or deleted");
+}
+
+/* No Terminate could reach these programs, and they would keep their blocks. */
+void timing_iceclave_namespace_detached(NvmeCtrl *n, uint32_t nsid)
+{
+    stop_all(n->timing->drive, n, nsid, "its namespace was detached");
 }
 
 bool timing_iceclave_start(TimedDrive *d, Error **errp)

@@ -342,6 +342,7 @@ void timing_undo_free(TimedDrive *d);
 /* iceclave.c */
 bool timing_iceclave_start(TimedDrive *d, Error **errp);
 void timing_iceclave_namespace_erased(TimedDrive *d, uint32_t nsid);
+void timing_iceclave_namespace_detached(NvmeCtrl *n, uint32_t nsid);
 void timing_iceclave_free(TimedDrive *d);
 
 /* vendor.c */

@@ -137,6 +137,7 @@ void nvme_timing_attachment_changed(NvmeCtrl *n, uint32_t nsid)
         clear_bit(nsid, n->timing->detached);
     } else {
         set_bit(nsid, n->timing->detached);
+        timing_iceclave_namespace_detached(n, nsid);
     }
     timing_namespace_changed(n, nsid, true);
 }
