@@ -231,18 +231,19 @@ class Offload(LabTest):
     def test_a_command_that_is_signalled_or_loses_its_namespace(self):
         hangup, freed, orphans, formatted, detached, deleted = self.outcomes(
             """
-            spin='--size 4K --budget 100M rogue /dev/nvme0n1 spin'
+            spin='--size 4K rogue /dev/nvme0n1 spin'
             running() { until iceclave info | grep "running = $1" >/dev/null; do :; done; }
 
-            (trap '' HUP; exec iceclave run $spin 2>/dev/null) &
+            (trap '' HUP; exec iceclave run --budget 100M $spin 2>/dev/null) &
             running 1; kill -HUP $!; each wait $!
-            iceclave run $spin &
+            iceclave run --budget 100M $spin &
             running 1; kill -KILL $!; running 0
             each iceclave run --size 4K rogue /dev/nvme0n1 read 0
 
-            iceclave host --size 4K rogue /dev/nvme0n1 spin &
+            iceclave host $spin >/dev/null 2>&1 &
             sleep 0.01; kill -KILL $!; sleep 0.01
             each grep -l '(iceclave) R' /proc/[0-9]*/stat
+            kill -KILL $(cut -d/ -f3 /tmp/out) 2>/dev/null || true
 
             meanwhile() { each iceclave run $spin & running 1; nvme "$@" >/dev/null; wait $!; }
             meanwhile format --force /dev/nvme0n1
