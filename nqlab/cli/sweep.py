@@ -53,7 +53,7 @@ def _show(analysis: SweepResult) -> None:
         published = f"; published: {claim.published}" if claim.published else ""
         tables.show(f"[{claim.verdict}] {claim.statement}", f"  Ours: {claim.ours}{published}")
         tables.show(*([f"  What holds: {claim.agreement}"] if claim.agreement else []))
-        tables.show(*([f"  {claim.finding}"] if claim.finding else []), "")
+        tables.show(*(f"  {text}" for text in (claim.finding, *claim.what_if) if text), "")
     tables.show(*(f"undecided {p.name}: {check}" for p in summary.points for check in p.undecided))
     tables.show(*filter(None, [seeds_text(summary)]), tables.modelled_text(summary.guest))
 
@@ -108,11 +108,14 @@ def sweep(
         misses = [f"{point.name}: {miss}" for point in points for miss in point.misses]
         for miss in misses:
             say(f"nqlab: {miss}")
+        retry = "Run the same command again to retry only those points"
         if failed := [point.name for point in points if point.error]:
             raise NqlabError(
-                f"{len(failed)} of {len(points)} points failed, first {failed[0]}. "
-                "Run the same command again to retry only those points"
+                f"{len(failed)} of {len(points)} points failed, first {failed[0]}. {retry}"
             )
+        tests = (test for claim in analysis.summary.claims for test in claim.what_if)
+        if failed := [name for test in tests for name in test.failed]:
+            raise NqlabError(f"points of a what-if failed, first {failed[0]}. {retry}")
         raise typer.Exit(MISSED if misses else 0)
 
 

@@ -78,6 +78,16 @@ class Adjustment(Table):
     set: Keys
 
 
+class WhatIf(Table):
+    """A change that tests why a claim misses: an entry of [what_if]."""
+
+    condition: str
+    """The change in words, to follow "If"."""
+    where: Annotated[list[Subset], BeforeValidator(_as_list)] = Field([{}], min_length=1)
+    """The points that run again with the change. The others keep their results."""
+    set: Keys = Field(min_length=1)
+
+
 class Quick(Table):
     """The overrides that --quick applies to the experiment."""
 
@@ -121,6 +131,8 @@ class Claim(Table):
     rule: str
     finding: str = ""
     """An explanation that is shown only if the rule does not hold."""
+    what_if: Names = []
+    """The entries of [what_if] that test the finding. They run only if the rule does not hold."""
     note: str = ""
     """A remark that is shown whether or not the rule holds."""
     direction: str = ""
@@ -172,6 +184,7 @@ class Experiment(Table):
     only: list[Subset] = []
     skip: list[Subset] = []
     adjust: list[Adjustment] = []
+    what_if: dict[str, WhatIf] = {}
     quick: Quick | None = None
     values: dict[str, str] = {}
     figures: list[Figure] = []
@@ -210,7 +223,7 @@ class Experiment(Table):
 
     @model_validator(mode="after")
     def _check_names_and_subsets(self) -> Self:
-        for table, names in ("axes", self.axes), ("values", self.values):
+        for table, names in ("axes", self.axes), ("values", self.values), ("what_if", self.what_if):
             for name in names:
                 hint = f'; write NAME = {{ key = "{name}", values = [...] }}' if "." in name else ""
                 if not re.fullmatch(r"(?!\d)\w+", name):
@@ -220,9 +233,14 @@ class Experiment(Table):
         quick = self.quick or Quick()
         lists = {"only": self.only, "skip": self.skip, "quick.only": quick.only or []}
         lists["adjust.where"] = [adjustment.where for adjustment in self.adjust]
+        lists |= {f"what_if.{name}.where": each.where for name, each in self.what_if.items()}
         for key, subsets in {"quick.axes": [quick.axes], **lists}.items():
             for subset in subsets:
                 self.check_subset(key, subset)
+        for number, claim in enumerate(self.claims):
+            for name in (name for name in claim.what_if if name not in self.what_if):
+                problem = f"there is no [what_if.{name}]; {suggest(name, self.what_if)}"
+                raise KeyProblem(f"claims.{number}.what_if", problem)
         return self
 
 

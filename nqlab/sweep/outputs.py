@@ -128,7 +128,12 @@ def _claims(summary: Summary) -> Iterator[Table]:
             names=5,
             marked=frozenset(number for number, c in enumerate(claims) if c.holds is False),
         )
-    if findings := [[c.statement, c.finding] for c in claims if c.finding and c.holds is not None]:
+    if findings := [
+        [claim.statement, text]
+        for claim in claims
+        if claim.holds is not None
+        for text in filter(None, [claim.finding, *map(str, claim.what_if)])
+    ]:
         yield Table("Findings", "", ["claim", "finding"], findings, names=2)
 
 

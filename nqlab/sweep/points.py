@@ -68,10 +68,13 @@ class Point:
     scenario: Scenario
     replicate: int = 0
     """Counted from 0. The first has the name that the point has without --seeds."""
+    what_if: str = ""
+    """The entry of the experiment's [what_if] that has changed the scenario, if one has."""
 
     @property
     def name(self) -> str:
-        return _name(self.labels) + (f",seed={self.scenario.seed}" if self.replicate else "")
+        name = _name(self.labels, self.what_if)
+        return name + (f",seed={self.scenario.seed}" if self.replicate else "")
 
     @property
     def folder(self) -> str:
@@ -80,8 +83,9 @@ class Point:
         return safe if safe == self.name else f"{safe}-{digest_of([self.name])[:8]}"
 
 
-def _name(labels: dict[str, Label]) -> str:
-    return ",".join(f"{axis}={label}" for axis, label in labels.items())
+def _name(labels: dict[str, Label], what_if: str) -> str:
+    parts = labels | ({"what-if": what_if} if what_if else {})
+    return ",".join(f"{axis}={label}" for axis, label in parts.items())
 
 
 def _leaves(keys: Keys, path: tuple[str, ...] = ()) -> Iterator[Assignment]:
@@ -209,7 +213,9 @@ def _refuse_overrides(experiment: Experiment, settings: Sequence[str]) -> None:
                 )
 
 
-def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document: Keys) -> None:
+def _edit(
+    experiment: Experiment, form: Form, labels: dict[str, Label], what_if: str, document: Keys
+) -> None:
     """Turn `document`, the base scenario, into the scenario of the point with `labels`."""
     steps = [(False, *leaf) for leaf in _leaves(experiment.set)]
     for name, label in labels.items():
@@ -220,6 +226,8 @@ def _edit(experiment: Experiment, form: Form, labels: dict[str, Label], document
             steps += [(False, *leaf) for leaf in _leaves(adjustment.set)]
     if form.quick and experiment.quick:
         steps += [(False, *leaf) for leaf in _leaves(experiment.quick.set)]
+    if what_if:
+        steps += [(False, *leaf) for leaf in _leaves(experiment.what_if[what_if].set)]
 
     for is_axis_key, path, value in steps:
         try:
@@ -249,12 +257,15 @@ def _first_seed(scenario: Scenario, seed_set: int) -> int:
     return seed
 
 
-def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
+def expand(experiment: Experiment, form: Form = FULL, what_if: str = "") -> list[Point]:
     """Return the experiment's points, each with a validated scenario.
 
+    With `what_if`, return only the points that this entry of [what_if] changes, as it changes them.
     A scenario that modifies a user's image is refused.
     """
     matrix, folder = combinations(experiment, form), experiment.file.parent.absolute()
+    if what_if:
+        matrix = [labels for labels in matrix if _within(labels, experiment.what_if[what_if].where)]
     _refuse_overrides(experiment, form.settings)
     try:
         base = find("scenario", experiment.scenario, folder) if experiment.scenario else None
@@ -263,9 +274,9 @@ def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
 
     points = []
     for labels in matrix:
-        origin = f"{experiment.file}: point {_name(labels)}"
+        origin = f"{experiment.file}: point {_name(labels, what_if)}"
         try:
-            edit = functools.partial(_edit, experiment, form, labels)
+            edit = functools.partial(_edit, experiment, form, labels, what_if)
             scenario = load_scenario(base, form.settings, edit)
         except InputError as error:
             problem = str(error).replace(f"{base or 'the default scenario'}: ", "")
@@ -274,7 +285,7 @@ def expand(experiment: Experiment, form: Form = FULL) -> list[Point]:
         scenario._origin = origin
         scenario.require_repeatable("point")
         require_stack(scenario)
-        points.append(Point(labels, scenario))
+        points.append(Point(labels, scenario, what_if=what_if))
     return points
 
 

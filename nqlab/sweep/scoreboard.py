@@ -86,6 +86,12 @@ def _counts(summaries: Sequence[Summary]) -> Iterator[str]:
                 if count
             ),
         )
+    if tested := [claim for claim in claims if claim.what_if]:
+        mended = sum(any(test.holds for test in claim.what_if) for claim in tested)
+        yield (
+            f"Misses whose explanation was [tested](experiment-files.md#testing-an-explanation) by "
+            f"changing one cause: {len(tested)}. Those whose rule then holds: {mended}.\n"
+        )
     if few := sum(bool(c.published) for s in summaries if s.seeds < FIRM_SEEDS for c in s.claims):
         yield f"Verdicts that are provisional, as they rest on under {FIRM_SEEDS} seeds: {few}.\n"
 
@@ -136,6 +142,13 @@ def _claims(claims: Sequence[ClaimResult]) -> str:
     return _table(headings, (row[: len(headings)] for row in rows))
 
 
+def _findings(claims: Sequence[ClaimResult]) -> Iterator[str]:
+    for number, claim in enumerate(claims, start=1):
+        if claim.finding or claim.what_if:
+            yield f"- Claim {number}: {escaped(claim.finding)}".rstrip() + "\n"
+            yield from (f"  - {escaped(str(test))}\n" for test in claim.what_if)
+
+
 def _section(summary: Summary) -> Iterator[str]:
     yield f"### {escaped(summary.title)}\n"
     yield printable(f"    {' '.join(summary.command.splitlines())}\n")
@@ -150,9 +163,8 @@ def _section(summary: Summary) -> Iterator[str]:
         yield f"**{failed} of its {len(summary.points)} points failed.**\n"
     if summary.claims:
         yield _claims(summary.claims)
-    numbered = enumerate(summary.claims, start=1)
-    if findings := [f"- Claim {n}: {escaped(c.finding)}\n" for n, c in numbered if c.finding]:
-        yield "".join(findings)
+    if findings := "".join(_findings(summary.claims)):
+        yield findings
 
 
 def _tables(summaries: Iterable[Summary]) -> Iterator[str]:

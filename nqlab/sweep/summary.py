@@ -24,6 +24,26 @@ from nqlab.sweep.rules import Aspect, agreement, decide_rule, direction_of, size
 from nqlab.sweep.syntax import ExpressionError
 
 
+class WhatIfResult(BaseModel):
+    """A claim that misses, judged again with one cause changed, and with the first seed alone."""
+
+    name: str
+    condition: str
+    ours: str
+    values: dict[str, Cell]
+    holds: bool | None
+    """None if a figure that the rule needs is missing."""
+    failed: list[str] = Field([], exclude_if=lambda failed: not failed)
+    """The names of the changed points that failed."""
+
+    def __str__(self) -> str:
+        if self.holds is None:
+            return f"If {self.condition}: not measured."
+        return (
+            f"If {self.condition}: {self.ours}, and the rule {'holds' if self.holds else 'fails'}."
+        )
+
+
 class ClaimResult(BaseModel):
     statement: str
     source: str
@@ -45,6 +65,7 @@ class ClaimResult(BaseModel):
     """About how many more seeds would settle an undecided claim, if an allowed number would."""
     direction: Aspect | None = Field(None, exclude_if=lambda aspect: aspect is None)
     size: Aspect | None = Field(None, exclude_if=lambda aspect: aspect is None)
+    what_if: list[WhatIfResult] = Field([], exclude_if=lambda tests: not tests)
 
     @property
     def agreement(self) -> str:
@@ -125,6 +146,10 @@ def errors_at_key(experiment: Experiment, key: str) -> Iterator[None]:
         raise InputError(f"{experiment.file}: {key}: {problem}") from None
 
 
+def cells_by_place(grid: Grid) -> dict[str, Cell]:
+    return {place_text(grid.axes, place): cell for place, cell in grid.cells.items()}
+
+
 def _claim(claim: Claim, evaluate: Evaluator, explain: Explainer, seeds: int) -> ClaimResult:
     """Evaluate a claim's figure, `ours`, and its rule. Show its finding only if the rule fails."""
     ours = evaluate(claim.ours)
@@ -135,7 +160,7 @@ def _claim(claim: Claim, evaluate: Evaluator, explain: Explainer, seeds: int) ->
         finding = f"Not measured: {explain.why(claim.rule, ours=claim.ours) or NOT_RUN}."
     elif holds is None:
         finding = f"Undecided: {decision.advice(seeds)}."
-    values = {place_text(ours.axes, place): cell for place, cell in ours.cells.items()}
+    values = cells_by_place(ours)
     return ClaimResult(
         statement=" ".join(claim.statement.split()),
         source=claim.source,

@@ -21,12 +21,14 @@ from nqlab.sweep.readings import Reading
 from nqlab.sweep.runner import run_points, simulate_points
 from nqlab.sweep.signatures import is_sweep_output
 from nqlab.sweep.store import open_store
+from nqlab.sweep.what_if import explain_misses
 
 
 def plan(experiment: Experiment, form: Form = FULL) -> list[Point]:
     """Validate every scenario and expression, and return the points to run."""
     points = expand(experiment, form)
-    for point in points if form.simulate else ():
+    changed = [point for name in experiment.what_if for point in expand(experiment, form, name)]
+    for point in [*points, *changed] if form.simulate else ():
         check_simulation(point.scenario)
     # Check against the full form too: an expression may name a tenant or a key that only the
     # points left out by --quick or --only have.
@@ -62,23 +64,26 @@ def sweep(
         raise InputError("--scheduler: points are simulated on this machine; leave it out")
     points = plan(experiment, form)
     replicates = replicates_of(points, form.seeds)
-    runs = [run for replicate in replicates for run in replicate]
     destination = Destination(out, is_sweep_output)
     destination.check([CSV_FILE, PAGE_FILE, SUMMARY_FILE])
     with open_store(out, experiment.name) as store:
-        if form.simulate:
-            failures = simulate_points(runs, store, jobs)
-        else:
-            failures = run_points(runs, store, jobs, scheduler)
+
+        def run(chosen: Sequence[Point]) -> dict[str, str]:
+            if form.simulate:
+                return simulate_points(chosen, store, jobs)
+            return run_points(chosen, store, jobs, scheduler)
+
+        failures = run([point for replicate in replicates for point in replicate])
         errors = _errors_by_point(replicates, failures) if form.seeds else failures
         readings, *others = (
             {
-                point.name: Reading(store.folder(run.folder))
-                for point, run in zip(points, replicate, strict=True)
+                point.name: Reading(store.folder(each.folder))
+                for point, each in zip(points, replicate, strict=True)
                 if point.name not in errors
             }
             for replicate in replicates
         )
         analysis = analyse(experiment, form, points, readings, errors, others)
+        explain_misses(experiment, form, points, readings, analysis.summary, store, run)
         destination.deliver(output_files(experiment, analysis))
     return analysis
