@@ -119,6 +119,21 @@ def test_slow_motion_is_the_980pro_and_nothing_else():
     for key, value in real.device:
         if key.startswith(("slc_", "zns_")):  # it has neither
             continue
-        slowed = value * 100 if key.endswith("_time") or "_time_" in key else value
-        assert getattr(slow.device, key) == (value // 100 if "bandwidth" in key else slowed)
+        assert getattr(slow.device, key) == slowed(key, value)
     assert slow.machine.mips == [real.machine.mips[0] // 100]
+
+
+def test_slow_motion_fitted_is_the_fitted_drive_and_host():
+    slow = load_scenario("slow-motion-fitted")
+    real = load_scenario(None, ["device.profile=980pro-1tb", "machine.profile=server"])
+    for part in "device", "machine":
+        for key, value in getattr(real, part):
+            if not key.startswith("zns_") and key != "mips":
+                assert getattr(getattr(slow, part), key) == slowed(key, value), key
+    assert slow.machine.mips == [round(real.machine.mips[0] / 100)]
+
+
+def slowed(key, value):
+    if "bandwidth" in key:
+        return value // 10**8 * 10**6
+    return value * 100 if key.endswith("_time") or "_time_" in key or "interval" in key else value
