@@ -86,13 +86,19 @@ def sweep(
             help="Use the Kth of the disjoint sets of seeds, by default in results/set-K/.",
         ),
     ] = 1,
+    claims_only: Annotated[
+        bool,
+        typer.Option(
+            "--claims-only", help="With --seeds, repeat only the points that claims read."
+        ),
+    ] = False,
 ) -> None:
     """Run an experiment's matrix of scenarios, draw its figures and judge its claims."""
     with reporting():
         if jobs and scheduler:
             raise InputError("--jobs: with --scheduler, each worker's --nthreads sets this")
         loaded = load_experiment(experiment)
-        form = Form(quick, settings or (), only or (), simulate, seeds, seed_set)
+        form = Form(quick, settings or (), only or (), simulate, seeds, seed_set, claims_only)
         if dry_run:
             replicates = replicates_of(plan(loaded, form), seeds)
             tables.show(*(point.name for replicate in replicates for point in replicate))

@@ -84,7 +84,7 @@ class WhatIf(Table):
     condition: str
     """The change in words, to follow "If"."""
     where: Annotated[list[Subset], BeforeValidator(_as_list)] = Field([{}], min_length=1)
-    """The points that run again with the change. The others keep their results."""
+    """The points that run again with the change, if the claim reads them."""
     set: Keys = Field(min_length=1)
 
 

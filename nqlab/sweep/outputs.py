@@ -3,7 +3,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nqlab.report.csv_files import csv_text
 from nqlab.report.notes import below_the_mean
@@ -90,6 +90,12 @@ def analyse(
     evaluate = ReplicatedEvaluator(evaluators) if others else evaluators[0]
     explain = ReplicatedExplainer(explainers) if others else explainers[0]
     summary = summarise(experiment, form, points, readings, errors, evaluate, explain, others)
+    if (
+        others and form.claims_only
+    ):  # the rest would have intervals that leave out some points' chance
+        first = analyse(experiment, form, points, readings, errors)
+        summary.tables, summary.points = first.summary.tables, first.summary.points
+        return replace(first, summary=summary)
     drawn = []
     for number, figure in enumerate(experiment.figures):
         with errors_at_key(experiment, f"figures.{number}"):
@@ -177,8 +183,11 @@ def seeds_text(summary: Summary) -> str:
         return ""
     advice = f" A verdict is provisional below {FIRM_SEEDS} seeds."
     return (
-        f"Each point ran with {summary.seeds:,} seeds. A figure is a mean, and its ±, range or "
-        f"error bar is the {CONFIDENCE:.0%} confidence interval."
+        f"Each claim rests on {summary.seeds:,} seeds. Its figure is a mean, and its ± or range is "
+        f"the {CONFIDENCE:.0%} confidence interval. Tables and charts have the first seed."
+        if summary.claims_only
+        else f"Each point ran with {summary.seeds:,} seeds. A figure is a mean, and its ±, range "
+        f"or error bar is the {CONFIDENCE:.0%} confidence interval."
     ) + (advice if summary.claims and summary.seeds < FIRM_SEEDS else "")
 
 

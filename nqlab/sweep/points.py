@@ -43,6 +43,8 @@ class Form:
     seeds: int | None = None
     seed_set: int = 1
     """Each set's seeds are MAX_SEEDS above the previous set's, so no two sets share one."""
+    claims_only: bool = False
+    """Whether the seeds after the first are only for the points that a claim reads."""
 
     def command(self, experiment: Experiment) -> str:
         """Return the `nqlab sweep` command line that runs `experiment` in this form."""
@@ -51,6 +53,7 @@ class Form:
         words += ["--quick"] if self.quick else []
         words += ["--simulate"] if self.simulate else []
         words += ["--seeds", str(self.seeds)] if self.seeds else []
+        words += ["--claims-only"] if self.claims_only else []
         words += ["--seed-set", str(self.seed_set)] if self.seed_set != 1 else []
         words += [word for setting in self.settings for word in ("--set", setting)]
         words += [word for choice in self.only for word in ("--only", choice)]
@@ -72,6 +75,11 @@ class Point:
     """The entry of the experiment's [what_if] that has changed the scenario, if one has."""
 
     @property
+    def place(self) -> str:
+        """The name of the point that this one repeats or changes, or else its own."""
+        return _name(self.labels)
+
+    @property
     def name(self) -> str:
         name = _name(self.labels, self.what_if)
         return name + (f",seed={self.scenario.seed}" if self.replicate else "")
@@ -83,7 +91,7 @@ class Point:
         return safe if safe == self.name else f"{safe}-{digest_of([self.name])[:8]}"
 
 
-def _name(labels: dict[str, Label], what_if: str) -> str:
+def _name(labels: dict[str, Label], what_if: str = "") -> str:
     parts = labels | ({"what-if": what_if} if what_if else {})
     return ",".join(f"{axis}={label}" for axis, label in parts.items())
 

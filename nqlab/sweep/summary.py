@@ -126,6 +126,8 @@ class Summary(BaseModel):
     """False if the points were simulated. The file of any other sweep leaves this key out."""
     seeds: int = Field(1, exclude_if=lambda seeds: seeds == 1)
     """The number of replicates of each point."""
+    claims_only: bool = Field(False, exclude_if=lambda claims_only: not claims_only)
+    """Whether only the points that a claim reads have them."""
     seed_set: int = Field(1, exclude_if=lambda seed_set: seed_set == 1)
     drives: list[str] = Field([], exclude_if=lambda drives: not drives)
     """The names of the points' device profiles."""
@@ -270,6 +272,7 @@ def summarise(
         whole=not (form.quick or form.settings or form.only or form.simulate),
         guest=not form.simulate,
         seeds=1 + len(others),
+        claims_only=form.claims_only,
         seed_set=form.seed_set,
         drives=sorted({drive.profile for each in scenarios for drive in each.each_drive()}),
         hosts=sorted({scenario.machine.profile for scenario in scenarios}),

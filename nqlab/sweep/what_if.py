@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from nqlab.sweep.evaluate import Evaluator
 from nqlab.sweep.experiment import Experiment
 from nqlab.sweep.formatting import grid_text
+from nqlab.sweep.needs import Needs
 from nqlab.sweep.points import Form, Point, expand
 from nqlab.sweep.readings import Reading, Readings
 from nqlab.sweep.rules import decide_rule
@@ -27,24 +28,23 @@ def explain_misses(
     `readings` are the first seed's, by point name. `run` puts points into `store`, and returns the
     errors of those that fail, by name.
     """
+    needs = Needs(experiment, points, readings)
     tests = [
-        (claim, result, name)
+        (claim, result, name, [p for p in expand(experiment, form, name) if p.place in needed])
         for claim, result in zip(experiment.claims, summary.claims, strict=True)
-        if result.holds is False
+        if result.holds is False and claim.what_if and (needed := needs.of(claim))
         for name in claim.what_if
     ]
-    changed = {name: expand(experiment, form, name) for _, _, name in tests}
-    runs = [point for own in changed.values() for point in own]
-    errors = run(runs) if runs else {}
+    runs = {point.name: point for *_, changed in tests for point in changed}
+    errors = run([*runs.values()]) if runs else {}
 
-    for claim, result, name in tests:
+    for claim, result, name, changed in tests:
         mixed = dict(readings)
-        for point in changed[name]:
-            unchanged = Point(point.labels, point.scenario).name
+        for point in changed:
             if point.name in errors:
-                mixed.pop(unchanged, None)
+                mixed.pop(point.place, None)
             else:
-                mixed[unchanged] = Reading(store.folder(point.folder))
+                mixed[point.place] = Reading(store.folder(point.folder))
         evaluate = Evaluator(Readings(points, mixed), experiment.labels(), experiment.values)
         ours = evaluate(claim.ours)
         decision = decide_rule(evaluate(claim.rule, ours=ours))
@@ -55,6 +55,6 @@ def explain_misses(
                 ours=grid_text(ours, claim.unit),
                 values=cells_by_place(ours),
                 holds=decision.met if decision else None,
-                failed=[point.name for point in changed[name] if point.name in errors],
+                failed=[point.name for point in changed if point.name in errors],
             )
         )

@@ -50,7 +50,7 @@ def test_the_default_profile():
 
 def test_an_experiment_s_profile():
     points = expand(load_experiment("io-interfaces"), Form(quick=True))
-    assert points[0].scenario.device.profile == "optane-datasheet"
+    assert points[0].scenario.device.profile == "optane"
 
 
 @pytest.mark.parametrize(

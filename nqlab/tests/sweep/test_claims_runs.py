@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Testing why a claim misses. No VM runs here."""
+"""The runs that a sweep makes for its claims: what-ifs, and --claims-only. No VM runs here."""
 
 import json
 
@@ -49,11 +49,11 @@ what_if = "unneeded"
 
 @pytest.fixture
 def sweep(tmp_path, monkeypatch):
-    """Under vanilla L's latency is 100 µs times T's depth, and otherwise 100 µs."""
+    """Under vanilla L's latency is 100 µs times T's depth less the replicate, else 100 µs."""
 
     def run_points(points, store, *_):
         for point in points:
-            depth = point.scenario.tenants["T"].fio["iodepth"]
+            depth = point.scenario.tenants["T"].fio["iodepth"] - point.replicate
             mean = 100 * depth if point.scenario.stack == "vanilla" else 100
             if point.name not in run.failing:
                 result = made_up.result(L=made_up.tenant(1000, mean=mean))
@@ -119,3 +119,48 @@ def test_a_mistake_is_refused_before_any_point_runs(sweep, right, wrong, problem
     done = sweep(text=EXPERIMENT.replace(right, wrong))
     assert (done.exit_code, sweep.ran) == (2, [])
     assert problem in " ".join(done.output.split())
+
+
+FEW_READ = """
+scenario = "hol"
+axes.stack = ["vanilla", "split-rw", "dare-base", "dare-sched", "daredevil"]
+values.latency = "tenants.L.latency_us.mean"
+what_if.shallow = { condition = "T is shallow", set = { tenants.T.fio.iodepth = 4 } }
+
+[[claims]]
+statement = "It gains a little."
+published = "4×"
+ours = "latency[stack=vanilla] / max(latency[stack=dare-base|dare-sched])"
+rule = "ours < 5 and latency[stack=daredevil] < 200"
+what_if = "shallow"
+
+[[tables]]
+title = "All"
+rows = "stack"
+columns = [{ title = "mean", value = "latency" }]
+"""
+READ = "vanilla", "dare-base", "dare-sched", "daredevil"
+
+
+def test_a_what_if_changes_only_the_points_that_its_claim_reads(sweep):
+    sweep(text=FEW_READ)
+    assert sweep.ran[5:] == [f"stack={stack},what-if=shallow" for stack in READ]
+
+
+def test_claims_only_repeats_only_those_points(sweep, tmp_path):
+    done = sweep("--seeds", "3", "--claims-only", text=FEW_READ)
+    assert done.exit_code == 0, done.output
+    assert [name for name in sweep.ran if "seed" in name] == [
+        f"stack={stack},seed={seed}" for seed in (2, 3) for stack in READ
+    ]
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert summary["command"] == "nqlab sweep mine.toml --seeds 3 --claims-only"
+    assert summary["claims"][0]["values"] == {"": 31}
+    assert summary["claims"][0]["intervals"][""] == pytest.approx([28.52, 33.48], abs=0.01)
+    assert summary["tables"][0]["columns"]["mean"]["vanilla"] == "3,200"
+
+
+def test_claims_only_needs_seeds(sweep):
+    done = sweep("--claims-only")
+    assert (done.exit_code, sweep.ran) == (2, [])
+    assert "needs --seeds" in done.output
