@@ -8,7 +8,7 @@
 set -eu
 
 kernel=${VARIANT%-symbols}
-[ "$VARIANT" != sparse ] || kernel=lab
+[ "$VARIANT" != sparse ] || kernel=full
 case $kernel in
 full) fragments="lab full" ;;
 full-debug) fragments="debug full" ;;
@@ -60,7 +60,7 @@ make -C "$SRC" -j "$JOBS" vmlinux modules
 case $VARIANT in
 sparse)
 	make -C "$SRC" C=2 block/blex/ block/bio-timer.o block/blk-mq.o drivers/nvme/host/pci.o \
-		>"$OUT/sparse.log" 2>&1
+		mm/pagecache/ >"$OUT/sparse.log" 2>&1
 	;;
 *-symbols)
 	if ! is_set DEBUG_INFO; then

@@ -70,7 +70,8 @@ class Linters(Test):
 
     def test_sparse(self):
         log = (ensure("kernel", "sparse").folder / "sparse.log").read_text().splitlines()
-        self.assertTrue([line for line in log if "CHECK" in line and "blex/core.c" in line])
+        for name in "blex/core.c", "pagecache/bucket.c":
+            self.assertTrue([line for line in log if "CHECK" in line and name in line], name)
         self.assertEqual(
-            [line for line in log if re.search(r"(blex|bio-timer)[^:]*:\d+:", line)], []
+            [line for line in log if re.search(r"(blex|bio-timer|pagecache)[^:]*:\d+:", line)], []
         )
