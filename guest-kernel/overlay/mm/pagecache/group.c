@@ -182,8 +182,9 @@ int pagecache_cgroup_online(struct mem_cgroup *memcg)
 	if (err) {
 		kfree(group);
 	} else if (parent) {
-		guard(spinlock)(&parent->share_lock);
+		spin_lock(&parent->share_lock);
 		list_add_tail(&group->bucket.node, &parent->buckets);
+		spin_unlock(&parent->share_lock);
 	}
 	return err;
 }
@@ -202,8 +203,9 @@ void pagecache_cgroup_reset(struct mem_cgroup *memcg)
 static void leave_siblings(struct pagecache_group *group)
 {
 	if (group->parent) {
-		guard(spinlock)(&group->parent->share_lock);
+		spin_lock(&group->parent->share_lock);
 		list_del_init(&group->bucket.node);
+		spin_unlock(&group->parent->share_lock);
 	}
 }
 

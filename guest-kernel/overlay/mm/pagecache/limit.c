@@ -38,19 +38,21 @@ static unsigned long count_usage(struct pagecache_group *group)
 /* Take credit for @pages, which are already reserved. Returns 0, or how many do not fit. */
 static unsigned long take_credit(struct pagecache_group *group, long pages)
 {
-	unsigned long usage;
+	unsigned long usage, excess = 0;
 
-	guard(spinlock)(&group->limit_lock);
+	spin_lock(&group->limit_lock);
 	if (group->credit >= pages) {
 		group->credit -= pages;
-		return 0;
+	} else {
+		usage = count_usage(group);
+		group->credit = quota_credit(group->limit, usage);
+		if (group->credit < 0)
+			excess = -group->credit;
+		else
+			WRITE_ONCE(group->peak, max(group->peak, usage));
 	}
-	usage = count_usage(group);
-	group->credit = quota_credit(group->limit, usage);
-	if (group->credit < 0)
-		return -group->credit;
-	WRITE_ONCE(group->peak, max(group->peak, usage));
-	return 0;
+	spin_unlock(&group->limit_lock);
+	return excess;
 }
 
 /* Returns NULL if @pages are now reserved, or else the group whose limit they would exceed. */
@@ -78,10 +80,11 @@ static void overrun(struct pagecache_group *group, unsigned long pages,
 
 		if (!pagecache_is_limited(level))
 			continue;
-		guard(spinlock)(&level->limit_lock);
+		spin_lock(&level->limit_lock);
 		usage = count_usage(level);
 		WRITE_ONCE(level->peak, max(level->peak, usage));
 		level->credit = level == full && scanned ? usage / OVERRUN_GRACE : 0;
+		spin_unlock(&level->limit_lock);
 	}
 }
 
@@ -186,6 +189,7 @@ void pagecache_enforce_limit(struct pagecache_group *group)
 		    !pagecache_wait_writeback(group, NULL, &count, &wait))
 			break;
 	}
-	guard(spinlock)(&group->limit_lock);
+	spin_lock(&group->limit_lock);
 	WRITE_ONCE(group->peak, pagecache_count_tree(group).cached);
+	spin_unlock(&group->limit_lock);
 }

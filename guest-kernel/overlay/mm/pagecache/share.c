@@ -103,7 +103,7 @@ static void account(struct pagecache_group *group, enum step step, s64 bytes)
 		struct pagecache_group *parent = level->parent;
 		u64 now;
 
-		guard(spinlock)(&parent->share_lock);
+		spin_lock(&parent->share_lock);
 		now = ktime_get_ns();
 		if (step == ENTER)
 			bucket_enter(&level->bucket, now);
@@ -117,14 +117,16 @@ static void account(struct pagecache_group *group, enum step step, s64 bytes)
 			if (parent->waiters && parent->spent >= DEAL_EVERY)
 				deal(parent, now);
 		}
+		spin_unlock(&parent->share_lock);
 	}
 }
 
 static void count_waiter(struct pagecache_group *level, int change)
 {
-	guard(spinlock)(&level->parent->share_lock);
+	spin_lock(&level->parent->share_lock);
 	level->bucket.waiters += change;
 	level->parent->waiters += change;
+	spin_unlock(&level->parent->share_lock);
 }
 
 /* A signal ends the wait, and leaves the debt for the next one. */
