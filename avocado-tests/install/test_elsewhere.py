@@ -24,7 +24,9 @@ class Elsewhere(InstalledTest):
         self.assertEqual(refused.returncode, 2, refused.stderr)
         self.assertIn("needs a checkout", refused.stderr)
         built = self.succeed(NQLAB, "build")
-        self.assertEqual(self.succeed(nqlab, "doctor").count("built, "), 4)
+        report = self.succeed(nqlab, "doctor")
+        for component in "qemu", "kernel", "fio", "image":  # other tests may have built add-ons
+            self.assertRegex(report, rf"(?m)^{component} +built, ")
         self.assertEqual(self.succeed(nqlab, "build"), built)
         self.assertIn(b'"ios"', self.result_of_hol(nqlab))
         for lab in self.succeed(nqlab, "lab", "list").splitlines():
