@@ -90,9 +90,8 @@ def analyse(
     evaluate = ReplicatedEvaluator(evaluators) if others else evaluators[0]
     explain = ReplicatedExplainer(explainers) if others else explainers[0]
     summary = summarise(experiment, form, points, readings, errors, evaluate, explain, others)
-    if (
-        others and form.claims_only
-    ):  # the rest would have intervals that leave out some points' chance
+    if others and form.claims_only:
+        # The intervals of a table or a chart would leave out the chance in the other points.
         first = analyse(experiment, form, points, readings, errors)
         summary.tables, summary.points = first.summary.tables, first.summary.points
         return replace(first, summary=summary)

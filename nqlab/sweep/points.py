@@ -273,7 +273,9 @@ def expand(experiment: Experiment, form: Form = FULL, what_if: str = "") -> list
     """
     matrix, folder = combinations(experiment, form), experiment.file.parent.absolute()
     if what_if:
-        matrix = [labels for labels in matrix if _within(labels, experiment.what_if[what_if].where)]
+        # A --set would override the change, or might not go with it.
+        where = [] if form.settings else experiment.what_if[what_if].where
+        matrix = [labels for labels in matrix if _within(labels, where)]
     _refuse_overrides(experiment, form.settings)
     try:
         base = find("scenario", experiment.scenario, folder) if experiment.scenario else None

@@ -90,7 +90,7 @@ def _counts(summaries: Sequence[Summary]) -> Iterator[str]:
         mended = sum(any(test.holds for test in claim.what_if) for claim in tested)
         yield (
             f"Misses whose explanation was [tested](experiment-files.md#testing-an-explanation) by "
-            f"changing one cause: {len(tested)}. Those whose rule then holds: {mended}.\n"
+            f"changing the cause: {len(tested)}. Those whose rule then holds: {mended}.\n"
         )
     if few := sum(bool(c.published) for s in summaries if s.seeds < FIRM_SEEDS for c in s.claims):
         yield f"Verdicts that are provisional, as they rest on under {FIRM_SEEDS} seeds: {few}.\n"

@@ -30,10 +30,11 @@ def explain_misses(
     """
     needs = Needs(experiment, points, readings)
     tests = [
-        (claim, result, name, [p for p in expand(experiment, form, name) if p.place in needed])
+        (claim, result, name, changed)
         for claim, result in zip(experiment.claims, summary.claims, strict=True)
         if result.holds is False and claim.what_if and (needed := needs.of(claim))
         for name in claim.what_if
+        if (changed := [each for each in expand(experiment, form, name) if each.place in needed])
     ]
     runs = {point.name: point for *_, changed in tests for point in changed}
     errors = run([*runs.values()]) if runs else {}

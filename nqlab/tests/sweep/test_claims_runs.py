@@ -84,7 +84,7 @@ def test_a_miss_is_judged_again_with_the_cause_changed(sweep, tmp_path):
     assert "what_if" not in met
 
     page = scoreboard(load_summaries(tmp_path))
-    assert "changing one cause: 1. Those whose rule then holds: 1." in page
+    assert "changing the cause: 1. Those whose rule then holds: 1." in page
     for text in page, done.output, (tmp_path / "out/report.html").read_text():
         assert "If T has a depth of 4: 4×, and the rule holds." in text
         assert "If T has a depth of 64: 64×, and the rule fails." in text
@@ -97,6 +97,13 @@ def test_only_the_points_that_a_miss_needs_run_again_and_only_once(sweep):
         "stack=vanilla,what-if=deep",
         "stack=daredevil,what-if=deep",
     ]
+
+
+def test_no_what_if_runs_with_a_setting_that_could_override_it(sweep):
+    done = sweep("--set", "tenants.T.fio.iodepth=16")
+    assert sweep.ran == ["stack=vanilla", "stack=daredevil"]
+    assert "T is deep." in done.output
+    assert "If T has" not in done.output
 
 
 def test_a_changed_point_that_fails_is_not_replaced_by_the_unchanged_one(sweep):
