@@ -79,6 +79,7 @@ def run_sweep(
     simulate: bool = False,
     seeds: int | None = None,
     seed_set: int = 1,
+    claims_only: bool = False,
 ) -> SweepResult:
     """Run an experiment file, or a shipped experiment, into `out`, as `nqlab sweep` does.
 
@@ -86,5 +87,5 @@ def run_sweep(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs: must be 1 or more; got {jobs}")
-    form = Form(quick, settings, only, simulate, seeds, seed_set)
+    form = Form(quick, settings, only, simulate, seeds, seed_set, claims_only)
     return sweep(load_experiment(experiment), Path(out), form, jobs, scheduler)
