@@ -8,11 +8,12 @@ running. This module is also the plugin that gives pytest its journal.
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -25,6 +26,10 @@ PHASES = "setup", "call", "teardown"
 
 # Where a run's own output is likely to be sent.
 OUTPUT = "/*.log", "/nohup.out"
+
+# No file of Avocado tests imports another, and only the linters and pytest read them.
+TEST_FILE = re.compile(r"avocado-tests/(.+/test_\w+\.py)")
+LINTERS = "lint/"
 
 Inputs = Mapping[str, str]
 """A hash for each file and each build, by name."""
@@ -61,15 +66,42 @@ def forget(logs: Path) -> None:
     (logs / INPUTS_FILE).unlink(missing_ok=True)
 
 
+def forget_affected(logs: Path, changed: Collection[str]) -> bool:
+    """Forget each pass that a change of these inputs puts in doubt. Return whether that is all."""
+    files = [found[1] for name in changed if (found := TEST_FILE.fullmatch(name))]
+    if len(files) < len(changed):
+        forget(logs)
+        return True
+    if files:
+        (logs / PYTEST_JOURNAL).unlink(missing_ok=True)
+        for journal in journals(logs):
+            tags = [tag for tag in passes(journal) if name_of(tag).startswith((LINTERS, *files))]
+            with closing(sqlite3.connect(journal)) as database, database:
+                for tag in tags:
+                    database.execute("DELETE FROM test_journal WHERE tag = ?", [tag])
+    return False
+
+
+def journals(logs: Path) -> list[Path]:
+    return list(logs.glob("job-*/.journal.sqlite"))
+
+
+def passes(journal: Path) -> list[str]:
+    """Return the tags of the tests that passed in one of Avocado's jobs."""
+    # A job that was killed as it started may have left a journal with no table.
+    with suppress(sqlite3.Error), closing(sqlite3.connect(journal)) as database:
+        rows = database.execute("SELECT tag FROM test_journal WHERE status = 'PASS'")
+        return [tag for (tag,) in rows]
+    return []
+
+
+def name_of(tag: str) -> str:
+    """Return FILE:Class.test, which follows the test's number in its job."""
+    return tag.partition("-")[2]
+
+
 def passed_in_avocado(logs: Path) -> set[str]:
-    """Return the tests that passed in any job, each as FILE:Class.test."""
-    passed: set[str] = set()
-    for journal in logs.glob("job-*/.journal.sqlite"):
-        # A job that was killed as it started may have left a journal with no table.
-        with suppress(sqlite3.Error), closing(sqlite3.connect(journal)) as database:
-            rows = database.execute("SELECT tag FROM test_journal WHERE status = 'PASS'")
-            passed |= {tag.partition("-")[2] for (tag,) in rows}  # a tag starts with a number
-    return passed
+    return {name_of(tag) for journal in journals(logs) for tag in passes(journal)}
 
 
 def passed_in_pytest(logs: Path) -> set[str]:

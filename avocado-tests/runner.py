@@ -131,12 +131,14 @@ def run_full(afresh: bool) -> list[Counts]:
     """Run every test that has not yet passed with these sources and builds, and count them all."""
     sources = resume.sources(HERE.parent)
     inputs, recorded = {**sources, **build(full=True)}, resume.recorded_inputs(FULL_LOGS)
-    if afresh or inputs != recorded:
-        if recorded and not afresh:
-            print(f"Starting afresh. Changed: {first_few(resume.changes(recorded, inputs))}")
+    if recorded and not afresh and (changed := resume.changes(recorded, inputs)):
+        afresh = resume.forget_affected(FULL_LOGS, changed)
+        what = "Starting afresh" if afresh else "Running these tests and the linters again"
+        print(f"{what}. Changed: {first_few(changed)}")
+    if afresh or not recorded:
         resume.forget(FULL_LOGS)  # first, in case the removal is interrupted
         empty(FULL_LOGS)
-        resume.record_inputs(FULL_LOGS, inputs)
+    resume.record_inputs(FULL_LOGS, inputs)
 
     passed = resume.passed_in_avocado(FULL_LOGS)
     earlier = len(passed) + len(resume.passed_in_pytest(FULL_LOGS))
@@ -147,10 +149,12 @@ def run_full(afresh: bool) -> list[Counts]:
         )
     try:
         counts = [run_pytest(FULL_LOGS, resumable=True)]
-        counts.append(run_avocado(without(passed, files_in(HERE), FULL_LOGS), True, FULL_LOGS))
+        # The longest go first, so that no core idles at the end.
+        files = sorted(files_in(HERE), key=lambda file: not file.startswith(SLOW))
+        counts.append(run_avocado(without(passed, files, FULL_LOGS), True, FULL_LOGS))
     finally:
-        if edited := resume.changes(sources, resume.sources(HERE.parent)):
-            resume.forget(FULL_LOGS)
+        edited = resume.changes(sources, resume.sources(HERE.parent))
+        if resume.forget_affected(FULL_LOGS, edited):
             print(f"The next run starts afresh. Changed during this one: {first_few(edited)}")
     if earlier:
         print(f"Skipped, and counted as passed, since they passed in an earlier run: {earlier}")

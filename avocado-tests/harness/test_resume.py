@@ -120,6 +120,21 @@ class Resume(LabTest):
         self.assertEqual(self.ran(), ["q", "ab", "a"])
         self.check("--full", runs=["a"])
 
+    def test_an_edited_test_runs_again_with_the_linters(self):
+        """:avocado: tags=slow"""
+        tests = self.checkout / "avocado-tests"
+        (tests / "lint").mkdir()
+        one_test = AVOCADO.replace('    def test_ab(self): step("ab")\n', "")
+        for file, name in ("lint/test_lint.py", "lint"), ("some/test_steps.py", "a"):
+            (tests / file).write_text(one_test.replace('"a"', f'"{name}"'))
+        (self.checkout / "unit/test_unit.py").write_text(PYTEST.replace("def test_q", "def q"))
+        (edited := tests / "some/test_edited.py").write_text(one_test.replace('"a"', '"old"'))
+        self.check("--full", runs=["p", "lint", "old", "a"])
+        edited.write_text(edited.read_text().replace("old", "new"))
+        self.check("--full", runs=["p", "lint", "new"])
+        (tests / "step.py").write_text(STEP + "# changed")
+        self.check("--full", runs=["p", "lint", "new", "a"])
+
     def test_a_change_starts_afresh(self):
         def rerun(*arguments, **options):
             printed = self.interrupt("q", signal.SIGINT, *arguments, **options)
