@@ -5,6 +5,9 @@ from pathlib import Path
 
 VERIFIED = Path(__file__).with_name("verified.toml")
 
+# Lockdep and KASAN. A layout that needs the full kernel gets full-debug.
+DEBUG = "machine.kernel=debug"
+
 ZONES = "zoned=true, zone_size='8MiB', zone_capacity='6MiB', max_open_zones=6, max_active_zones=8"
 
 

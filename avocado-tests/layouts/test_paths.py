@@ -2,7 +2,7 @@
 """Losing one of a drive's paths."""
 
 from labtest import LabTest
-from shapes import LAYOUTS, REQUESTS, VERIFIED, verified_requests
+from shapes import DEBUG, LAYOUTS, REQUESTS, VERIFIED, verified_requests
 
 from nqlab.scenario import STACKS
 
@@ -66,3 +66,7 @@ class Paths(LabTest):
         """:avocado: tags=slow"""
         for policy in "round-robin", "queue-depth", "numa":
             self.lose(0, "dare-pack", "namespaces.protection=1", f"device.io_policy={policy}")
+
+    def test_under_lockdep_and_kasan(self):
+        """:avocado: tags=slow"""
+        self.lose(0, "dare-pack", DEBUG)

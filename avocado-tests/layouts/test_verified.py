@@ -2,15 +2,15 @@
 """On each layout, what is written can be read back, across a reset of its controllers."""
 
 from labtest import LabTest
-from shapes import LAYOUTS, REQUESTS, VERIFIED, verified_requests
+from shapes import DEBUG, LAYOUTS, REQUESTS, VERIFIED, verified_requests
 
 MIB = 2**20
 
 
 class Verified(LabTest):
-    def verified(self, layout, stack="daredevil"):
+    def verified(self, layout, stack="daredevil", *settings):
         """Return the result, having checked what holds for every layout."""
-        result = self.measure(*LAYOUTS[layout], f"stack={stack}", scenario=VERIFIED)
+        result = self.measure(*LAYOUTS[layout], f"stack={stack}", *settings, scenario=VERIFIED)
         busy = [queue for queue in result.queues if queue.reads + queue.writes]
         controllers = {(queue.drive, queue.controller) for queue in busy}
         self.assertEqual(verified_requests(result), REQUESTS, (layout, stack))
@@ -61,3 +61,9 @@ class Verified(LabTest):
         """:avocado: tags=slow"""
         for layout in LAYOUTS:
             self.verified(layout, "dare-pack")
+
+    def test_under_lockdep_and_kasan(self):
+        """:avocado: tags=slow"""
+        for layout in LAYOUTS:
+            for stack in "daredevil", "dare-pack":
+                self.verified(layout, stack, DEBUG)

@@ -2,7 +2,7 @@
 """Zoned namespaces: the order of writes, resets, job files and file systems."""
 
 from labtest import LabTest
-from shapes import LAYOUTS, VERIFIED
+from shapes import DEBUG, LAYOUTS, VERIFIED
 
 from nqlab.scenario import STACKS
 from nqlab.studies.policy_skeleton import POLICIES
@@ -45,8 +45,8 @@ cd /; umount /mnt/nvme0n[123]
 
 
 class Zones(LabTest):
-    def assert_in_order(self, stack):
-        tenants = self.measure(f"stack={stack}", scenario="ordered.toml").tenants
+    def assert_in_order(self, stack, *settings):
+        tenants = self.measure(f"stack={stack}", *settings, scenario="ordered.toml").tenants
         verified = [tenants[name].read.ios for name in ("mixed", "batched", "passed")]
         self.assertEqual(verified, [64, 64, 256], stack)
 
@@ -75,12 +75,12 @@ class Zones(LabTest):
             self.assertEqual((tenant.write.ios, tenant.read.ios), (64, 64))
         self.assertGreaterEqual(result.drives[0].counts["zone_resets"], 2)
 
-    def assert_files_are_kept(self, stack):
+    def assert_files_are_kept(self, stack, *settings):
         tables = (
             f"{{size='512MiB', zoned=true, zone_size='16MiB', filesystem='{kind}'}}"
             for kind in ("zonefs", "f2fs", "btrfs")
         )
-        output = self.guest(FILES, f"stack={stack}", f"namespaces=[{', '.join(tables)}]")
+        output = self.guest(FILES, f"stack={stack}", f"namespaces=[{', '.join(tables)}]", *settings)
         self.assertEqual(len(output.split()), 5)
 
     def test_file_systems(self):
@@ -90,3 +90,8 @@ class Zones(LabTest):
         """:avocado: tags=slow"""
         for stack in "vanilla", "dare-base", "dare-pack":
             self.assert_files_are_kept(stack)
+
+    def test_under_lockdep_and_kasan(self):
+        """:avocado: tags=slow"""
+        self.assert_in_order("dare-pack", DEBUG)
+        self.assert_files_are_kept("dare-pack", DEBUG)

@@ -29,6 +29,9 @@ class DebugEvents(EventTest):
     def test_dare_base(self):
         self.survive_all(4, "stack=dare-base", "machine.quantum=3001")
 
+    def test_static_split(self):
+        self.survive_all(8, "stack=static-split", "machine.quantum=3001")
+
     def test_blk_switch(self):
         self.survive_all(5, "stack=blk-switch", "machine.quantum=3001")
 
