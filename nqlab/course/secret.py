@@ -14,6 +14,7 @@ from pathlib import Path
 
 from nqlab.base.errors import InputError, NqlabError
 from nqlab.course.student import seed_of
+from nqlab.scenario.text import read_text
 
 OPTION, VARIABLE = "--secret-file", "NQLAB_SECRET_FILE"
 
@@ -40,16 +41,10 @@ class Secret:
         No error names `file`, because a user may have given the secret itself in its place.
         """
         subject = f"the file that {OPTION} or {VARIABLE} names"
-        try:
-            with file.open(encoding="utf-8-sig") as stream:
-                text = stream.read(LONGEST + 1)
-        except UnicodeDecodeError:
-            raise InputError(f"{subject} is not UTF-8 text") from None
-        except OSError as error:
-            raise InputError(f"cannot read {subject}: {error.strerror}") from None
-        if len(text) > LONGEST or len(text.strip()) < SHORTEST:
+        text = read_text(file, LONGEST, subject=subject).strip()
+        if len(text) < SHORTEST:
             raise InputError(f"{subject} must hold a secret of {SHORTEST} to {LONGEST} characters")
-        return cls(text.strip())
+        return cls(text)
 
     def _hash(self, subject: str) -> bytes:
         """Hash with scrypt, which makes each guess at the secret slow."""

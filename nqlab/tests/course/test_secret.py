@@ -102,10 +102,10 @@ def test_json_says_whether_the_secret_was_used():
         ("start 2 --secret-file other", "with another secret"),
         (f"start 3 {WITH}", "without a secret"),
         (f"start 1 . {WITH}", "which the student will get"),
-        (f"key 1 --secret-file '{TEXT}'", "cannot read the file that"),
-        ("start 1 --secret-file ''", "cannot read the file that"),
+        (f"key 1 --secret-file '{TEXT}'", "NQLAB_SECRET_FILE names: No such file"),
+        ("start 1 --secret-file ''", "NQLAB_SECRET_FILE names: Is a directory"),
         ("start 1 --secret-file short", "16 to 4096 characters"),
-        ("start 1 --secret-file /dev/zero", "16 to 4096 characters"),
+        ("start 1 --secret-file /dev/zero", "names: larger than the limit of 4"),
     ],
 )
 def test_refusals(arguments, message):
