@@ -29,12 +29,13 @@ def explain_misses(
     errors of those that fail, by name.
     """
     needs = Needs(experiment, points, readings)
+    variants = {name: expand(experiment, form, name) for name in experiment.what_if}
     tests = [
         (claim, result, name, changed)
         for claim, result in zip(experiment.claims, summary.claims, strict=True)
         if result.holds is False and claim.what_if and (needed := needs.of(claim))
         for name in claim.what_if
-        if (changed := [each for each in expand(experiment, form, name) if each.place in needed])
+        if (changed := [each for each in variants[name] if each.place in needed])
     ]
     runs = {point.name: point for *_, changed in tests for point in changed}
     errors = run([*runs.values()]) if runs else {}
