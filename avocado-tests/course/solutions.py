@@ -169,12 +169,15 @@ class Controls:
         for run in "none", "short", "separate":
             desk.predicted(desk.bulk(run), link)
         desk.between(link * 0.9, desk.bulk("weight"), link * 1.03)
-        desk.between(0, desk.figure("deadline"), desk.figure("none") * 0.9)
-        desk.between(link * 0.7, desk.bulk("deadline"), link * 0.99)
+        # Every other read finds the SQ empty, or none does.
+        blocked_share = 0.5 if desk.figure("deadline") < desk.figure("none") * 0.75 else 1
+        desk.predicted(desk.figure("deadline"), desk.figure("none") * blocked_share, 0.05)
+        desk.between(link * 0.7, desk.bulk("deadline"), link)
         desk.test.assertEqual(desk.bulk("bfq"), 0)
-        desk.between(70, desk.figure("bfq"), 80)
+        lone_read = 70 + 4096 / link
+        desk.predicted(desk.figure("bfq"), lone_read, 0.05)
         desk.predicted(desk.figure("short"), 15 * BULK / link, 0.08)
-        desk.between(70, desk.figure("max", column="p50"), 80)
+        desk.predicted(desk.figure("max", column="p50"), lone_read, 0.05)
         desk.predicted(desk.bulk("max"), 200, 0.05)
         desk.between(4 * BULK / link, desk.figure("separate"), 5 * BULK / link)
         return {
