@@ -32,14 +32,14 @@ layers=$(echo /dev/mapper/{{secret,linear}} /dev/group/volume /dev/md[15] /mnt/n
 
 
 class Stacked(LabTest):
-    def raid_5(self, stack):
+    def raid_5(self, stack, kernel="full"):
         output = self.guest(
             "bash /root/raid5.sh",
             f"stack={stack}",
-            "machine.kernel=full",
+            f"machine.kernel={kernel}",
             "device.count=4",
             "namespaces.size=8MiB",
-            "faults=[{kind='unplug', drive=2, at='2s', duration='3s'}]",
+            "faults=[{kind='unplug', drive=2, at='2s', duration='8s'}]",
             copies=["raid5.sh:/root/"],
         )
         self.assertEqual(
@@ -55,6 +55,10 @@ class Stacked(LabTest):
     def test_raid_5_loses_a_drive_and_rebuilds(self):
         for stack in STACKS:
             self.raid_5(stack)
+
+    def test_raid_5_under_lockdep_and_kasan(self):
+        """:avocado: tags=slow"""
+        self.raid_5("dare-pack", "full-debug")
 
     def test_dm_crypt_f2fs_and_btrfs_keep_their_data(self):
         script = f"""{VERIFY}
