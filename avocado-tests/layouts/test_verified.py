@@ -63,7 +63,11 @@ class Verified(LabTest):
             self.verified(layout, "dare-pack")
 
     def test_under_lockdep_and_kasan(self):
-        """:avocado: tags=slow"""
+        """R needs 200 ms on such a kernel, so a slower drive keeps the others busy until then.
+
+        :avocado: tags=slow
+        """
+        slower = "device.read_firmware_time=5ms", "device.write_firmware_time=5ms"
         for layout in LAYOUTS:
             for stack in "daredevil", "dare-pack":
-                self.verified(layout, stack, DEBUG)
+                self.verified(layout, stack, DEBUG, *slower)
