@@ -56,8 +56,8 @@ HIPRI = IO_URING._replace(sleep=0, wake=0)
 # fio's own work overlaps with its poller's, and shows only when the two have waited.
 SQPOLL = IO_URING._replace(prepare=200, submit=1700, leave=0, sleep=0, wake=7000, reap=0)
 
-# What the full kernel adds to these steps. The last is for a page that is not in a huge one.
-FULL_KERNEL = {"prepare": 200, "submit": 850, "complete": 400, "submit_page": 300}
+# What the full kernel adds to these steps.
+FULL_KERNEL = {"prepare": 200, "submit": 850, "complete": 400}
 
 # With protection information: Linux's checksum of each 4 KiB that is written, and its worker's look
 # at a read of blocks that have no checksum.
@@ -109,10 +109,8 @@ def costs_of(engine: str, flags: Collection[str], buffers: int) -> Costs:
     )
 
 
-def on_full_kernel(costs: Costs, buffers: int) -> Costs:
-    """Return the `costs` of a thread with `buffers` bytes as they are on the full kernel."""
-    more = FULL_KERNEL | ({"submit_page": 0} if buffers >= HUGE_PAGE else {})
-    return Costs._make(cost + more.get(step, 0) for step, cost in costs._asdict().items())
+def on_full_kernel(costs: Costs) -> Costs:
+    return Costs._make(cost + FULL_KERNEL.get(step, 0) for step, cost in costs._asdict().items())
 
 
 def _events(engine: str, flags: Collection[str], buffers: int) -> dict[str, Mapping[str, float]]:

@@ -120,7 +120,7 @@ def _engine(
     }
     buffers = fields["depth"] * largest
     costs = costs_of(engine, flags, buffers)
-    fields |= (on_full_kernel(costs, buffers) if machine.is_full else costs)._asdict()
+    fields |= (on_full_kernel(costs) if machine.is_full else costs)._asdict()
     return fields, flags, stalls_of(engine, flags, buffers, machine)
 
 
