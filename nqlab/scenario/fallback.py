@@ -22,7 +22,7 @@ CLASSES = 3
 
 # The interrupt vectors that x86 Linux can give to devices on each CPU, and how many of them the
 # guest's other devices take.
-VECTORS_PER_CPU, OTHER_VECTORS = 202, 4
+VECTORS_PER_CPU, OTHER_VECTORS = 202, 3
 
 _C_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _SETS_WEIGHTS = re.compile(r"\.\s*sets_weights\s*=\s*(true|1)\b")

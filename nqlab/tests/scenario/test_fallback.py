@@ -33,7 +33,7 @@ def test_one_cq_is_refused_before_a_vm_starts(guests, tmp_path, stack):
         ([f"{ARGS}=blex.stack=dare-base", "stack=vanilla"], ARGS),
         ([f"{SQS}=3", f"{ARGS}=nvme.poll_queues=1", "stack=d2fq"], SQS),
         ([f"{SQS}=5", f"{CQS}=3", f"{ARGS}=nvme.poll_queues=1", "stack=d2fq"], SQS),
-        (["machine.cpus=1", "device.count=3", f"{SQS}=97"], CQS),
+        (["machine.cpus=1", "device.count=3", f"{SQS}=98"], CQS),
         (["tenants.L.fio.ioscheduler=kyber"], "tenants.L.fio.ioscheduler"),
     ],
 )
@@ -50,7 +50,7 @@ def test_each_way_to_lose_the_stack_names_its_key(settings, key):
         [f"{CQS}=2", f"{ARGS}=nvme.poll_queues=5"],  # more than the vCPUs, so Linux ignores it
         [f"{ARGS}=blex.stack=vanilla blex.stack=daredevil"],
         [f"{SQS}=6", f"{CQS}=3", f"{ARGS}=nvme.poll_queues=1", "stack=d2fq"],
-        ["machine.cpus=1", "device.count=3", f"{SQS}=96"],
+        ["machine.cpus=1", "device.count=3", f"{SQS}=97"],
     ],
 )
 def test_just_enough_queues_are_accepted(settings):
