@@ -33,7 +33,8 @@ class Fallback(LabTest):
             self.assert_foreseen(not more, f"device.completion_queues={2 + more}", ONE_POLLED)
             queues = f"device={{submission_queues={5 + more}, completion_queues=3}}"
             self.assert_foreseen(not more, "stack=d2fq", queues, ONE_POLLED)
-            self.assert_foreseen(more, f"device={{count=3, submission_queues={97 + more}}}")
+            drives = ", ".join(f"{{submission_queues={count}}}" for count in (97, 97 + more, 97))
+            self.assert_foreseen(more, f"drives=[{drives}]")
 
     def test_a_fallback_that_the_set_up_causes_is_not_stored(self):
         setup = "echo 1 >/sys/module/nvme/parameters/poll_queues; nvme reset /dev/nvme0"
