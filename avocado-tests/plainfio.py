@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Running one job file through `nqlab run`, and through plain fio in `nqlab exec`.
 
-Plain fio is given the file's text as it is. Its guest has the same namespaces, and the paths that
-the file names are made to lead to them, by other means than the importer's.
+Plain fio is given the file's text as it is. Its guest has the same namespaces and placement
+handles, and the paths that the file names are made to lead to them, by other means than the
+importer's.
 """
 
 import json
@@ -140,6 +141,8 @@ class DifferentialTest(LabTest):
             "\n".join(script),
             *settings,
             f"machine.cpus={imported.machine.cpus}",
+            f"device.fdp={json.dumps(imported.device.fdp)}",
+            f"device.placement_handles={imported.device.placement_handles}",
             f"namespaces=[{','.join(f'{{{table}}}' for table in namespaces)}]",
             copies=[f"{file.parent / name}:/run/" for name in ("jobs.fio", "probe.fio", "probe")],
         )
