@@ -76,3 +76,15 @@ class Metadata(LabTest):
         """:avocado: tags=slow"""
         for stack in "vanilla", "dare-pack":
             self.assert_detects_a_corrupted_guard_tag(stack)
+
+    def test_metadata_that_is_passed_through_stays_in_its_buffer(self):
+        """The reader has not touched its buffer, which is therefore still the zero page."""
+        script = """
+            for rw in write read; do
+                fio --name=a --rw=$rw --filename=/dev/ng0n1 --ioengine=io_uring_cmd --thread \
+                    --size=1m --iodepth=32 --md_per_io_size=64 --pi_act=0 --pi_chk=GUARD >&2
+            done
+            /tmp/zeroes
+        """
+        layout = "namespaces=[{size='8MiB', metadata_size=8, protection=1}]"
+        self.guest(script, layout, copies=[f"{self.compiled('zeroes')}:/tmp/zeroes"])
