@@ -32,6 +32,16 @@ JOB_HEADER = re.compile(r"(?m)^[ \t]*\[(?!global).*")
 # Its programs are short, so the mean of a few reads does not hang on whether one of them met one.
 DRIVE = "device.profile=pm1735-datasheet"
 
+LAYOUT_KEYS = (
+    "size",
+    "data",
+    "filesystem",
+    "block_size",
+    "metadata_size",
+    "protection",
+    "properties",
+)
+
 # A hit in the page cache takes about a microsecond, and its mean moves by a part of that.
 LATENCY_FLOOR_US = 0.5
 
@@ -67,6 +77,13 @@ def with_options(text, options):
         added = "".join(f"\n{option}" for option in options.format(job=job).split(";"))
         text = f"{text[:following]}{added}\n{text[following:]}"
     return text
+
+
+def inline(value):
+    """Return `value` as TOML."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}={inline(each)}" for key, each in value.items()) + "}"
+    return json.dumps(value)
 
 
 def probe_option(job):
@@ -129,8 +146,9 @@ class DifferentialTest(LabTest):
         (file.parent / "probe").write_text(PROBE)
         (file.parent / "probe.fio").write_text(with_options(re.sub("exitall.*", "", text), brief))
         tables = imported.model_dump(mode="json", include={"namespaces"})["namespaces"]
-        keys = "size", "data", "filesystem"
-        namespaces = (",".join(f"{k}='{table[k]}'" for k in keys if table[k]) for table in tables)
+        namespaces = (
+            inline({k: table[k] for k in LAYOUT_KEYS if table.get(k)}) for table in tables
+        )
         script = [
             *make_paths(text, imported),
             "fio --eta=never --output-format=json /run/jobs.fio >/run/report || true",
@@ -143,7 +161,7 @@ class DifferentialTest(LabTest):
             f"machine.cpus={imported.machine.cpus}",
             f"device.fdp={json.dumps(imported.device.fdp)}",
             f"device.placement_handles={imported.device.placement_handles}",
-            f"namespaces=[{','.join(f'{{{table}}}' for table in namespaces)}]",
+            f"namespaces=[{','.join(namespaces)}]",
             copies=[f"{file.parent / name}:/run/" for name in ("jobs.fio", "probe.fio", "probe")],
         )
 

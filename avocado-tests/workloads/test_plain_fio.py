@@ -34,8 +34,11 @@ MOST = {"size": 8 << 20, "filesize": 8 << 20, "nrfiles": 20, "numjobs": 2, "loop
 WORK = "time_based=0;number_ios=2000;runtime=1;randrepeat=1"
 
 # Wider tolerances for examples whose threads race for one file. When machine.quantum changes, plain
-# fio's own mean latency moves by a fifth in falloc, and by two fifths in waitfor.
-RACES = {"falloc": 0.4, "waitfor": 0.4}
+# fio's own mean latency moves by two fifths in waitfor, and by a fifth in the others.
+RACES = {"falloc": 0.4, "fio-rand-write": 0.4, "waitfor": 0.4}
+
+# With the usual size its deepest job fills its queue twice, and which job starts first decides.
+LARGER = {"aio-read": {"size": 128 << 20}}
 
 
 def examples():
@@ -46,13 +49,13 @@ def examples():
         }
 
 
-def capped(text):
+def capped(text, most):
     """Return an example that takes seconds, and has the latencies that both sides report."""
 
     def lower(option):
-        return f"{option[1]}={min(parse_number(option[2]), MOST[option[1]])}"
+        return f"{option[1]}={min(parse_number(option[2]), most[option[1]])}"
 
-    text = re.sub(rf"(?m)^({'|'.join(MOST)})=(\w+)", lower, text)
+    text = re.sub(rf"(?m)^({'|'.join(most)})=(\w+)", lower, text)
     text = re.sub(r"(?m)^startdelay=(\d+)$", lambda m: f"startdelay={25 * int(m[1])}ms", text)
     text = re.sub(r"(?m)^rate=.*", "rate=32m", text)
     # Where Linux happens to put a thread beside its poller, latency is a hundred times higher.
@@ -81,8 +84,8 @@ class Examples(DifferentialTest):
             self.log.info("Example %s", name)
             try:
                 if not (outcome := self.refusal(file)):
-                    text, latency = capped(file.read_text()), RACES.get(name, 0.15)
-                    found = self.disagreements(text, amounts=0.02, latency=latency)
+                    text = capped(file.read_text(), MOST | LARGER.get(name, {}))
+                    found = self.disagreements(text, amounts=0.02, latency=RACES.get(name, 0.15))
                     problems += [f"{name}: {line}" for line in found]
                     outcome = "differs" if found else "agrees"
             except BothFail:
@@ -100,7 +103,7 @@ class Examples(DifferentialTest):
 
     def test_all(self):
         """:avocado: tags=slow"""
-        self.assertGreaterEqual(len(self.check(examples())["agrees"]), 41)
+        self.assertGreaterEqual(len(self.check(examples())["agrees"]), 44)
 
 
 class Generated(DifferentialTest):
