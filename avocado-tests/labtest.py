@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the tests that boot a guest have in common."""
 
+import json
 import os
 import subprocess
 import sys
@@ -79,6 +80,15 @@ class LabTest(NqlabTest):
         self.assertNotIn("Traceback", done.stderr)
         for cause in causes:
             self.assertIn(cause, done.stderr)
+
+
+def toml(value):
+    """Format a value as inline TOML."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}={toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml, value))}]"
+    return json.dumps(value)
 
 
 def as_options(settings):

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from labtest import LabTest
+from labtest import LabTest, toml
 
 from nqlab.base.errors import GuestError
 from nqlab.result import TENANT_OPERATIONS
@@ -79,13 +79,6 @@ def with_options(text, options):
     return text
 
 
-def inline(value):
-    """Return `value` as TOML."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{key}={inline(each)}" for key, each in value.items()) + "}"
-    return json.dumps(value)
-
-
 def probe_option(job):
     return f"exec_prerun=JOB={job} . /run/probe"
 
@@ -146,9 +139,7 @@ class DifferentialTest(LabTest):
         (file.parent / "probe").write_text(PROBE)
         (file.parent / "probe.fio").write_text(with_options(re.sub("exitall.*", "", text), brief))
         tables = imported.model_dump(mode="json", include={"namespaces"})["namespaces"]
-        namespaces = (
-            inline({k: table[k] for k in LAYOUT_KEYS if table.get(k)}) for table in tables
-        )
+        namespaces = [{k: table[k] for k in LAYOUT_KEYS if table.get(k)} for table in tables]
         script = [
             *make_paths(text, imported),
             "fio --eta=never --output-format=json /run/jobs.fio >/run/report || true",
@@ -159,9 +150,9 @@ class DifferentialTest(LabTest):
             "\n".join(script),
             *settings,
             f"machine.cpus={imported.machine.cpus}",
-            f"device.fdp={json.dumps(imported.device.fdp)}",
+            f"device.fdp={toml(imported.device.fdp)}",
             f"device.placement_handles={imported.device.placement_handles}",
-            f"namespaces=[{','.join(namespaces)}]",
+            f"namespaces={toml(namespaces)}",
             copies=[f"{file.parent / name}:/run/" for name in ("jobs.fio", "probe.fio", "probe")],
         )
 

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Seeded random scenarios of a few milliseconds, which mix the ways that requests can go."""
 
-import json
 import random
+
+from labtest import toml
 
 STACKS = "vanilla", "vanilla", "split-rw", "daredevil", "static-split", "blk-switch", "dare-pack"
 PATTERNS = "randread", "randwrite", "read", "write", "randrw", "rw", "trimwrite", "randtrim"
@@ -16,15 +17,6 @@ COMMANDS = (
     "exec dd if=$NQLAB_DEVICE of=/dev/null bs=64k iflag=direct count=4000",
     "exec dd if=/dev/zero of=$NQLAB_DEVICE bs=1M count=4 conv=fsync",
 )
-
-
-def toml(value):
-    """Format a value as inline TOML."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}={toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(toml, value))}]"
-    return json.dumps(value)
 
 
 class RandomScenario:

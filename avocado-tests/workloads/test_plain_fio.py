@@ -35,7 +35,7 @@ WORK = "time_based=0;number_ios=2000;runtime=1;randrepeat=1"
 
 # Wider tolerances for examples whose threads race for one file. When machine.quantum changes, plain
 # fio's own mean latency moves by two fifths in waitfor, and by a fifth in the others.
-RACES = {"falloc": 0.4, "fio-rand-write": 0.4, "waitfor": 0.4}
+RACES = {"falloc": 0.4, "fio-rand-write": 0.25, "waitfor": 0.4}
 
 # With the usual size its deepest job fills its queue twice, and which job starts first decides.
 LARGER = {"aio-read": {"size": 128 << 20}}
